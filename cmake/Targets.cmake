@@ -1,0 +1,49 @@
+# The build tree is laid out like the installed one, so that programs find their plugins and
+# companions by the same relative path in both (core/base/layout.cpp).
+
+set(TESSERA_PLUGIN_DIR lib/tessera)
+set(TESSERA_COMPANION_DIR libexec/tessera)
+
+# tessera_plugin(NAME SOURCES ... [LIBRARIES ...]) builds NAME.so as target plugin_NAME.
+function(tessera_plugin name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_library(plugin_${name} MODULE ${ARG_SOURCES})
+  target_link_libraries(plugin_${name} PRIVATE Tessera::plugin ${ARG_LIBRARIES})
+  target_link_options(plugin_${name} PRIVATE
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/plugin.map)
+  if(NOT TESSERA_SANITIZE)
+    target_link_options(plugin_${name} PRIVATE LINKER:--no-undefined)
+  endif()
+  set_target_properties(plugin_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TESSERA_PLUGIN_DIR})
+  # The loader refuses a plugin that others can write, whatever the builder's umask was.
+  add_custom_command(TARGET plugin_${name} POST_BUILD
+                     COMMAND chmod go-w $<TARGET_FILE:plugin_${name}>)
+  install(TARGETS plugin_${name} LIBRARY DESTINATION ${TESSERA_PLUGIN_DIR})
+endfunction()
+
+# tessera_program(NAME [COMPANION] SOURCES ... LIBRARIES ...). Users do not run a companion.
+function(tessera_program name)
+  cmake_parse_arguments(ARG "COMPANION" "" "SOURCES;LIBRARIES" ${ARGN})
+  set(directory bin)
+  if(ARG_COMPANION)
+    set(directory ${TESSERA_COMPANION_DIR})
+  endif()
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES})
+  set_target_properties(${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+  install(TARGETS ${name} RUNTIME DESTINATION ${directory})
+endfunction()
+
+# tessera_add_folders([EXCEPT ...]) adds each folder here that has a CMakeLists.txt.
+function(tessera_add_folders)
+  cmake_parse_arguments(ARG "" "" "EXCEPT" ${ARGN})
+  file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    if(NOT folder IN_LIST ARG_EXCEPT)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,44 @@
+#include "core/base/log.hpp"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "core/base/text.hpp"
+
+namespace tessera {
+namespace {
+
+std::string& log_name() {
+  static std::string name = "tessera";
+  return name;
+}
+
+}  // namespace
+
+void set_log_name(std::string name) {
+  log_name() = std::move(name);
+}
+
+void log_line(std::string_view message) {
+  // One write, so that lines from several processes do not mix.
+  const std::string line = log_name() + ": " + printable(message) + "\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+void LimitedLog::operator()(std::string_view message) {
+  if (message == last_) return;
+  if (const Nanos now = steady_now(); now >= minute_ends_) {
+    minute_ends_ = now + 1min;
+    lines_ = 0;
+  }
+  if (++lines_ > lines_a_minute) {
+    ++held_back_;
+    return;
+  }
+  last_ = message;
+  if (held_back_ > 0) log("{} similar messages were held back", std::exchange(held_back_, 0));
+  log_line(message);
+}
+
+}  // namespace tessera

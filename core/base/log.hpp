@@ -1,0 +1,37 @@
+// Messages on standard error: one line each, with control characters made harmless.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "core/base/clock.hpp"
+
+namespace tessera {
+
+/// Sets the name that begins each line. Call it before starting threads.
+void set_log_name(std::string name);
+
+void log_line(std::string_view message);
+
+template <class... Args>
+void log(fmt::format_string<Args...> format, Args&&... args) {
+  log_line(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Lets a few lines a minute through, never the same twice running, and counts the rest.
+class LimitedLog {
+ public:
+  void operator()(std::string_view message);
+
+ private:
+  static constexpr int lines_a_minute = 10;
+
+  Nanos minute_ends_{};
+  int lines_ = 0;
+  size_t held_back_ = 0;
+  std::string last_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera {
+
+std::string_view trim(std::string_view text);
+
+/// The pieces between separators, trimmed. Empty text has no pieces.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+
+std::string lowercase(std::string_view text);
+
+/// Bytes in the well-formed UTF-8 character that `text` begins with, or 0 if it is none.
+size_t utf8_length(std::string_view text);
+
+/// Safe for a terminal or a log: control characters and stray bytes become \xNN.
+std::string printable(std::string_view text);
+
+/// Whether `text` matches any of the shell-style patterns.
+bool matches_any(const std::vector<std::string>& patterns, const std::string& text);
+
+/// "; did you mean 'X'?" if a candidate is close to `word`, and otherwise the list of them all.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
+/// FNV-1a: the same in every process and release. Not for secrets.
+uint64_t stable_hash(std::string_view bytes);
+
+}  // namespace tessera

@@ -1,0 +1,140 @@
+#include "core/plugin/library.hpp"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "core/base/error.hpp"
+#include "core/base/files.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/text.hpp"
+
+namespace tessera {
+namespace {
+
+/// Whoever can replace a plugin can run code with the daemon's privileges.
+void check_protected(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) {
+    fail<UsageError>("cannot load plugin {}: {}", path, strerror(errno));
+  }
+  if (!S_ISREG(file.st_mode)) fail<UsageError>("plugin {} is not a file", path);
+  if ((file.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    fail<UsageError>("plugin {0} can be written by others; run: chmod go-w {0}", path);
+  }
+  struct stat program{};
+  const bool installer_owns =
+      stat("/proc/self/exe", &program) == 0 && program.st_uid == file.st_uid;
+  if (file.st_uid != 0 && file.st_uid != geteuid() && !installer_owns) {
+    fail<UsageError>("plugin {} can be written by others: it belongs to user {}", path,
+                     file.st_uid);
+  }
+  const std::string directory = std::filesystem::canonical(path).parent_path();
+  struct stat folder{};
+  if (stat(directory.c_str(), &folder) == 0 && (folder.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
+    fail<UsageError>("plugin {} can be replaced by others; run: chmod o-w {}", path, directory);
+  }
+}
+
+bool is_complete(const tessera_sampler& sampler) {
+  return sampler.size >= sizeof sampler && sampler.open != nullptr && sampler.sample != nullptr &&
+         sampler.close != nullptr && (sampler.pause == nullptr) == (sampler.resume == nullptr);
+}
+
+bool is_complete(const tessera_store& store) {
+  return store.size >= sizeof store && store.open != nullptr && store.cursor != nullptr &&
+         store.prepare != nullptr && store.write != nullptr && store.commit != nullptr &&
+         store.close != nullptr;
+}
+
+bool is_complete(const tessera_plugin& plugin) {
+  if (plugin.size < sizeof plugin || plugin.name == nullptr) return false;
+  if (plugin.sampler != nullptr) return plugin.store == nullptr && is_complete(*plugin.sampler);
+  return plugin.store != nullptr && is_complete(*plugin.store);
+}
+
+}  // namespace
+
+std::vector<std::string> installed_plugins() {
+  std::vector<std::string> names;
+  for (const std::string& file : list_directory(plugin_directory())) {
+    if (file.ends_with(".so")) names.push_back(file.substr(0, file.size() - 3));
+  }
+  return names;
+}
+
+std::string locate_plugin(const std::string& name_or_path, const std::string& base) {
+  const bool is_path = name_or_path.find('/') != std::string::npos || name_or_path.ends_with(".so");
+  std::string path =
+      is_path ? absolute_path(name_or_path, base) : plugin_directory() + "/" + name_or_path + ".so";
+  if (!is_path && !path_exists(path)) {
+    fail<UsageError>("there is no plugin '{}'{}", name_or_path,
+                     suggestion(name_or_path, installed_plugins()));
+  }
+  check_protected(path);
+  return path;
+}
+
+void Library::Unload::operator()(void* handle) const {
+  dlclose(handle);
+}
+
+Library::Library(const std::string& path) {
+  check_protected(path);
+  handle_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!handle_) fail<UsageError>("cannot load plugin: {}", dlerror());
+  const auto entry = reinterpret_cast<decltype(&tessera_plugin_entry)>(
+      dlsym(handle_.get(), "tessera_plugin_entry"));
+  plugin_ = entry != nullptr ? entry() : nullptr;
+  if (plugin_ == nullptr) fail<UsageError>("{} is not a Tessera plugin", path);
+  if (plugin_->abi_version != TESSERA_ABI_VERSION) {
+    fail<UsageError>("plugin {} was built for interface version {}, and this release has {}", path,
+                     plugin_->abi_version, TESSERA_ABI_VERSION);
+  }
+  if (!is_complete(*plugin_)) fail<UsageError>("plugin {} lacks a name or a function", path);
+}
+
+PluginRole Library::role() const {
+  return plugin_->sampler != nullptr ? PluginRole::sampler : PluginRole::store;
+}
+
+PluginInfo Library::info() const {
+  PluginInfo info{plugin_->name, abi::or_empty(plugin_->summary)};
+  for (size_t i = 0; i < plugin_->option_count; ++i) {
+    const tessera_option& option = abi::element(plugin_->options, i);
+    if (option.name == nullptr || option.type > TESSERA_OPTION_PATH) {
+      fail<UsageError>("plugin {} has an option without a name or a known type", info.name);
+    }
+    info.options.push_back(
+        {option.name, static_cast<OptionType>(option.type), abi::or_empty(option.help),
+         option.fallback != nullptr ? std::optional<std::string>(option.fallback) : std::nullopt,
+         abi::or_empty(option.choices), option.required != 0, option.minimum, option.maximum});
+  }
+  if (const tessera_sampler* functions = plugin_->sampler) {
+    info.flags = functions->flags;
+    for (size_t i = 0; i < functions->schema_count; ++i) {
+      info.schemas.push_back(abi::from_c(abi::element(functions->schemas, i)));
+    }
+  }
+  return info;
+}
+
+void Library::require(PluginRole wanted) const {
+  if (role() != wanted) {
+    fail<UsageError>("{} is a {}, not a {}", plugin_->name, name_of(role()), name_of(wanted));
+  }
+}
+
+const tessera_sampler& Library::sampler() const {
+  require(PluginRole::sampler);
+  return *plugin_->sampler;
+}
+
+const tessera_store& Library::store() const {
+  require(PluginRole::store);
+  return *plugin_->store;
+}
+
+}  // namespace tessera

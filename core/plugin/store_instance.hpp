@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "core/model/sample.hpp"
+#include "core/plugin/host_side.hpp"
+#include "core/plugin/library.hpp"
+
+namespace tessera {
+
+/// An open store. After any error but Rejected it must be closed. The library must outlive it.
+class StoreInstance final : HostSide {
+ public:
+  StoreInstance(const Library& library, std::string name, Settings settings);
+  ~StoreInstance();
+
+  /// The cursor of the store's last commit. Empty if it holds none.
+  std::string cursor() const;
+
+  /// Throws Rejected if the store can never hold the sample.
+  void write(const Sample& sample);
+
+  void commit(const std::string& cursor);
+
+  size_t layout_count() const { return layouts_.size(); }
+
+ private:
+  struct Layout {
+    explicit Layout(SchemaPtr shared) : schema(std::move(shared)), view(*schema) {}
+
+    SchemaPtr schema;
+    abi::SchemaView view;
+    tessera_schema c_schema = view.get();
+    void* handle = nullptr;
+    std::optional<std::string> rejection;
+  };
+
+  const tessera_store& functions_;
+  std::unordered_map<const SharedSchema*, Layout> layouts_;
+  void* instance_ = nullptr;
+};
+
+}  // namespace tessera

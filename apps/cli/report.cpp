@@ -1,0 +1,113 @@
+#include "apps/cli/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <tessera/csv.hpp>
+
+#include "apps/cli/json_text.hpp"
+#include "core/base/text.hpp"
+
+namespace tessera::cli {
+namespace {
+
+size_t characters(const std::string& text) {
+  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+Flag format_flag() {
+  return {"format", "FORMAT", "table, json or csv", "table"};
+}
+
+Format format_of(const Arguments& arguments) {
+  const std::string& name = arguments.text("format");
+  if (name == "table") return Format::table;
+  if (name == "json") return Format::json;
+  if (name == "csv") return Format::csv;
+  fail<UsageError>("--format: '{}' is not one of: table, json, csv", name);
+}
+
+Entry Entry::of(Cells cells, const Field& field, size_t first_cell) {
+  const size_t cell = first_cell + field.cell;
+  const Type type = field.metric->type;
+  if (!cells.has(cell)) return {};
+  if (type == Type::text) return std::string(cells.as_text(cell, field.metric->length));
+  if (widened(type) == Type::f64 && !std::isfinite(cells.as_double(cell))) return {};
+  Entry entry(Form::number, "");
+  append_number(entry.text, cells, cell, type);
+  return entry;
+}
+
+void Entry::append_json(std::string& out) const {
+  if (form == Form::text) return append_json_text(out, text);
+  out += form == Form::absent ? "null" : text;
+}
+
+std::string Report::render(Format format, std::string_view indent) const {
+  if (format == Format::table) return render_table(indent);
+  return format == Format::json ? render_json() : render_csv();
+}
+
+std::string Report::render_table(std::string_view indent) const {
+  std::vector<std::vector<std::string>> lines(1);
+  std::vector<size_t> widths(columns_.size());
+  std::vector<bool> numeric(columns_.size());
+  const auto add = [&](const std::string& text) {
+    const size_t column = lines.back().size();
+    widths[column] =
+        std::max(widths[column], characters(lines.back().emplace_back(printable(text))));
+  };
+  for (const std::string& name : columns_) add(name);
+  for (const std::vector<Entry>& row : rows_) {
+    lines.emplace_back();
+    for (const Entry& entry : row) {
+      if (entry.form == Entry::Form::number) numeric[lines.back().size()] = true;
+      add(entry.form == Entry::Form::absent ? "-" : entry.text);
+    }
+  }
+
+  std::string out;
+  for (const std::vector<std::string>& line : lines) {
+    out += indent;
+    for (size_t column = 0; column < line.size(); ++column) {
+      const std::string padding(widths[column] - characters(line[column]), ' ');
+      out += (numeric[column] ? padding + line[column] : line[column] + padding) + "  ";
+    }
+    out.erase(out.find_last_not_of(' ') + 1) += '\n';
+  }
+  return out;
+}
+
+std::string Report::render_json() const {
+  std::string out;
+  for (const std::vector<Entry>& row : rows_) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      append_json_text(out += column == 0 ? '{' : ',', columns_[column]);
+      row[column].append_json(out += ':');
+    }
+    out += "}\n";
+  }
+  return out;
+}
+
+std::string Report::render_csv() const {
+  std::string out;
+  const auto add_line = [&](const std::vector<Entry>& row) {
+    for (const Entry& entry : row) {
+      if (&entry != row.data()) out += ',';
+      if (entry.form == Entry::Form::text) {
+        append_csv_text(out, entry.text);
+      } else {
+        out += entry.text;
+      }
+    }
+    out += '\n';
+  };
+  add_line({columns_.begin(), columns_.end()});
+  std::for_each(rows_.begin(), rows_.end(), add_line);
+  return out;
+}
+
+}  // namespace tessera::cli

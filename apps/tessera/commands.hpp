@@ -1,0 +1,11 @@
+// The subcommands of `tessera`. Each takes the words after its name and returns the exit status.
+#pragma once
+
+#include "apps/cli/arguments.hpp"
+
+namespace tessera::cli {
+
+int plugins_command(const Words& words);
+int sample_command(const Words& words);
+
+}  // namespace tessera::cli

@@ -1,0 +1,58 @@
+#include <unistd.h>
+
+#include <tessera/fd.hpp>
+
+#include "apps/tessera/commands.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/text.hpp"
+
+namespace tessera::cli {
+namespace {
+
+struct Command {
+  const char* name;
+  const char* summary;
+  int (*run)(const Words&);  ///< Null for a companion program, which a node can do without.
+};
+
+constexpr Command commands[] = {
+    {"sample", "run one sampler, with no daemon", sample_command},
+    {"plugins", "list the plugins, or one's options and metrics", plugins_command},
+    {"query", "read stored samples", nullptr},
+};
+
+[[noreturn]] void become_companion(const std::string& command, Words words) {
+  std::string path = companion_path("tessera-" + command);
+  std::vector<char*> argv = {path.data()};
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execv(path.c_str(), argv.data());
+  throw_errno(fmt::format("'{}' needs {}", command, path));
+}
+
+int dispatch(const Words& words) {
+  Words names;
+  std::string description = "Inspects and controls Tessera, a monitor for HPC clusters.\n";
+  for (const Command& command : commands) {
+    if (!words.empty() && words[0] == command.name) {
+      Words rest(words.begin() + 1, words.end());
+      if (command.run == nullptr) become_companion(command.name, std::move(rest));
+      return command.run(rest);
+    }
+    names.emplace_back(command.name);
+    description += fmt::format("\n  {:9}{}", command.name, command.summary);
+  }
+  if (!words.empty() && !words[0].starts_with('-')) {
+    fail<UsageError>("there is no command '{}'{}", words[0], suggestion(words[0], names));
+  }
+  description += "\n\n'tessera COMMAND --help' describes a command.";
+  const Arguments answers_help({"tessera COMMAND [OPTION...]", description}, words);
+  fail<UsageError>("give a command: {}", join(names, ", "));
+}
+
+}  // namespace
+}  // namespace tessera::cli
+
+int main(int argc, char** argv) {
+  return tessera::cli::run("tessera", argc, argv, tessera::cli::dispatch);
+}

@@ -1,0 +1,5 @@
+add_library(samplers_common STATIC kernel_file.cpp keyed_set.cpp)
+target_include_directories(samplers_common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(samplers_common PUBLIC Tessera::plugin)
+
+tessera_add_folders()

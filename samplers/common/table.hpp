@@ -1,0 +1,57 @@
+// Filling a table whose rows come and go with the lines of a file.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include <tessera/sampler.hpp>
+
+namespace tessera::samplers {
+
+/// Hands out a set's rows in order, while their labels are the declared ones.
+class Rows {
+ public:
+  /// The next row. If the layout has changed, one that discards its values.
+  Values next(std::string_view label) {
+    if (found_ != nullptr) {
+      if (seen_.emplace(label).second) found_->emplace_back(label);
+      return {};
+    }
+    const std::vector<std::string>& labels = set_.labels();
+    if (changed_) return {};
+    if (index_ < labels.size() && labels[index_] == label) return set_.row(index_++);
+    // Of two rows with one label, the first counts.
+    const auto passed = labels.begin() + static_cast<ptrdiff_t>(index_);
+    changed_ = std::find(labels.begin(), passed, label) == passed;
+    return {};
+  }
+
+  /// Calls scan(Rows&) to fill the set. If the rows have changed, calls it twice more, declaring
+  /// the set in between: so it must go over text already read, and have no other effect.
+  template <class Scan>
+  static void fill(Set& set, const Schema& schema, Scan scan) {
+    if (set.declared()) {
+      Rows rows(set, nullptr);
+      scan(rows);
+      if (!rows.changed_ && rows.index_ == set.labels().size()) return;
+    }
+    std::vector<std::string> labels;
+    Rows survey(set, &labels);
+    scan(survey);
+    set.declare(schema, std::move(labels));
+    Rows rows(set, nullptr);
+    scan(rows);
+  }
+
+ private:
+  Rows(Set& set, std::vector<std::string>* found) : set_(set), found_(found) {}
+
+  Set& set_;
+  std::vector<std::string>* found_;
+  std::set<std::string> seen_;
+  size_t index_ = 0;
+  bool changed_ = false;
+};
+
+}  // namespace tessera::samplers

@@ -1,0 +1,1 @@
+tessera_plugin(cpustat SOURCES cpustat.cpp LIBRARIES samplers_common)

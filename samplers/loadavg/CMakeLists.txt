@@ -1,0 +1,1 @@
+tessera_plugin(loadavg SOURCES loadavg.cpp LIBRARIES samplers_common)

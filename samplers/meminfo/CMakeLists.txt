@@ -1,0 +1,1 @@
+tessera_plugin(meminfo SOURCES meminfo.cpp LIBRARIES samplers_common)

@@ -1,0 +1,1 @@
+tessera_plugin(netdev SOURCES netdev.cpp LIBRARIES samplers_common)

@@ -1,0 +1,1 @@
+tessera_plugin(vmstat SOURCES vmstat.cpp LIBRARIES samplers_common)

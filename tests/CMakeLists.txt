@@ -1,0 +1,36 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+# Tests are many and small: they are compiled for speed of building, not of running.
+add_compile_options(-O0)
+
+# tessera_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT VAR=VALUE]) builds tests/bin/test_NAME
+# and gives each of its cases to CTest, with the label NAME.
+function(tessera_test name)
+  cmake_parse_arguments(ARG "" "ENVIRONMENT" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(test_${name} ${ARG_SOURCES})
+  target_link_libraries(test_${name} PRIVATE ${ARG_LIBRARIES} test_support)
+  target_precompile_headers(test_${name} REUSE_FROM test_headers)
+  set_target_properties(test_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  set(properties LABELS ${name} TIMEOUT 180 SKIP_REGULAR_EXPRESSION "SKIPPED:")
+  if(ARG_ENVIRONMENT)
+    list(APPEND properties ENVIRONMENT ${ARG_ENVIRONMENT})
+  endif()
+  catch_discover_tests(test_${name} TEST_PREFIX "${name}: " PROPERTIES ${properties})
+endfunction()
+
+# tessera_test_library(NAME SOURCES ... [LIBRARIES ...]) builds tests/lib/libNAME.so, with all its
+# symbols visible: a simulator to preload or link, a stand-in library, or a plugin for tests.
+function(tessera_test_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_library(${name} SHARED ${ARG_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE Tessera::plugin ${CMAKE_DL_LIBS} ${ARG_LIBRARIES})
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET default CXX_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
+  add_custom_command(TARGET ${name} POST_BUILD COMMAND chmod go-w $<TARGET_FILE:${name}>)
+endfunction()
+
+add_subdirectory(support)
+tessera_add_folders(EXCEPT support)

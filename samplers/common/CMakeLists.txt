@@ -1,4 +1,5 @@
-add_library(samplers_common STATIC kernel_file.cpp keyed_set.cpp)
+add_library(samplers_common STATIC directory_watch.cpp kernel_file.cpp keyed_set.cpp
+            source_file.cpp)
 target_include_directories(samplers_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(samplers_common PUBLIC Tessera::plugin)
 

@@ -22,6 +22,17 @@ bool is_made_by_kernel(int fd) {
 
 }  // namespace
 
+FileStamp stamp_of(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return {errno};
+  return {0, status.st_dev, status.st_ino, status.st_mode, status.st_uid, status.st_gid};
+}
+
+bool is_lasting(int error) {
+  return error == ENOENT || error == ENOTDIR || error == ELOOP || error == EACCES ||
+         error == EPERM || error == EOPNOTSUPP;
+}
+
 std::string_view KernelFile::read() {
   if (const auto content = try_read()) return *content;
   const std::string message = "cannot read " + path_ + ": " + strerror(error_);
@@ -31,18 +42,34 @@ std::string_view KernelFile::read() {
 
 std::optional<std::string_view> KernelFile::try_read() {
   if ((!fd_ || was_replaced()) && !open()) return failed(errno);
+  const auto content = read_to_end();
+  return content ? content : failed(error_);
+}
 
+std::optional<std::string_view> KernelFile::poll() {
+  if (!fd_ || error_ != 0 || inode_) {
+    const FileStamp before = std::exchange(stamp_, stamp_of(path_));
+    if (!fd_ && stamp_ == before && is_lasting(error_)) return std::nullopt;
+    const bool held = fd_ && stamp_ == before && inode_.value_or(stamp_.inode) == stamp_.inode;
+    if (!held && !open()) return failed(errno);
+  }
+  return read_to_end();
+}
+
+std::optional<std::string_view> KernelFile::read_to_end() {
+  const auto fail = [this](int error) {
+    error_ = error;
+    return std::nullopt;
+  };
   // A short read is not the end: seq_file gives a page at a time.
   size_t size = 0;
   while (true) {
-    if (size == buffer_.size()) {
-      if (size >= max_bytes) return failed(EFBIG);
-      buffer_.resize(std::max<size_t>(128, 2 * size));
-    }
+    if (size >= too_large_) return fail(EFBIG);
+    if (size == buffer_.size()) buffer_.resize(std::max<size_t>(128, 2 * size));
     const ssize_t got =
         pread(fd_.get(), buffer_.data() + size, buffer_.size() - size, static_cast<off_t>(size));
     if (got == 0) break;
-    if (got < 0 && errno != EINTR) return failed(errno);
+    if (got < 0 && errno != EINTR) return fail(errno);
     if (got > 0) size += got;
   }
   // Leave room for counters to gain digits without another allocation.

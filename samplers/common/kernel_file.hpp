@@ -11,12 +11,32 @@
 
 namespace tessera::samplers {
 
+/// Which file a path leads to, and who may open it.
+struct FileStamp {
+  int error = 0;  ///< The errno of stat(2), after which the rest is 0.
+  dev_t device = 0;
+  ino_t inode = 0;
+  mode_t mode = 0;
+  uid_t user = 0;
+  gid_t group = 0;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+FileStamp stamp_of(const std::string& path);
+
+/// Whether open(2) would give this errno again for as long as the path's stamp stays the same.
+bool is_lasting(int error);
+
 /// A file that stays open and is read again from its start, into a buffer that only grows.
 /// After a failure, the next read opens it afresh.
 class KernelFile {
  public:
-  /// Opens nothing yet.
-  explicit KernelFile(std::string path) : path_(std::move(path)) {}
+  static constexpr size_t max_bytes = 64 << 20;
+
+  /// Opens nothing yet. A file of `too_large` bytes, a power of two, fails with EFBIG.
+  explicit KernelFile(std::string path, size_t too_large = max_bytes)
+      : path_(std::move(path)), too_large_(too_large) {}
 
   /// The whole file, valid until the next read. Throws Unavailable if the file is missing or
   /// forbidden, and a plain error for any other failure.
@@ -25,18 +45,23 @@ class KernelFile {
   /// The same, but a failure gives nothing, and error() its errno.
   std::optional<std::string_view> try_read();
 
+  /// As try_read(), for a file that may fail in every round: it is opened again only once its
+  /// stamp has changed.
+  std::optional<std::string_view> poll();
+
   int error() const { return error_; }
   const std::string& path() const { return path_; }
 
  private:
-  static constexpr size_t max_bytes = 64 << 20;
-
   bool open();
+  std::optional<std::string_view> read_to_end();
   bool was_replaced() const;
   std::nullopt_t failed(int error);
 
   std::string path_;
+  size_t too_large_;
   Fd fd_;
+  FileStamp stamp_;  ///< As poll() last saw it.
   /// Set for an ordinary file, which a rename can replace while the old one stays readable.
   std::optional<ino_t> inode_;
   std::vector<char> buffer_;

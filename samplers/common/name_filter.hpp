@@ -26,6 +26,12 @@ class NameFilter {
     return (include_.empty() || matches(include_, name)) && !matches(exclude_, name);
   }
 
+  /// For a thing with two names: a pattern may match either.
+  bool passes(std::string_view name, std::string_view alias) const {
+    return (include_.empty() || matches(include_, name) || matches(include_, alias)) &&
+           !matches(exclude_, name) && !matches(exclude_, alias);
+  }
+
  private:
   static bool matches(const std::vector<std::string>& patterns, std::string_view name) {
     if (patterns.empty()) return false;

@@ -1,0 +1,62 @@
+// Noticing devices and mounts that come and go, without opening or allocating while none does.
+#pragma once
+
+#include <dirent.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "samplers/common/kernel_file.hpp"
+
+namespace tessera::samplers {
+
+/// Holds the directories that a survey listed, and repeats the survey when one of them changes.
+/// It rereads them, since inotify sees nothing that the kernel itself does to sysfs.
+class DirectoryWatch {
+ public:
+  /// Calls survey() the first time, after it has thrown, and when a directory that it listed has
+  /// appeared, gone, been replaced or holds other names.
+  template <class Survey>
+  void refresh(Survey survey) {
+    if (surveyed_ && !changed()) return;
+    surveyed_ = false;
+    directories_.clear();
+    survey();
+    surveyed_ = true;
+  }
+
+  /// For a survey: the names in a directory, with "dimm2" before "dimm10". A directory that is
+  /// missing or forbidden has none.
+  std::vector<std::string> list(const std::string& path);
+
+ private:
+  struct Close {
+    void operator()(DIR* stream) const { closedir(stream); }
+  };
+  struct Directory {
+    std::string path;
+    FileStamp stamp;
+    std::unique_ptr<DIR, Close> stream;
+    size_t digest = 0;  ///< The sum of its names' hashes.
+  };
+
+  bool changed();
+
+  std::vector<Directory> directories_;
+  bool surveyed_ = false;
+};
+
+/// Whether `name` is `prefix` and then a number, as "node12" is.
+bool is_numbered(std::string_view name, std::string_view prefix);
+
+/// Two names for a row: one that is the same on every node and boot, and one that no other has.
+struct RowName {
+  std::string stable;
+  std::string unique;
+};
+
+/// Each row's stable name, or its unique one if the stable one is empty or shared.
+std::vector<std::string> distinct_labels(const std::vector<RowName>& names);
+
+}  // namespace tessera::samplers

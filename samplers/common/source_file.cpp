@@ -1,0 +1,50 @@
+#include "samplers/common/source_file.hpp"
+
+#include <cstring>
+
+namespace tessera::samplers {
+
+void Complaints::once(const std::string& key, const std::string& message) {
+  // Paths can be new for ever, as those of Lustre's mounts are.
+  constexpr size_t most_keys = 16'384;
+  if (keys_.size() >= most_keys) keys_.clear();
+  if (keys_.insert(key).second) context_.warn(message);
+}
+
+SourceFile SourceFile::named_by_site(Complaints& complaints, std::string path) {
+  SourceFile source(complaints, "");
+  source.file_ = KernelFile(std::move(path), 64 << 10);
+  source.expected_ = true;
+  return source;
+}
+
+std::optional<std::string_view> SourceFile::text() {
+  if (const auto content = file_.poll()) return trimmed(*content);
+  if ((expected_ || !unsupported()) && !std::exchange(failed_before_, true)) {
+    complaints_->once("cannot read " + path() + ": " + strerror(error()));
+  }
+  return std::nullopt;
+}
+
+void SourceFile::reject(std::string_view found, std::string_view wanted) {
+  if (std::exchange(odd_before_, true)) return;
+  constexpr size_t most_shown = 48;
+  std::string shown;
+  for (const char letter : found.substr(0, most_shown)) {
+    shown += letter == '\0' ? std::string("\\x00") : std::string(1, letter);
+  }
+  if (found.size() > most_shown) shown += "...";
+  // Where a driver says "N/A (no PMA)", it does so in every file of the directory.
+  const bool general = !expected_ && found.starts_with("N/A");
+  complaints_->once(general ? path().substr(0, path().rfind('/')) : path(),
+                    path() + " holds '" + shown + "' in the place of " + std::string(wanted) +
+                        (general ? "; others like it in that directory are not logged" : ""));
+}
+
+std::string read_name(const std::string& path) {
+  KernelFile file(path, 256);
+  const std::string_view name = trimmed(file.try_read().value_or(""));
+  return std::string(name.substr(0, name.find('\0')));
+}
+
+}  // namespace tessera::samplers

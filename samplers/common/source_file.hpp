@@ -1,0 +1,79 @@
+// Files whose faults cost only their own values, and are logged once.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include <tessera/context.hpp>
+
+#include "samplers/common/kernel_file.hpp"
+#include "samplers/common/scan.hpp"
+
+namespace tessera::samplers {
+
+/// What an instance has logged. It outlives the files, which a new survey makes afresh.
+class Complaints {
+ public:
+  explicit Complaints(Context context) : context_(context) {}
+
+  /// Logs the message, unless one with this key was logged before.
+  void once(const std::string& key, const std::string& message);
+  void once(const std::string& message) { once(message, message); }
+
+ private:
+  Context context_;
+  std::set<std::string> keys_;
+};
+
+/// One of a sampler's files. A fault that persists allocates and opens nothing.
+class SourceFile {
+ public:
+  /// A kernel's file. That it is missing or unsupported is no fault: kernels and drivers differ.
+  SourceFile(Complaints& complaints, std::string path)
+      : complaints_(&complaints), file_(std::move(path)) {}
+
+  /// A small file that the site has named, and so expects.
+  static SourceFile named_by_site(Complaints& complaints, std::string path);
+
+  /// The content without the blanks around it, valid until the next read.
+  std::optional<std::string_view> text();
+
+  /// The content, if that is one number.
+  template <class Number = uint64_t>
+  std::optional<Number> number() {
+    const auto content = text();
+    return content ? number_in<Number>(*content) : std::nullopt;
+  }
+
+  /// `word`, a part of the content, as a number.
+  template <class Number = uint64_t>
+  std::optional<Number> number_in(std::string_view word) {
+    const auto parsed = to_number<Number>(word);
+    if (!parsed) reject(word, "a number");
+    return parsed;
+  }
+
+  /// Logs that the file holds `found` in the place of `wanted`, if this is its first oddity.
+  void reject(std::string_view found, std::string_view wanted);
+
+  /// The whole content of a sampler's only file. Throws as KernelFile::read() does.
+  std::string_view read() { return file_.read(); }
+
+  /// Whether the last read found that this kernel does not offer the file.
+  bool unsupported() const { return error() == ENOENT || error() == EOPNOTSUPP; }
+  int error() const { return file_.error(); }
+  const std::string& path() const { return file_.path(); }
+
+ private:
+  Complaints* complaints_;
+  KernelFile file_;
+  bool expected_ = false;
+  bool failed_before_ = false;
+  bool odd_before_ = false;
+};
+
+/// A name or label, read once and trimmed. Empty if the file cannot be read.
+std::string read_name(const std::string& path);
+
+}  // namespace tessera::samplers

@@ -1,0 +1,106 @@
+// Owners of an SQLite connection and of a statement. Every failure throws DatabaseError.
+#pragma once
+
+#include <sqlite3.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace tessera::sqlite {
+
+/// Its text names the file and the cause.
+struct DatabaseError : std::runtime_error {
+  DatabaseError(const std::string& message, int its_code)
+      : runtime_error(message), code(its_code) {}
+
+  int code;  ///< A primary result code, such as SQLITE_BUSY.
+};
+
+/// A name as SQL text, whatever it holds.
+std::string sql_name(std::string_view name);
+
+/// Closing it rolls back an open transaction.
+class Database {
+ public:
+  /// `uri`, if given, is opened in place of the path.
+  Database(std::string path, int flags, const std::string& uri = "");
+
+  const std::string& path() const { return path_; }
+  sqlite3* get() const { return handle_.get(); }
+
+  void execute(const std::string& sql) const;
+  /// The first value of the first row, or 0.
+  int64_t number(const std::string& sql) const;
+  bool in_transaction() const { return sqlite3_get_autocommit(get()) == 0; }
+
+  void check(int result) const {
+    if (result != SQLITE_OK) throw_error();
+  }
+  [[noreturn]] void throw_error() const;
+
+ private:
+  struct Close {
+    void operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
+  };
+
+  std::string path_;
+  std::unique_ptr<sqlite3, Close> handle_;
+};
+
+/// Parameters count from 1 and result columns from 0, as in SQLite. The database must outlive it.
+class Statement {
+ public:
+  Statement(const Database& database, const std::string& sql);
+
+  /// Text is not copied: it must last until the statement's last step.
+  void bind(int index, std::string_view text) {
+    database_->check(sqlite3_bind_text(get(), index, text.empty() ? "" : text.data(),
+                                       static_cast<int>(text.size()), SQLITE_STATIC));
+  }
+  void bind(int index, int64_t value) { database_->check(sqlite3_bind_int64(get(), index, value)); }
+  void bind(int index, double value) { database_->check(sqlite3_bind_double(get(), index, value)); }
+  void bind(int index, std::nullopt_t) { database_->check(sqlite3_bind_null(get(), index)); }
+  template <class Value>
+  void bind(int index, const std::optional<Value>& value) {
+    value ? bind(index, *value) : bind(index, std::nullopt);
+  }
+
+  /// Starts again, with these as the first parameters.
+  template <class... Values>
+  Statement& with(const Values&... values) {
+    reset();
+    int index = 0;
+    (bind(++index, values), ...);
+    return *this;
+  }
+
+  /// Whether there is another row. After the last one the statement is reset.
+  bool step();
+  /// Runs a statement that changes rows, and returns how many.
+  int run();
+  /// The first value of the first row, unless that is NULL or there is none.
+  std::optional<int64_t> number();
+  void reset() { sqlite3_reset(get()); }
+
+  bool is_null(int column) const { return sqlite3_column_type(get(), column) == SQLITE_NULL; }
+  int64_t integer(int column) const { return sqlite3_column_int64(get(), column); }
+  double real(int column) const { return sqlite3_column_double(get(), column); }
+  /// Empty for NULL. Valid until the next step.
+  std::string_view text(int column) const;
+
+ private:
+  struct Finalize {
+    void operator()(sqlite3_stmt* handle) const { sqlite3_finalize(handle); }
+  };
+
+  sqlite3_stmt* get() const { return handle_.get(); }
+
+  const Database* database_;
+  std::unique_ptr<sqlite3_stmt, Finalize> handle_;
+};
+
+}  // namespace tessera::sqlite

@@ -1,0 +1,255 @@
+#include <filesystem>
+
+#include "core/base/files.hpp"
+#include "tests/stores/rig/store_rig.hpp"
+#include "tests/support/call_counter.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace tessera::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* plain_header = "producer,set_name,epoch,seq,time_ns,job_id,m0\n";
+
+SampleSpec plain(uint64_t seq) {
+  return {.schema = wide_schema("s", 1), .values = {"7"}, .seq = seq};
+}
+
+std::string plain_line(uint64_t seq) {
+  return "n1,s,00000000000000ab," + std::to_string(seq) + "," + std::to_string(seq) +
+         "000000000,,7\n";
+}
+
+/// More than the store holds back, so that some of it reaches the file before any commit.
+void write_plenty(StoreRig& store) {
+  Sample sample = sample_of(plain(1'000'000));
+  for (int i = 0; i < 100'000; ++i, ++sample.seq) store->write(sample);
+}
+
+struct Csv {
+  StoreRig open(Words options = {}, const std::string& name = "") const {
+    options.push_back("path=" + path);
+    return {"csv", options, name};
+  }
+  Words files() const { return csv_files(path); }
+  void store_one(uint64_t seq, const std::string& name = "") const {
+    StoreRig store = open({}, name);
+    store.write(plain(seq));
+    store->commit(std::to_string(seq));
+  }
+
+  Scratch scratch;
+  std::string path = scratch / "data/csv";
+};
+
+TEST_CASE_METHOD(Csv, "csv gives a line per row, with quoted text and empty absent values") {
+  const Schema schema{"disks",
+                      {counter("seq", "", ""), text("a,b", 16, "")},
+                      "disk",
+                      {gauge("load", "", "", Type::f64)}};
+  StoreRig store = open();
+  store.write({.schema = schema,
+               .values = {"18446744073709551615", "say \"hi\"", "0.1", "-"},
+               .labels = {"sda", "=1+1"},
+               .job_id = "42"});
+  store.write({.schema = schema, .values = {"-", ""}, .seq = 2});
+  store->commit("c");
+  REQUIRE(files().size() == 1);
+  CHECK_THAT(files()[0],
+             Catch::Matchers::Matches(R"(.*/disks\.[0-9a-f]{16}\.\d{8}T\d{6}_\d{6}Z\.csv)"));
+  CHECK(slurp(files()[0]) ==
+        R"(producer,set_name,epoch,seq,time_ns,job_id,row_label,seq_2,"a,b",load
+n1,disks,00000000000000ab,1,1000000000,42,sda,18446744073709551615,"say ""hi""",0.1
+n1,disks,00000000000000ab,1,1000000000,42,'=1+1,18446744073709551615,"say ""hi""",
+n1,disks,00000000000000ab,2,2000000000,,,,"",
+)");
+}
+
+TEST_CASE_METHOD(Csv, "csv has a file for each header, and continues it after a restart") {
+  store_one(1);
+  StoreRig store = open();
+  CHECK(store->cursor() == "1");
+  store.write({{"s", {gauge("m0", "other unit", "", Type::s32)}}, {"7"}, {}, 2});
+  store.write(plain(3));
+  store->commit("3");
+  REQUIRE(files().size() == 1);
+  CHECK(slurp(files()[0]) == plain_header + plain_line(1) + plain_line(2) + plain_line(3));
+  store.write({wide_schema("s", 2)});
+  store->commit("4");
+  CHECK(files().size() == 2);
+}
+
+TEST_CASE_METHOD(Csv, "csv keeps odd schema and store names inside its directory, and apart") {
+  StoreRig store = open({}, "../my store");
+  const Words names = {"../up", "__/up", "-rf", ".", "a\nb c", std::string(255, 'x')};
+  for (const std::string& name : names) store.write({wide_schema(name, 1)});
+  store->commit("c");
+  CHECK(open({}, "___my_store")->cursor().empty());
+  CHECK(list_directory(scratch / "data") == Words{"csv"});
+  CHECK(files().size() == names.size());
+  for (const std::string& file : files()) {
+    CHECK_THAT(file, Catch::Matchers::Matches(R"(.*/csv/\w{1,100}\.\w+\.\w+\.csv)"));
+  }
+}
+
+TEST_CASE_METHOD(Csv, "csv rolls over before a file passes roll_size") {
+  StoreRig store = open({"roll_size=64KiB"});
+  std::string expected;
+  for (uint64_t seq = 1; seq <= 4000; ++seq) {
+    store.write(plain(seq));
+    expected += plain_line(seq);
+    if (seq % 1000 == 0) store->commit("c");
+  }
+  std::string found;
+  for (const std::string& file : files()) {
+    const std::string content = slurp(file);
+    CHECK(content.size() <= 65536);
+    CHECK(content.starts_with(plain_header));
+    found += content.substr(content.find('\n') + 1);
+  }
+  CHECK(files().size() == 3);
+  CHECK((found == expected));
+}
+
+TEST_CASE_METHOD(Csv, "csv rolls over by time") {
+  StoreRig store = open({"roll_interval=1s"});
+  uint64_t written = 0;
+  CHECK(eventually([&] {
+    store.write(plain(++written));
+    store->commit("c");
+    return files().size() == 2;
+  }));
+  CHECK(csv_lines(path).size() == written);
+  CHECK(slurp(files().back()) == plain_header + plain_line(written));
+}
+
+TEST_CASE_METHOD(Csv, "csv takes back uncommitted lines when it closes, even from a moved file") {
+  store_one(1);
+  const bool move = GENERATE(false, true);
+  std::string file = files().at(0);
+  {
+    StoreRig store = open();
+    store.write({wide_schema("other", 1)});
+    write_plenty(store);
+    REQUIRE(files().size() == 2);
+    REQUIRE(fs::file_size(file) > 1'000'000);
+    if (move) {
+      fs::rename(file, path + "/moved.csv");
+      file = path + "/moved.csv";
+    }
+  }
+  CHECK(files() == Words{file});
+  CHECK((slurp(file) == plain_header + plain_line(1)));
+}
+
+TEST_CASE_METHOD(Csv, "csv cuts a torn tail, but not a file that somebody edited") {
+  store_one(1);
+  const std::string name = files().at(0).substr(scratch.path().size() + 1);
+  scratch.write(name, plain_header + plain_line(1) + "n1,s,00");
+  store_one(2);
+  CHECK(slurp(scratch / name) == plain_header + plain_line(1) + plain_line(2));
+
+  const std::string edited = "# a note\n" + slurp(scratch / name);
+  scratch.write(name, edited);
+  store_one(3);
+  CHECK(slurp(scratch / name) == edited);
+  CHECK(slurp(files().at(1)) == plain_header + plain_line(3));
+}
+
+TEST_CASE_METHOD(Csv, "csv begins a new file when one is moved, deleted or truncated") {
+  const std::string harm = GENERATE("move", "delete", "empty", "shorten");
+  const bool while_closed = GENERATE(false, true);
+  CAPTURE(harm, while_closed);
+  store_one(1);
+  const std::string old = files().at(0);
+  std::optional<StoreRig> store;
+  if (!while_closed) store.emplace("csv", Words{"path=" + path});
+  if (harm == "move") fs::rename(old, scratch / "moved");
+  if (harm == "delete") fs::remove(old);
+  if (harm == "empty") fs::resize_file(old, 0);
+  if (harm == "shorten") fs::resize_file(old, fs::file_size(old) - 3);
+  if (while_closed) store.emplace("csv", Words{"path=" + path});
+  store->write(plain(2));
+  (*store)->commit("2");
+  CHECK(files().back() != old);
+  CHECK(slurp(files().back()) == plain_header + plain_line(2));
+}
+
+TEST_CASE_METHOD(Csv, "csv reports that its directory was removed, and then makes it again") {
+  {
+    StoreRig store = open();
+    fs::remove_all(path);
+    store.write(plain(1));
+    CHECK_THROWS_WITH(store->commit("1"), has_text("No such file or directory"));
+  }
+  store_one(1);
+  CHECK(csv_lines(path).size() == 1);
+}
+
+TEST_CASE_METHOD(Csv, "csv stores share a directory only under different names") {
+  {
+    StoreRig first = open({}, "a");
+    write_plenty(first);
+    CHECK_THROWS_WITH(open({}, "a"), has_text("in use by another store named 'a'"));
+    store_one(5, "b");
+    CHECK(files().size() == 2);
+  }
+  CHECK(open({}, "a")->cursor().empty());
+  CHECK(open({}, "b")->cursor() == "5");
+  REQUIRE(files().size() == 1);
+  CHECK(slurp(files()[0]) == plain_header + plain_line(5));
+}
+
+TEST_CASE_METHOD(Csv, "csv refuses a damaged or newer checkpoint, and leaves the files alone") {
+  store_one(1);
+  const std::string name = "data/csv/.csv.checkpoint";
+  const std::string whole = slurp(scratch / name);
+  for (size_t size = 0; size + 1 < whole.size(); ++size) {
+    scratch.write(name, whole.substr(0, size));
+    CHECK_THROWS_WITH(open(), has_text(".csv.checkpoint is damaged"));
+  }
+  scratch.write(name, "tessera-csv-checkpoint 2\n");
+  CHECK_THROWS_WITH(open(), has_text("has format 2, from a newer release"));
+  CHECK(csv_lines(path).size() == 1);
+}
+
+TEST_CASE_METHOD(Csv, "csv keeps few files open, however many layouts there are") {
+  const size_t before = list_directory("/proc/self/fd").size();
+  StoreRig store = open();
+  for (int i = 0; i < 100; ++i) store.write({wide_schema("s" + std::to_string(i), 1)});
+  write_plenty(store);
+  CHECK(files().size() == 101);
+  CHECK(list_directory("/proc/self/fd").size() - before < 40);
+  store->commit("c");
+  CHECK(csv_lines(path).size() == 100'100);
+}
+
+TEST_CASE_METHOD(Csv, "csv rejects a sample whose lines would repeat too many values") {
+  SampleSpec spec{wide_schema("s", 4096)};
+  spec.schema.row_name = "row";
+  spec.schema.row_metrics = {counter("v", "", "")};
+  for (int i = 0; i < 1024; ++i) spec.labels.push_back(std::to_string(i));
+  StoreRig store = open();
+  CHECK_THROWS_AS(store.write(spec), Rejected);
+  store->commit("c");
+  CHECK(files().empty());
+}
+
+TEST_CASE_METHOD(Csv, "csv allocates and opens nothing for a sample in a steady round") {
+  StoreRig store = open();
+  const Sample sample = sample_of(plain(1));
+  CallCounts before;
+  for (int round = 0; round < 2; ++round) {
+    store->commit(std::to_string(round));
+    before = call_counts();
+    for (int i = 0; i < 1000; ++i) store->write(sample);
+  }
+  const CallCounts after = call_counts();
+  CHECK(after.allocations == before.allocations);
+  CHECK(after.opens == before.opens);
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -1,0 +1,1 @@
+tessera_test_library(sim_gpcd SOURCES driver.cpp)

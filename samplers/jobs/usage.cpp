@@ -1,0 +1,261 @@
+#include "samplers/jobs/usage.hpp"
+
+#include "samplers/common/cpu_list.hpp"
+
+namespace tessera::samplers::jobs {
+namespace {
+
+using enum Column;
+
+/// The sum of every "NAME=number" word; `key` is "NAME=". Nothing if one has no number.
+std::optional<uint64_t> sum_of(std::string_view words, std::string_view key) {
+  uint64_t sum = 0;
+  for (auto word = take_word(words); !word.empty(); word = take_word(words)) {
+    if (!word.starts_with(key)) continue;
+    const auto number = to_number(word.substr(key.size()));
+    if (!number || __builtin_add_overflow(sum, *number, &sum)) return std::nullopt;
+  }
+  return sum;
+}
+
+/// From a pressure file's line such as "some avg10=0.00 avg60=0.00 avg300=0.00 total=1234".
+std::optional<uint64_t> stall_total(std::string_view lines, std::string_view kind) {
+  constexpr std::string_view key = " total=";
+  while (!lines.empty()) {
+    std::string_view line = take_line(lines);
+    const size_t at = line.find(key);
+    if (!line.starts_with(kind) || at == std::string_view::npos) continue;
+    line.remove_prefix(at + key.size());
+    return take_number(line);
+  }
+  return std::nullopt;
+}
+
+class CpusetReader final : public UsageReader {
+ public:
+  /// Not cpuset.cpus.effective, which gives a job that is not confined all of the node's CPUs.
+  explicit CpusetReader(const std::string& path) : cpus_(path + "/cpuset.cpus") {}
+
+  void read(Usage& usage) override {
+    const std::string_view list = trimmed(cpus_.text());
+    const size_t count = count_cpus(list).value_or(0);
+    if (count == 0) return;
+    usage.cpus = list;
+    usage[cpu_count] = count;
+  }
+
+ private:
+  CgroupFile cpus_;
+};
+
+class UnifiedReader final : public UsageReader {
+ public:
+  explicit UnifiedReader(const std::string& path)
+      : cpuset_(path),
+        cpu_(path + "/cpu.stat"),
+        used_(path + "/memory.current"),
+        peak_(path + "/memory.peak"),
+        limit_(path + "/memory.max"),
+        memory_(path + "/memory.stat"),
+        swap_(path + "/memory.swap.current"),
+        events_(path + "/memory.events"),
+        io_(path + "/io.stat"),
+        cpu_pressure_(path + "/cpu.pressure"),
+        memory_pressure_(path + "/memory.pressure"),
+        io_pressure_(path + "/io.pressure") {}
+
+  void read(Usage& usage) override {
+    cpuset_.read(usage);
+    const std::string_view cpu = cpu_.text();
+    usage[cpu_time] = value_of(cpu, "usage_usec");
+    usage[cpu_user_time] = value_of(cpu, "user_usec");
+    usage[cpu_system_time] = value_of(cpu, "system_usec");
+
+    usage[memory_used] = used_.number();
+    usage[memory_peak] = peak_.number();
+    usage[memory_limit] = limit_.number();  // "max" without a limit
+    const std::string_view memory = memory_.text();
+    usage[memory_anon] = value_of(memory, "anon");
+    usage[memory_file] = value_of(memory, "file");
+    usage[swap_used] = swap_.number();
+    usage[oom_kills] = value_of(events_.text(), "oom_kill");
+
+    // A line per device. It is empty until the first request, and then the sums are truly 0.
+    if (const auto devices = io_.try_read()) {
+      usage[io_read_bytes] = sum_of(*devices, "rbytes=");
+      usage[io_write_bytes] = sum_of(*devices, "wbytes=");
+      usage[io_reads] = sum_of(*devices, "rios=");
+      usage[io_writes] = sum_of(*devices, "wios=");
+    }
+
+    const auto read_stalls = [&](CgroupFile& file, Column some, Column full) {
+      const std::string_view lines = file.text();
+      usage[some] = stall_total(lines, "some ");
+      usage[full] = stall_total(lines, "full ");
+    };
+    read_stalls(cpu_pressure_, cpu_stall_some, cpu_stall_full);
+    read_stalls(memory_pressure_, memory_stall_some, memory_stall_full);
+    read_stalls(io_pressure_, io_stall_some, io_stall_full);
+  }
+
+ private:
+  CpusetReader cpuset_;
+  CgroupFile cpu_, used_, peak_, limit_, memory_, swap_, events_, io_;
+  CgroupFile cpu_pressure_, memory_pressure_, io_pressure_;
+};
+
+class CpuacctReader final : public UsageReader {
+ public:
+  explicit CpuacctReader(const std::string& path)
+      : total_(path + "/cpuacct.usage"), split_(path + "/cpuacct.stat") {}
+
+  void read(Usage& usage) override {
+    const auto nanoseconds = total_.number();
+    usage[cpu_time] = nanoseconds ? std::optional(*nanoseconds / 1000) : std::nullopt;
+    const std::string_view split = split_.text();
+    usage[cpu_user_time] = from_ticks(value_of(split, "user"));
+    usage[cpu_system_time] = from_ticks(value_of(split, "system"));
+  }
+
+ private:
+  std::optional<uint64_t> from_ticks(std::optional<uint64_t> ticks) const {
+    if (!ticks || *ticks > UINT64_MAX / tick_microseconds_) return std::nullopt;
+    return *ticks * tick_microseconds_;
+  }
+
+  const uint64_t tick_microseconds_ = 1'000'000 / sysconf(_SC_CLK_TCK);
+  CgroupFile total_, split_;
+};
+
+/// Cgroup v1 counts a kill only in the victim's own cgroup, which is a task's or a step's. So this
+/// adds up the job's whole tree, and remembers the cgroups that have been removed. The tree can
+/// have hundreds of tasks, and is walked only when the node's own count has moved.
+class KillTally {
+ public:
+  KillTally(std::string path, NodeKills& node_kills)
+      : path_(std::move(path)), node_kills_(node_kills) {}
+
+  std::optional<uint64_t> count() {
+    const auto node_count = node_kills_.count();
+    // The kernel raises the node's count just before the cgroup's, so look once more after it.
+    const bool moved = std::exchange(node_count_, node_count) != node_count;
+    if (std::exchange(moved_before_, moved) || moved || !node_count || !total_) {
+      total_ = walk();
+    } else {
+      tree_.reset();
+    }
+    return total_;
+  }
+
+ private:
+  std::optional<uint64_t> walk() try {
+    if (!tree_) tree_.emplace(path_, "memory.oom_control");
+    const bool uncounted = tree_->any([&](CgroupTree& cgroup) {
+      const auto kills = value_of(cgroup.file().text_unless_gone(), "oom_kill");
+      if (kills > 0U) kills_by_inode_[cgroup.inode()] = *kills;
+      return !kills && &cgroup == &*tree_;  // before Linux 4.13
+    });
+    if (uncounted) return std::nullopt;
+    uint64_t total = 0;
+    for (const auto& [inode, kills] : kills_by_inode_) total += kills;
+    return total;
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+
+  std::string path_;
+  NodeKills& node_kills_;
+  std::optional<uint64_t> node_count_;
+  bool moved_before_ = false;
+  std::optional<CgroupTree> tree_;
+  std::map<uint64_t, uint64_t> kills_by_inode_;
+  std::optional<uint64_t> total_;
+};
+
+class MemoryReader final : public UsageReader {
+ public:
+  MemoryReader(const std::string& path, NodeKills& node_kills)
+      : used_(path + "/memory.usage_in_bytes"),
+        peak_(path + "/memory.max_usage_in_bytes"),
+        limit_(path + "/memory.limit_in_bytes"),
+        memory_(path + "/memory.stat"),
+        kills_(path, node_kills) {}
+
+  void read(Usage& usage) override {
+    usage[memory_used] = used_.number();
+    usage[memory_peak] = peak_.number();
+    // No limit reads as 2^63 less a page, whatever the size of a page.
+    const auto limit = limit_.number();
+    usage[memory_limit] = limit < uint64_t{1} << 62 ? limit : std::nullopt;
+    // The keys without "total_" leave out the steps.
+    const std::string_view memory = memory_.text();
+    usage[memory_anon] = value_of(memory, "total_rss");
+    usage[memory_file] = value_of(memory, "total_cache");
+    usage[swap_used] = value_of(memory, "total_swap");
+    usage[oom_kills] = kills_.count();
+  }
+
+ private:
+  CgroupFile used_, peak_, limit_, memory_;
+  KillTally kills_;
+};
+
+}  // namespace
+
+Schema schema(uint32_t cpus_bytes) {
+  const auto time = [](const char* name, const char* help) {
+    return counter(name, "microseconds", help);
+  };
+  return {"jobs",
+          {gauge("job_count", "jobs", "Jobs running on the node")},
+          "job",
+          {constant("uid", "", "User id of the job's owner"),
+           text("user", 32, "The owner's name, if /etc/passwd has it"),
+           text("cpus", cpus_bytes, "CPUs that the job is confined to, such as 0-3,8", Kind::gauge),
+           gauge("cpu_count", "cpus", "Number of those CPUs"),
+           time("cpu_time", "CPU time used"),
+           time("cpu_user_time", "CPU time in user mode"),
+           time("cpu_system_time", "CPU time in the kernel"),
+           gauge("memory_used", "bytes", "Memory charged to the job, with its page cache"),
+           gauge("memory_peak", "bytes", "Highest memory_used so far"),
+           gauge("memory_limit", "bytes", "Limit on memory_used, if there is one"),
+           gauge("memory_anon", "bytes", "Anonymous memory, such as heaps and stacks"),
+           gauge("memory_file", "bytes", "Page cache, with tmpfs and shared memory"),
+           gauge("swap_used", "bytes", "Swap space in use"),
+           counter("oom_kills", "processes", "Processes killed for lack of memory"),
+           counter("io_read_bytes", "bytes", "Bytes read from block devices"),
+           counter("io_write_bytes", "bytes", "Bytes written to block devices"),
+           counter("io_reads", "requests", "Reads from block devices"),
+           counter("io_writes", "requests", "Writes to block devices"),
+           time("cpu_stall_some", "Time that some task waited for a CPU"),
+           time("cpu_stall_full", "Time that all busy tasks waited for a CPU"),
+           time("memory_stall_some", "Time that some task waited for memory"),
+           time("memory_stall_full", "Time that all busy tasks waited for memory"),
+           time("io_stall_some", "Time that some task waited for I/O"),
+           time("io_stall_full", "Time that all busy tasks waited for I/O")}};
+}
+
+void Usage::put_into(const Values& row) const {
+  for (size_t column = 0; column < numbers.size(); ++column) row.put(column, numbers[column]);
+  if (!user.empty()) row.put(Column::user, user);
+  if (!cpus.empty()) row.put(Column::cpus, cpus);
+}
+
+std::unique_ptr<UsageReader> make_usage_reader(Hierarchy hierarchy, const std::string& path,
+                                               NodeKills& node_kills) {
+  switch (hierarchy) {
+    case Hierarchy::unified:
+      return std::make_unique<UnifiedReader>(path);
+    case Hierarchy::cpuacct:
+      return std::make_unique<CpuacctReader>(path);
+    case Hierarchy::cpuset:
+      return std::make_unique<CpusetReader>(path);
+    case Hierarchy::memory:
+      return std::make_unique<MemoryReader>(path, node_kills);
+    case Hierarchy::freezer:
+      break;
+  }
+  return nullptr;
+}
+
+}  // namespace tessera::samplers::jobs

@@ -1,0 +1,240 @@
+#include "tests/samplers/jobs/real_cgroups.hpp"
+
+#include <future>
+#include <list>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/sampler_rig.hpp"
+
+namespace tessera::test {
+namespace {
+
+constexpr size_t mib = 1 << 20;
+
+const Words v1 = {"cpuacct", "cpuset", "memory"};
+const Words v2 = {"unified"};
+const Words hybrid = {"unified", "cpuacct", "memory"};
+
+bool is_between(const Value& value, uint64_t least, uint64_t most) {
+  UNSCOPED_INFO(value << " should be from " << least << " to " << most);
+  return value != absent && value.u64() >= least && value.u64() <= most;
+}
+
+void tell_two_jobs_apart(const Words& hierarchies) {
+  const RealCgroups cgroups(hierarchies);
+  if (!cgroups.obstacle().empty()) SKIP_TEST(cgroups.obstacle());
+  const Task busy;
+  const Task large;
+  cgroups.enter(1, busy);
+  cgroups.enter(2, large);
+  cgroups.make_job(3);
+  REQUIRE(busy.work(RealCgroups::uid_of(1), 400ms, 4 * mib));
+  REQUIRE(large.work(RealCgroups::uid_of(2), 100ms, 24 * mib));
+
+  SamplerRig rig("jobs", cgroups.root());
+  const Reading reading = rig.sample();
+  REQUIRE(reading.labels() == Words{"1", "2"});
+  CHECK(rig.instance().named_job().empty());
+  CHECK(reading("1", "uid") == RealCgroups::uid_of(1));
+  CHECK(reading("2", "uid") == RealCgroups::uid_of(2));
+
+  // Touching fresh memory can take longer than was asked, so compare with each process's clock.
+  for (const auto& [job, task] : {std::pair("1", &busy), std::pair("2", &large)}) {
+    clockid_t clock = 0;
+    REQUIRE(clock_getcpuclockid(task->pid(), &clock) == 0);
+    const uint64_t used = read_clock(clock) / 1us;
+    CHECK(is_between(reading(job, "cpu_time"), used - 30'000, used + 30'000));
+  }
+  if (hierarchies != v2 || path_exists(cgroups.job_path("unified", 1) + "/memory.current")) {
+    CHECK(is_between(reading("1", "memory_used"), 4 * mib, 12 * mib));
+    CHECK(is_between(reading("2", "memory_used"), 24 * mib, 32 * mib));
+    CHECK(reading("1", "memory_limit") == absent);
+    CHECK(reading("1", "oom_kills") == 0);
+  } else {
+    CHECK(reading("1", "memory_used") == absent);
+  }
+  if (hierarchies != v2) CHECK(is_between(reading("2", "memory_peak"), 24 * mib, 32 * mib));
+  if (hierarchies == v1) {
+    CHECK(reading("1", "cpus").text() + "\n" ==
+          slurp(cgroups.job_path("cpuset", 1) + "/cpuset.cpus"));
+  } else if (path_exists("/proc/pressure/cpu")) {
+    CHECK(reading("1", "cpu_stall_some") != absent);
+  }
+
+  // A new, empty v1 cgroup is watched closely for a moment.
+  CHECK(eventually([&] {
+    const CallCounts cost = rig.steady_cost();
+    return cost.allocations == 0 && cost.opens == 0;
+  }));
+}
+
+/// Samples without a pause, while another thread starts and ends jobs beside one that stays.
+void lose_nothing_while_jobs_come_and_go(const Words& hierarchies) {
+  const RealCgroups cgroups(hierarchies);
+  if (!cgroups.obstacle().empty()) SKIP_TEST(cgroups.obstacle());
+  const Task staying;
+  cgroups.enter(1, staying);
+  REQUIRE(staying.work(RealCgroups::uid_of(1), 20ms, 0));
+  constexpr size_t passing_jobs = 20;
+  std::list<Task> passing(passing_jobs);
+
+  SamplerRig rig("jobs", cgroups.root());
+  std::atomic<int> seen = 0;
+  auto churn = std::async(std::launch::async, [&] {
+    for (int job = 2; !passing.empty(); ++job) {
+      cgroups.enter(job, passing.front());
+      if (!eventually([&] { return seen == job; })) return false;
+      passing.pop_front();
+      cgroups.remove_job(job);
+    }
+    return true;
+  });
+
+  std::map<std::string, uint64_t> cpu_time;
+  for (uint64_t seq = 1; churn.wait_for(0s) != std::future_status::ready; ++seq) {
+    const Reading reading = rig.sample();
+    REQUIRE(reading.sample.seq == seq);
+    REQUIRE(reading("job_count") == reading.labels().size());
+    REQUIRE(reading("1", "cpu_time").u64() >= 20'000);
+    REQUIRE(rig.instance().named_job() == (reading.labels().size() == 1 ? "1" : ""));
+    for (const std::string& job : reading.labels()) {
+      const Value time = reading(job, "cpu_time");
+      if (time != absent) REQUIRE(time.u64() >= std::exchange(cpu_time[job], time.u64()));
+      seen = std::max(seen.load(), std::stoi(job));
+    }
+  }
+  CHECK(churn.get());
+  CHECK(rig.sample().labels() == Words{"1"});
+}
+
+void follow_processes(const Words& hierarchies) {
+  const RealCgroups cgroups(hierarchies);
+  if (!cgroups.obstacle().empty()) SKIP_TEST(cgroups.obstacle());
+  SamplerRig rig("jobs", cgroups.root());
+  const auto named_job = [&] {
+    rig.sample();
+    return rig.instance().named_job();
+  };
+  cgroups.make_job(7);
+  CHECK(named_job().empty());
+  {
+    std::optional<Task> first(std::in_place);
+    const Task second;
+    cgroups.enter(7, *first);
+    CHECK(eventually([&] { return named_job() == "7"; }));
+    cgroups.enter(7, second, 1);
+    first.reset();
+    CHECK(named_job() == "7");
+  }
+  CHECK(named_job().empty());
+
+  // By now it is a leftover, and is polled faster than v1's lists of processes expire.
+  CHECK(eventually([&] { return rig.steady_cost().opens == 0; }));
+  const Task late;
+  cgroups.enter(7, late);
+  CHECK(eventually([&] { return named_job() == "7"; }));
+}
+
+TEST_CASE("two jobs in real v1 cgroups are told apart") {
+  tell_two_jobs_apart(v1);
+}
+
+TEST_CASE("two jobs in real v2 cgroups are told apart") {
+  tell_two_jobs_apart(v2);
+}
+
+TEST_CASE("two jobs in real hybrid cgroups are told apart") {
+  tell_two_jobs_apart(hybrid);
+}
+
+TEST_CASE("jobs that start and end in real v1 cgroups lose no samples") {
+  lose_nothing_while_jobs_come_and_go(v1);
+}
+
+TEST_CASE("jobs that start and end in real v2 cgroups lose no samples") {
+  lose_nothing_while_jobs_come_and_go(v2);
+}
+
+TEST_CASE("a real v1 cgroup is a job while it has a process") {
+  follow_processes(v1);
+}
+
+TEST_CASE("a real v2 cgroup is a job while it has a process") {
+  follow_processes(v2);
+}
+
+TEST_CASE("a real v1 job's OOM kill is counted, though the kernel notes it in the task alone") {
+  const RealCgroups cgroups({"memory"});
+  if (!cgroups.obstacle().empty()) SKIP_TEST(cgroups.obstacle());
+  const Task survivor;
+  const Task victim;
+  const Task bystander;
+  cgroups.enter(1, survivor);
+  cgroups.enter(1, victim, 1);
+  cgroups.enter(2, bystander);
+  const std::string job = cgroups.job_path("memory", 1);
+  if (slurp(job + "/memory.oom_control").starts_with("oom_kill_disable 1")) {
+    SKIP_TEST("the OOM killer is disabled in this cgroup");
+  }
+  RealCgroups::set(job + "/memory.limit_in_bytes", std::to_string(16 * mib));
+  RealCgroups::set(job + "/memory.swappiness", "0");
+  RealCgroups::set(job + "/step_0/task_1/memory.swappiness", "0");
+  RealCgroups::set("/proc/" + std::to_string(victim.pid()) + "/oom_score_adj", "1000");
+  SamplerRig rig("jobs", cgroups.root());
+  CHECK(rig.sample()("1", "oom_kills") == 0);
+
+  REQUIRE_FALSE(victim.work(RealCgroups::uid_of(1), 0s, 64 * mib));
+  const Reading reading = rig.sample();
+  CHECK(reading("1", "oom_kills") == 1);
+  CHECK(reading("1", "memory_limit") == 16 * mib);
+  CHECK(reading("2", "oom_kills") == 0);
+}
+
+/// A node with this many jobs, whose samples are timed.
+class TimedNode {
+ public:
+  TimedNode(const RealCgroups& cgroups, int jobs) : rig_("jobs", cgroups.root()) {
+    for (int job = 1; job <= jobs; ++job) {
+      cgroups.enter(job, tasks_.emplace_back());
+      REQUIRE(tasks_.back().work(RealCgroups::uid_of(job), 0s, 0));
+    }
+    REQUIRE(rig_.sample()("job_count") == jobs);
+  }
+
+  void sample() {
+    const Nanos start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    rig_.instance().sample();
+    costs_.push_back(read_clock(CLOCK_THREAD_CPUTIME_ID) - start);
+  }
+
+  double median_microseconds() {
+    std::sort(costs_.begin(), costs_.end());
+    return static_cast<double>(costs_[costs_.size() / 2] / 1us);
+  }
+
+ private:
+  SamplerRig rig_;
+  std::list<Task> tasks_;
+  std::vector<Nanos> costs_;
+};
+
+// Run by hand: build/tests/bin/test_jobs [benchmark]
+TEST_CASE("CPU time per sample, from 20 to 200 real jobs", "[.benchmark]") {
+  const Words hierarchies = GENERATE(v1, v2);
+  const RealCgroups few_cgroups(hierarchies);
+  const RealCgroups many_cgroups(hierarchies);
+  if (!few_cgroups.obstacle().empty()) SKIP_TEST(few_cgroups.obstacle());
+  TimedNode few(few_cgroups, 20);
+  TimedNode many(many_cgroups, 200);
+  // In turns, so that both meet the same load, and caches as cold as a second's wait leaves them.
+  for (int round = 0; round < 51; ++round) {
+    few.sample();
+    many.sample();
+  }
+  std::printf("%s: %.0f us for 20 jobs, %.0f us for 200: %.1f times\n",
+              hierarchies == v1 ? "v1" : "v2", few.median_microseconds(),
+              many.median_microseconds(), many.median_microseconds() / few.median_microseconds());
+}
+
+}  // namespace
+}  // namespace tessera::test

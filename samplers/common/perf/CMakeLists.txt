@@ -1,2 +1,2 @@
-add_library(samplers_perf STATIC cpu_totals.cpp event.cpp pmu.cpp ring.cpp)
+add_library(samplers_perf STATIC cpu_totals.cpp event.cpp node_totals.cpp pmu.cpp ring.cpp)
 target_link_libraries(samplers_perf PUBLIC samplers_common)

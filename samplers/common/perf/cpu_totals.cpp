@@ -47,6 +47,7 @@ int CpuTotals::open() {
   enabled_.baseline = 0;
   running_.baseline = 0;
   last_read_ = Clock::now();
+  ++openings_;
   return 0;
 }
 
@@ -77,6 +78,10 @@ std::optional<uint64_t> CpuTotals::increase(size_t event) const {
   return coverage_ > 0 ? counts_.at(event).increase : std::nullopt;
 }
 
+std::optional<uint64_t> CpuTotals::level(size_t event) const {
+  return coverage_ > 0 ? counts_.at(event).level : std::nullopt;
+}
+
 /// Reads the group, and adds whatever it still gives.
 Status CpuTotals::collect() {
   const GroupReading reading = group_.read();
@@ -86,6 +91,7 @@ Status CpuTotals::collect() {
   running_.advance(reading.running_ns);
   for (size_t i = 0; i < counts_.size(); ++i) {
     const auto value = i < reading.values.size() ? reading.values[i] : group_.member(i).count();
+    counts_[i].level = value;
     if (!value) {
       counts_[i].exact = false;
     } else if (!counts_[i].advance(*value)) {
@@ -115,7 +121,8 @@ void CpuTotals::check() {
   const auto elapsed = last_read_ - read_before;
   const std::chrono::nanoseconds enabled(enabled_.total - enabled_before);
   const auto slack = std::chrono::milliseconds(1) + elapsed / 1000;
-  if ((enabled.count() == 0 || elapsed - enabled > slack) && has_frozen()) discard();
+  const auto shortfall = elapsed - enabled;
+  if (shortfall > (enabled.count() == 0 ? Clock::duration() : slack) && has_frozen()) discard();
 }
 
 bool CpuTotals::has_frozen() {

@@ -31,12 +31,17 @@ class CpuTotals {
   int cpu() const { return cpu_; }
   /// Which event the last failed open was for.
   size_t refused_event() const { return refused_event_; }
+  /// The present events, empty while closed. They are new whenever openings() has risen.
+  const Group& group() const { return group_; }
+  uint64_t openings() const { return openings_; }
 
   /// The raw total. Nothing if the group did not run in the last interval: a total that stood
   /// still would read as a rate of zero.
   std::optional<uint64_t> total(size_t event) const;
   /// The increase over the last interval. Nothing also if the counter stepped back in it.
   std::optional<uint64_t> increase(size_t event) const;
+  /// What the kernel last gave, for an event whose value is a level and not a count.
+  std::optional<uint64_t> level(size_t event) const;
   /// The share of the last interval in which the group was counting, from 0 to 1.
   double coverage() const { return coverage_; }
 
@@ -56,6 +61,7 @@ class CpuTotals {
     uint64_t pending = 0;   ///< The increase in the interval under way.
     bool exact = true;      ///< No reading in that interval was retrograde or missing.
     std::optional<uint64_t> increase;
+    std::optional<uint64_t> level;
 
     /// False for a retrograde reading.
     bool advance(uint64_t reading);
@@ -73,6 +79,7 @@ class CpuTotals {
   std::vector<perf_event_attr> events_;
   Group group_;
   size_t refused_event_ = 0;
+  uint64_t openings_ = 0;
 
   std::vector<Tally> counts_;
   Tally enabled_;

@@ -38,9 +38,7 @@ Cause cause_of(Context context, int error) {
       return {"not permitted; allow perf_event_open in any seccomp filter, and " +
               privilege_remedy(context)};
     case ENOENT:
-      return {
-          "no PMU here counts it; choose another event, load the PMU's driver, or have the "
-          "hypervisor expose the PMU"};
+      return {"no PMU here counts it; load the PMU's driver, or have the hypervisor expose it"};
     case ENODEV:
       return {"the CPU is offline or the device is gone; bring it back"};
     case EOPNOTSUPP:

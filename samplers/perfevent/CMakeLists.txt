@@ -1,0 +1,2 @@
+tessera_plugin(perfevent SOURCES event_syntax.cpp generic_events.cpp perfevent.cpp
+               LIBRARIES samplers_perf)

@@ -105,7 +105,8 @@ std::optional<StoredSchema> find_schema(const Database& database, const std::str
 std::vector<StoredColumn> stored_columns(const Database& database, const std::string& table) {
   Statement select(database,
                    "SELECT column_name, metric, type, kind, unit, help, text_bytes, element "
-                   "FROM tessera__metrics WHERE table_name = ?");
+                   "FROM tessera__metrics "
+                   "WHERE table_name = ? AND ifnull(element, 0) BETWEEN 0 AND 65535");
   const auto text = [&](int column) { return std::string(select.text(column)); };
   std::map<std::string, StoredColumn> recorded;
   for (select.with(table); select.step();) {

@@ -31,6 +31,12 @@ struct StoredColumn {
   bool operator==(const StoredColumn&) const = default;
 };
 
+/// Whether the values of two metrics of one name can be read alike.
+inline bool can_share_column(const Metric& one, const Metric& other) {
+  return widened(one.type) == widened(other.type) &&
+         (one.unit == other.unit || one.unit.empty() || other.unit.empty());
+}
+
 /// Whether the database has a catalogue. Throws if it is of a newer format, or no database.
 bool has_catalogue(const Database& database);
 void create_catalogue(const Database& database);

@@ -41,13 +41,6 @@ const char* sql_type(Type type) {
   return widened(type) == Type::f64 ? "REAL" : "INTEGER";
 }
 
-/// Whether a column's old values and the new ones of the same name can be read alike.
-bool can_share(const StoredColumn& column, const StoredColumn& wanted) {
-  const std::string& unit = wanted.metric.unit;
-  return widened(column.metric.type) == widened(wanted.metric.type) &&
-         (column.metric.unit == unit || column.metric.unit.empty() || unit.empty());
-}
-
 /// A description that fits both.
 StoredColumn merged(StoredColumn column, const Metric& metric) {
   if (column.metric.type != metric.type) column.metric.type = widened(metric.type);
@@ -118,8 +111,9 @@ class TablePlan {
       element = i > 0 && fields[i].metric == fields[i - 1].metric ? element + 1 : 0;
       const StoredColumn wanted = ideal_column(fields[i], element);
       const auto [first, last] = stored.equal_range({wanted.metric.name, wanted.element});
-      const auto found = std::find_if(
-          first, last, [&](const auto& entry) { return can_share(entry.second, wanted); });
+      const auto found = std::find_if(first, last, [&](const auto& entry) {
+        return can_share_column(entry.second.metric, wanted.metric);
+      });
       if (found == last) {
         added_.push_back(i);
         columns_.push_back(wanted);

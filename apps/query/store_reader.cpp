@@ -1,0 +1,24 @@
+#include "apps/query/store_reader.hpp"
+
+#include <filesystem>
+
+#include "apps/query/sqlite_reader.hpp"
+#include "core/base/error.hpp"
+
+namespace tessera::query {
+
+std::unique_ptr<StoreReader> open_store(const std::string& location) {
+  if (location.find("://") != std::string::npos) {
+    throw UsageError("this release reads no URL: give the path of the sqlite store's database");
+  }
+  std::error_code error;
+  // SQLite keeps the -wal file beside the target of a link.
+  const std::filesystem::path path = std::filesystem::canonical(location, error);
+  if (error) fail<UsageError>("cannot open '{}': {}", location, error.message());
+  if (!std::filesystem::is_regular_file(path)) {
+    fail<UsageError>("{} is not a file: give the path of the sqlite store's database", location);
+  }
+  return open_sqlite(path);
+}
+
+}  // namespace tessera::query

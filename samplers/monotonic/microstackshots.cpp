@@ -110,8 +110,8 @@ Microstackshots::Microstackshots(Context context, const CpuListFile& online)
 void Microstackshots::sample() {
   events_.update();
   follow_events();
-  publish_cpus();
-  publish_commands();
+  const bool sampled = publish_cpus();
+  publish_commands(sampled);
 }
 
 void Microstackshots::pause() {
@@ -198,10 +198,11 @@ void Microstackshots::count_sample(uint16_t mode, uint32_t pid, Cpu& cpu) {
   commands_.count(pid, sample);
 }
 
-void Microstackshots::publish_cpus() {
+bool Microstackshots::publish_cpus() {
   if (cpu_set_.labels().size() != cpus_.size()) cpu_set_.declare(cpu_schema(), events_.labels());
   cpu_set_.put(0, period_);
   size_t index = 0;
+  bool sampled = false;
   for (const perf::CpuTotals& event : events_.cpus()) {
     Cpu& cpu = cpus_[event.cpu()];
     const Values row = cpu_set_.row(index++);
@@ -212,14 +213,16 @@ void Microstackshots::publish_cpus() {
     row.put(CpuRow::lost, cpu.lost);
     row.put(CpuRow::throttles, cpu.throttles);
     if (coverage == 0) continue;
+    sampled = true;
     row.put(CpuRow::user, cpu.user);
     row.put(CpuRow::kernel, cpu.kernel);
     row.put(CpuRow::guest, cpu.guest);
     row.put(CpuRow::other, cpu.other);
   }
+  return sampled;
 }
 
-void Microstackshots::publish_commands() {
+void Microstackshots::publish_commands(bool sampled) {
   // Rows are ranks and not names, so that the layout stays as commands come and go.
   if (!command_set_.declared()) {
     std::vector<std::string> ranks(context_.number("commands"));
@@ -239,9 +242,7 @@ void Microstackshots::publish_commands() {
     row.put(CommandRow::share, static_cast<double>(samples.all) / static_cast<double>(all));
     unlisted -= samples.all;
   }
-  const auto& events = events_.cpus();
-  if (all > 0 || std::any_of(events.begin(), events.end(),
-                             [](const perf::CpuTotals& event) { return event.coverage() > 0; })) {
+  if (sampled || all > 0) {
     command_set_.put(Commands::samples, all);
     command_set_.put(Commands::unlisted, unlisted);
   }

@@ -30,7 +30,7 @@ class Microstackshots {
   struct Cpu {
     std::optional<perf::Ring> ring;
     uint64_t opening = 0;   ///< Which of the CPU's events the ring belongs to.
-    bool unmapped = false;  ///< The last attempt to map a ring failed.
+    bool unmapped = false;  ///< It lacked a ring in this interval.
     uint64_t user = 0;
     uint64_t kernel = 0;
     uint64_t guest = 0;
@@ -44,8 +44,9 @@ class Microstackshots {
   void drain(Cpu& cpu);
   void take(perf::Record record, Cpu& cpu);
   void count_sample(uint16_t mode, uint32_t pid, Cpu& cpu);
-  void publish_cpus();
-  void publish_commands();
+  /// Returns whether any CPU was sampled in the interval.
+  bool publish_cpus();
+  void publish_commands(bool sampled);
 
   Context context_;
   uint64_t period_;

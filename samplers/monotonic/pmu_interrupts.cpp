@@ -7,7 +7,10 @@ namespace tessera::samplers {
 
 void PmuInterrupts::update() {
   for (Cpu& cpu : cpus_) cpu.fresh = false;
-  if (!read_columns(file_.try_read().value_or(""))) return;
+  if (!offered_) return;
+  const auto content = file_.try_read();
+  offered_ = file_.error() != ENOENT && file_.error() != EACCES;
+  if (!content || !read_columns(*content)) return;
   for (const Column& column : columns_) {
     if (static_cast<size_t>(column.cpu) >= cpus_.size()) cpus_.resize(column.cpu + 1);
     Cpu& cpu = cpus_[column.cpu];
@@ -42,6 +45,7 @@ bool PmuInterrupts::read_columns(std::string_view content) {
     if (!add_row(line)) return false;
     found = true;
   }
+  offered_ = found || columns_.empty();
   return found;
 }
 

@@ -33,6 +33,7 @@ class PmuInterrupts {
   bool add_row(std::string_view counts);
 
   KernelFile file_;
+  bool offered_ = true;  ///< The file is costly, so it is left alone once it proves to have no row.
   std::vector<Column> columns_;
   std::vector<Cpu> cpus_;  ///< By CPU number.
 };

@@ -1,0 +1,218 @@
+#include "tests/samplers/perf/simulated_node.hpp"
+
+namespace tessera::test {
+namespace {
+
+struct NodeWithPmus : SimulatedNode {
+  NodeWithPmus() {
+    add_pmu("cpu", {{"type", "4"},
+                    {"format/event", "config:0-7,32-35"},
+                    {"format/umask", "config:8-15"},
+                    {"format/edge", "config:18"},
+                    {"format/ldlat", "config1:0-15"},
+                    {"format/wide", "config2:0-63"},
+                    {"format/later", "config3:0-7"},
+                    {"events/mem-loads", "event=0xcd,umask=0x1,ldlat=3"},
+                    {"events/by-unit", "event=0x2,umask=?"}});
+    for (const std::string unit : {"0", "1"}) {
+      add_pmu("uncore_imc_" + unit, {{"type", "2" + unit},
+                                     {"cpumask", "1"},
+                                     {"format/event", "config:0-7"},
+                                     {"events/reads", "event=4"},
+                                     {"events/reads.scale", "6.103515625e-5"},
+                                     {"events/reads.unit", "MiB"},
+                                     {"events/depth", "event=5"},
+                                     {"events/depth.snapshot", "1"}});
+    }
+    add_pmu("uncore_imc_free_running_0", {{"type", "30"}});
+    root.write("sys/kernel/tracing/events/sched/sched_switch/id", "316\n");
+  }
+
+  void count(const std::string& events, Words options = {}) {
+    options.push_back("events=" + events);
+    start("perfevent", options);
+  }
+
+  size_t groups_on(int cpu) const {
+    return std::count_if(machine.events.begin(), machine.events.end(), [&](const auto& event) {
+      return event.cpu == cpu && event.leader == &event;
+    });
+  }
+};
+
+TEST_CASE_METHOD(NodeWithPmus, "each spelling of an event reaches the kernel rightly encoded") {
+  struct Case {
+    std::string spelling;
+    std::string metric;
+    uint32_t type;
+    uint64_t config;
+    uint64_t config1 = 0;
+    uint64_t config2 = 0;
+  };
+  for (const Case& wanted : std::vector<Case>{
+           {"cycles", "cycles", 0, 0},
+           {" Branch_Misses ", "branch_misses", 0, 5},
+           {"ref-cycles", "ref_cycles", 0, 9},
+           {"major-faults", "major_faults", 1, 6},
+           {"sched:sched_switch", "sched_sched_switch", 2, 316},
+           {"L1-dcache-loads", "l1_dcache_loads", 3, 0},
+           {"LLC-store-misses", "llc_store_misses", 3, 0x10102},
+           {"branch-load-misses", "branch_load_misses", 3, 0x10005},
+           {"r500fa", "r500fa", 4, 0x500fa},
+           {"r0x1c2", "r0x1c2", 4, 0x1c2},
+           {"cpu/event=0x1c2,umask=3/", "cpu_event_0x1c2_umask_3", 4, 0x1'0000'03c2},
+           {"cpu/edge,event=1/", "cpu_edge_event_1", 4, 0x40001},
+           {"cpu/mem-loads/", "cpu_mem_loads", 4, 0x1cd, 3},
+           {"cpu/mem-loads,ldlat=48,name=slow_loads/", "slow_loads", 4, 0x1cd, 48},
+           {"cpu/by-unit,umask=2/", "cpu_by_unit_umask_2", 4, 0x202},
+           {"cpu/config=7,wide=0xffffffffffffffff,name=w/", "w", 4, 7, 0, UINT64_MAX}}) {
+    INFO(wanted.spelling);
+    count(wanted.spelling);
+    const perf_event_attr attr = machine.events.front().attr;
+    CHECK(attr.type == wanted.type);
+    CHECK(attr.config == wanted.config);
+    CHECK(attr.config1 == wanted.config1);
+    CHECK(attr.config2 == wanted.config2);
+    CHECK_FALSE((attr.pinned || attr.exclude_user || attr.exclude_kernel || attr.exclude_hv));
+    CHECK(after(1s)("cpu2", wanted.metric).u64() >= giga);
+  }
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "modes, pinning and a choice of CPUs reach the kernel") {
+  count("cycles:u,cpu/mem-loads/kh", {"pinned=true", "cpus=2,7-9"});
+  REQUIRE(machine.events.size() == 2);
+  for (const perf_sim::Event& event : machine.events) {
+    const bool is_cycles = event.attr.type == PERF_TYPE_HARDWARE;
+    CHECK(event.attr.pinned == 1U);
+    CHECK(static_cast<bool>(event.attr.exclude_user) == !is_cycles);
+    CHECK(static_cast<bool>(event.attr.exclude_kernel) == is_cycles);
+    CHECK(static_cast<bool>(event.attr.exclude_hv) == is_cycles);
+  }
+  const Reading reading = after(1s);
+  CHECK(reading.labels() == Words{"cpu2"});
+  CHECK(reading("cpu2", "cycles_u") == 2 * giga);
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "software events share a read, and others only on request") {
+  const std::string events = "cs,cycles,faults,instructions,cpu/mem-loads/";
+  machine.cpus[0].wanted_by_job = 9;
+  count(events);
+  CHECK(groups_on(0) == 4);
+  const Reading reading = after(1s);
+  CHECK(reading("cpu0", "faults") == giga);
+  CHECK(reading("cpu0", "faults_coverage") == 1.0);
+  CHECK(reading("cpu0", "instructions") == 1'500'000'000);
+  CHECK(reading("cpu0", "instructions_coverage") == 0.5);
+  check_steady();
+
+  count(events, {"group=true"});
+  CHECK(groups_on(0) == 2);
+  CHECK(after(1s)("cpu1", "instructions") == 3 * giga);
+  CHECK_THAT(refusal<Unavailable>("perfevent", {"events=r1,r2,r3,r4,r5,r6,r7", "group=true"}),
+             has_text("cannot open r7") && has_text("fewer events"));
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "a package's events are scaled, counted once, and follow cpumask") {
+  count("uncore_imc/reads/,cycles", {"cpus=0"});
+  Reading reading = after(16384ms);
+  CHECK(reading.labels() == Words{"cpu0", "cpu1"});
+  CHECK(reading("cpu1", "uncore_imc_0_reads") == 1e6);
+  CHECK(reading("cpu1", "uncore_imc_1_reads") == 1e6);
+  CHECK(reading("cpu0", "uncore_imc_0_reads") == absent);
+  CHECK(reading("cpu1", "cycles") == absent);
+  CHECK(reading.schema().row_metrics[0].unit == "MiB");
+  check_steady();
+
+  // The kernel moves these events, alive, off a CPU that goes.
+  for (perf_sim::Event& event : machine.events) {
+    if (event.cpu == 1) event.cpu = 2;
+  }
+  machine.take_offline(1);
+  for (const char* pmu : {"uncore_imc_0", "uncore_imc_1"}) add_pmu(pmu, {{"cpumask", "2"}});
+  after(1s);
+  reading = after(16384ms);
+  CHECK(machine.events.size() == 3);
+  CHECK(reading("cpu1", "uncore_imc_0_reads") == absent);
+  CHECK(reading("cpu2", "uncore_imc_0_reads") == 1e6);
+
+  root.remove("sys/bus/event_source/devices/uncore_imc_1");
+  CHECK_THROWS_AS(after(1s), Unavailable);
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "a snapshot event is a gauge, and may fall") {
+  count("uncore_imc_0/depth,name=depth/");
+  CHECK(after(5s).schema().row_metrics[0].kind == Kind::gauge);
+  machine.events.front().count = 0;
+  CHECK(after(1s)("cpu1", "depth") == giga);
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "a lone event that died between two samples is noticed at once") {
+  count("cycles");
+  machine.run(250ms);
+  machine.take_offline(1);
+  machine.bring_online(1);
+  CHECK(after(750ms)("cpu1", "cycles_coverage") == 0.25);
+  CHECK(after(1s)("cpu1", "cycles") == 2'500'000'000);
+
+  // Dying just before a sample leaves no trace until the next.
+  machine.run(1s);
+  machine.take_offline(1);
+  machine.bring_online(1);
+  CHECK(after(1us)("cpu1", "cycles") == 4'500'000'000);
+  CHECK(after(1s)("cpu1", "cycles") == absent);
+  CHECK(after(1s)("cpu1", "cycles") == 6'500'000'000);
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "a lone pinned event is not fooled by enabling after hotplug") {
+  machine.cpus[1].pinned_by_others = 6;
+  count("cycles", {"pinned=true"});
+  CHECK(after(1s)("cpu1", "cycles") == absent);
+  machine.take_offline(1);
+  machine.bring_online(1);
+  machine.cpus[1].pinned_by_others = 0;
+  after(1s);
+  after(1s);
+  CHECK(after(1s)("cpu1", "cycles") == 2 * giga);
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "a wrong event is refused by name, with the cause") {
+  std::string many = "r0";
+  for (int i = 1; i <= 256; ++i) many += ",r" + std::to_string(i);
+  for (const auto& [events, cause] : std::map<std::string, std::string>{
+           {"cylces", "event 'cylces': no generic event"},
+           {"r1ffffffffffffffff", "no generic event"},
+           {"cycles:p", "only the modes"},
+           {"cpu-clock:u", "clocks ignore modes"},
+           {"cpu/mem-loads", "both slashes"},
+           {"cpu/mem-loads/x", "only the modes"},
+           {"cpu//", "no event stands"},
+           {"cpu/evnet=1/", "no field 'evnet'; it has config, config1, config2, edge, event"},
+           {"cpu/umask=256/", "256 does not fit field umask of PMU cpu (config:8-15)"},
+           {"cpu/event=-1/", "not a 64-bit number"},
+           {"cpu/later=1/", "format/later names no bits"},
+           {"cpu/by-unit/", "needs a value for umask"},
+           {"cpu/event=1,name=A B/", "lower-case letters"},
+           {"..:..", "tracepoint's name"},
+           {"cs,cs", "two events give the metric 'cs'"},
+           {"cs,cpu/event=1,name=cs_coverage/", "the metric 'cs_coverage'"},
+           {" ", "names no event"},
+           {std::string(201, 'r'), "longer than 200 bytes"},
+           {many, "more than 256 events"}}) {
+    CHECK_THAT(refusal<BadOption>("perfevent", {"events=" + events}), has_text(cause));
+  }
+  CHECK_THAT(refusal<BadOption>("perfevent", {"cpus=3-1"}), has_text("not a list such as"));
+}
+
+TEST_CASE_METHOD(NodeWithPmus, "what only this machine lacks is unavailable, not wrong") {
+  for (const auto& [option, cause] : std::map<std::string, std::string>{
+           {"events=power/energy-pkg/", "no PMU 'power'; load its driver, or choose one of: cpu,"},
+           {"events=../cpu/", "no PMU '..'"},
+           {"events=uncore_imc_0/reads.unit/", "choose one of: depth, reads"},
+           {"events=sched:nothing", "mount tracefs"},
+           {"cpus=64", "none of the CPUs"}}) {
+    CHECK_THAT(refusal<Unavailable>("perfevent", {option}), has_text(cause));
+  }
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -1,0 +1,1 @@
+tessera_plugin(jobinfo SOURCES jobinfo.cpp LIBRARIES samplers_common)

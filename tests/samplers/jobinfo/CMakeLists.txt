@@ -1,0 +1,1 @@
+tessera_test(jobinfo SOURCES jobinfo_test.cpp)

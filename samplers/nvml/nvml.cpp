@@ -1,0 +1,281 @@
+#include <cstdio>
+#include <limits>
+#include <set>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/nvml/library.hpp"
+
+namespace tessera::samplers::nvml {
+namespace {
+
+/// In the schema's order.
+enum Column : uint8_t {
+  name,
+  uuid,
+  pci_address,
+  reachable,
+  gpu_utilization,
+  memory_utilization,
+  memory_total,
+  memory_free,
+  memory_used,
+  memory_reserved,
+  graphics_clock,
+  sm_clock,
+  memory_clock,
+  video_clock,
+  performance_state,
+  power,
+  power_limit,
+  energy,
+  temperature,
+  ecc_corrected,
+  ecc_uncorrected,
+  ecc_corrected_lifetime,
+  ecc_uncorrected_lifetime,
+  throttle_reasons,
+  throttle_sw_power_cap,
+  throttle_sw_thermal,
+  throttle_hw_slowdown,
+  throttle_hw_thermal,
+  throttle_hw_power_brake,
+};
+
+/// Power, energy and temperature have the units that hwmon and rapl give them.
+Schema schema() {
+  return {"nvml",
+          {},
+          "gpu",
+          {text("name", longest_name, "Product name"),
+           text("uuid", longest_name, "Identifier that stays with the GPU"),
+           text("pci_address", 16, "Its name in /sys/bus/pci/devices"),
+           gauge("reachable", "", "0 if the GPU is lost or cannot be opened, and otherwise 1"),
+           gauge("gpu_utilization", "percent", "Recent time in which a kernel ran"),
+           gauge("memory_utilization", "percent", "Recent time in which memory was accessed"),
+           gauge("memory_total", "bytes", "Device memory"),
+           gauge("memory_free", "bytes", "Device memory that can be allocated"),
+           gauge("memory_used", "bytes", "Device memory that is allocated"),
+           gauge("memory_reserved", "bytes", "Device memory that driver and firmware keep"),
+           gauge("graphics_clock", "hertz", "Graphics clock"),
+           gauge("sm_clock", "hertz", "Clock of the streaming multiprocessors"),
+           gauge("memory_clock", "hertz", "Memory clock"),
+           gauge("video_clock", "hertz", "Clock of the video encoder and decoder"),
+           gauge("performance_state", "", "From 0, the fastest, to 15"),
+           gauge("power", "microwatts", "Power drawn by the GPU and its memory"),
+           gauge("power_limit", "microwatts", "Limit in force on that power"),
+           counter("energy", "microjoules", "Energy used since the driver was loaded"),
+           gauge("temperature", "millidegrees", "Temperature of the die, in Celsius", Type::s64),
+           counter("ecc_corrected", "errors", "Memory errors corrected since the driver loaded"),
+           counter("ecc_uncorrected", "errors", "Memory errors not corrected, since then"),
+           counter("ecc_corrected_lifetime", "errors", "Memory errors corrected, across reboots"),
+           counter("ecc_uncorrected_lifetime", "errors", "Those not corrected, across reboots"),
+           gauge("throttle_reasons", "", "NVML's bit mask of reasons for lowered clocks"),
+           gauge("throttle_sw_power_cap", "", "1 while clocks are lowered to keep the power limit"),
+           gauge("throttle_sw_thermal", "", "1 while the driver lowers clocks against heat"),
+           gauge("throttle_hw_slowdown", "", "1 while the hardware cuts clocks, for any reason"),
+           gauge("throttle_hw_thermal", "", "1 while the hardware cuts clocks against heat"),
+           gauge("throttle_hw_power_brake", "", "1 while the power supply has clocks cut")}};
+}
+
+/// NVML can also say "not available" by success and a value of all ones.
+template <class Unsigned>
+std::optional<uint64_t> scaled(Unsigned value, uint64_t factor = 1) {
+  uint64_t product = 0;
+  const bool available = value != std::numeric_limits<Unsigned>::max();
+  if (!available || __builtin_mul_overflow(value, factor, &product)) return std::nullopt;
+  return product;
+}
+
+class Gpu {
+ public:
+  Gpu(Context context, const Library& library, unsigned index)
+      : context_(context), library_(&library), index_(index) {}
+
+  std::string label() const { return "gpu" + std::to_string(index_); }
+
+  void sample(const Values& row) {
+    if (device_ == nullptr) attach();
+    if (device_ != nullptr && !identified_) identify();
+    // A lost GPU keeps its names: they say which one to replace.
+    for (const Column column : {name, uuid, pci_address}) {
+      if (!names_[column].empty()) row.put(column, names_[column]);
+    }
+    read_load(row);
+    read_memory(row);
+    read_power(row);
+    read_temperature(row);
+    read_errors(row);
+    read_throttling(row);
+    row.put(reachable, device_ != nullptr ? 1 : 0);
+  }
+
+ private:
+  void attach() {
+    Device device = nullptr;
+    const Result result = library_->device_at(index_, &device);
+    if (result != Result::success) return report(result);
+    device_ = device;
+    identified_ = false;
+  }
+
+  void identify() {
+    char buffer[longest_name + 1] = {};
+    if (ask(library_->name, +buffer, longest_name)) names_[name] = buffer;
+    if (ask(library_->uuid, +buffer, longest_name)) names_[uuid] = buffer;
+    if (PciInfo pci{}; ask(library_->pci, &pci)) {
+      // Not its bus_id, which has eight digits of domain and capitals.
+      snprintf(buffer, sizeof buffer, "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
+      names_[pci_address] = buffer;
+    }
+    identified_ = !names_[uuid].empty();
+  }
+
+  void read_load(const Values& row) {
+    if (Utilization busy{}; ask(library_->utilization, &busy)) {
+      if (busy.gpu <= 100) row.put(gpu_utilization, busy.gpu);
+      if (busy.memory <= 100) row.put(memory_utilization, busy.memory);
+    }
+    for (const auto& [column, clock] :
+         {std::pair(graphics_clock, Clock::graphics), std::pair(sm_clock, Clock::sm),
+          std::pair(memory_clock, Clock::memory), std::pair(video_clock, Clock::video)}) {
+      unsigned megahertz = 0;
+      if (ask(library_->clock, clock, &megahertz)) row.put(column, scaled(megahertz, 1'000'000));
+    }
+    unsigned state = 0;
+    if (ask(library_->performance_state, &state) && state <= lowest_performance_state) {
+      row.put(performance_state, state);
+    }
+  }
+
+  void read_memory(const Values& row) {
+    if (MemoryV2 memory{}; ask(library_->memory, &memory)) {
+      row.put(memory_total, scaled(memory.total));
+      row.put(memory_free, scaled(memory.free));
+      row.put(memory_used, scaled(memory.used));
+      row.put(memory_reserved, scaled(memory.reserved));
+    } else if (MemoryV1 old{}; ask(library_->old_memory, &old)) {
+      row.put(memory_total, scaled(old.total));
+      row.put(memory_free, scaled(old.free));
+    }
+  }
+
+  void read_power(const Values& row) {
+    unsigned milliwatts = 0;
+    if (ask(library_->power, &milliwatts)) row.put(power, scaled(milliwatts, 1000));
+    if (ask(library_->power_limit, &milliwatts)) row.put(power_limit, scaled(milliwatts, 1000));
+    unsigned long long millijoules = 0;
+    if (ask(library_->energy, &millijoules)) row.put(energy, scaled(millijoules, 1000));
+  }
+
+  void read_temperature(const Values& row) {
+    if (Temperature die{}; ask(library_->temperature, &die)) {
+      if (die.degrees != -1) row.put(temperature, int64_t{die.degrees} * 1000);  // as in scaled()
+    } else if (unsigned degrees = 0; ask(library_->old_temperature, Sensor::gpu, &degrees)) {
+      row.put(temperature, scaled(degrees, 1000));
+    }
+  }
+
+  void read_errors(const Values& row) {
+    const auto read = [&](Column column, EccError error, EccSpan span) {
+      unsigned long long count = 0;
+      if (ask(library_->ecc_errors, error, span, &count)) row.put(column, scaled(count));
+    };
+    read(ecc_corrected, EccError::corrected, EccSpan::since_driver_load);
+    read(ecc_uncorrected, EccError::uncorrected, EccSpan::since_driver_load);
+    read(ecc_corrected_lifetime, EccError::corrected, EccSpan::lifetime);
+    read(ecc_uncorrected_lifetime, EccError::uncorrected, EccSpan::lifetime);
+  }
+
+  void read_throttling(const Values& row) {
+    unsigned long long mask = 0;
+    const bool known =
+        ask(library_->throttle_reasons, &mask) || ask(library_->old_throttle_reasons, &mask);
+    if (!known || !scaled(mask)) return;
+    row.put(throttle_reasons, mask);
+    const auto put_bit = [&](Column column, Throttle reason) {
+      row.put(column, (mask & static_cast<unsigned>(reason)) != 0 ? 1 : 0);
+    };
+    put_bit(throttle_sw_power_cap, Throttle::sw_power_cap);
+    put_bit(throttle_sw_thermal, Throttle::sw_thermal);
+    put_bit(throttle_hw_slowdown, Throttle::hw_slowdown);
+    put_bit(throttle_hw_thermal, Throttle::hw_thermal);
+    put_bit(throttle_hw_power_brake, Throttle::hw_power_brake);
+  }
+
+  /// Whether the call gave a value. Once the GPU is lost, no more are made in that round: each
+  /// could wait for a time-out.
+  template <class Call, class... Arguments>
+  bool ask(const Call& call, Arguments... arguments) {
+    if (device_ == nullptr) return false;
+    const Result result = call(device_, arguments...);
+    if (result == Result::gpu_is_lost) device_ = nullptr;
+    const bool unsupported = result == Result::not_supported || result == Result::deprecated ||
+                             result == Result::function_not_found ||
+                             result == Result::argument_version_mismatch;
+    if (result != Result::success && !unsupported) report(result);
+    return result == Result::success;
+  }
+
+  void report(Result result) {
+    if (!reported_.insert(result).second) return;
+    context_.warn(label() + ": " + library_->describe(result) + "; " +
+                  (device_ == nullptr ? "its values" : "some of its values") + " are absent");
+  }
+
+  Context context_;
+  const Library* library_;
+  unsigned index_;
+  Device device_ = nullptr;
+  bool identified_ = false;
+  std::string names_[pci_address + 1];
+  std::set<Result> reported_;
+};
+
+class Nvml {
+ public:
+  static PluginInfo info() {
+    return {.name = "nvml",
+            .summary = "Load, memory, clocks, power, heat and errors of each NVIDIA GPU",
+            .options = {{"library", OptionType::text, "File name or path of the driver's NVML",
+                         "libnvidia-ml.so.1"}},
+            .schemas = {schema()},
+            .flags = TESSERA_ISOLATE};
+  }
+
+  explicit Nvml(Context context)
+      : context_(context), library_(context.text("library")), set_(context) {
+    follow_count();
+  }
+
+  void sample() {
+    follow_count();
+    for (size_t index = 0; index < gpus_.size(); ++index) gpus_[index].sample(set_.row(index));
+  }
+
+ private:
+  /// Another count means that the GPUs may have been numbered anew.
+  void follow_count() {
+    unsigned count = 0;
+    library_.check(library_.count(&count), "cannot count the GPUs");
+    if (count == 0) throw Unavailable("NVML finds no GPU; see that nvidia-smi lists one");
+    if (count == gpus_.size()) return;
+    std::vector<Gpu> gpus;
+    std::vector<std::string> labels(count);
+    for (unsigned index = 0; index < count; ++index) {
+      labels[index] = gpus.emplace_back(context_, library_, index).label();
+    }
+    set_.declare(schema(), std::move(labels));
+    gpus_ = std::move(gpus);
+  }
+
+  Context context_;
+  Library library_;
+  std::vector<Gpu> gpus_;
+  Set set_;
+};
+
+}  // namespace
+}  // namespace tessera::samplers::nvml
+
+TESSERA_SAMPLER(tessera::samplers::nvml::Nvml)

@@ -1,0 +1,31 @@
+/* How a test steers the stand-in for NVML. Results are nvmlReturn_t. */
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { SIM_NVML_MOST_GPUS = 4 };
+
+struct sim_nvml_gpu {
+  int open_result;    /* of asking for its handle */
+  int result;         /* of every call on it */
+  int ecc_result;     /* of the call for ECC errors */
+  int gives_all_ones; /* its values are NVML_VALUE_NOT_AVAILABLE */
+  unsigned long long throttle_reasons;
+  unsigned calls;
+};
+
+struct sim_nvml_state {
+  int init_result;
+  int count_result;
+  unsigned count;
+  int users; /* initialisations less shutdowns */
+  struct sim_nvml_gpu gpus[SIM_NVML_MOST_GPUS];
+};
+
+extern struct sim_nvml_state sim_nvml;
+
+#ifdef __cplusplus
+}
+#endif

@@ -25,6 +25,7 @@ endif()
 add_subdirectory(apps)
 
 install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR})
+include(cmake/Package.cmake)
 
 if(TESSERA_TESTS)
   enable_testing()

@@ -1,0 +1,8 @@
+tessera_test(install SOURCES install_test.cpp)
+set_source_files_properties(install_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CMAKE_PROGRAM=\"${CMAKE_COMMAND}\";C_COMPILER=\"${CMAKE_C_COMPILER}\";CXX_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
+
+# Only so that the project's warnings and lint reach the examples.
+add_library(example_objects OBJECT ${PROJECT_SOURCE_DIR}/examples/diskfree/diskfree.cpp
+            ${PROJECT_SOURCE_DIR}/examples/openfiles/openfiles.c)
+target_link_libraries(example_objects PRIVATE Tessera::plugin)

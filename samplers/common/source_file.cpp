@@ -42,7 +42,7 @@ void SourceFile::reject(std::string_view found, std::string_view wanted) {
 }
 
 std::string read_name(const std::string& path) {
-  KernelFile file(path, 256);
+  KernelFile file(path, 128);
   const std::string_view name = trimmed(file.try_read().value_or(""));
   return std::string(name.substr(0, name.find('\0')));
 }

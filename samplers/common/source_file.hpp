@@ -39,6 +39,16 @@ class SourceFile {
   /// The content without the blanks around it, valid until the next read.
   std::optional<std::string_view> text();
 
+  /// Reads the file, which should not be empty, and calls visit() with each line that is not.
+  template <class Visit>
+  void for_each_line(Visit visit) {
+    auto content = text();
+    if (content && content->empty()) reject("", "lines of figures");
+    while (content && !content->empty()) {
+      if (const std::string_view line = trimmed(take_line(*content)); !line.empty()) visit(line);
+    }
+  }
+
   /// The content, if that is one number.
   template <class Number = uint64_t>
   std::optional<Number> number() {

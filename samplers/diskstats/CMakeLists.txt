@@ -1,0 +1,1 @@
+tessera_plugin(diskstats SOURCES diskstats.cpp LIBRARIES samplers_common)

@@ -1,0 +1,95 @@
+#include <array>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/common/name_filter.hpp"
+#include "samplers/common/source_file.hpp"
+#include "samplers/common/table.hpp"
+
+namespace tessera::samplers {
+namespace {
+
+/// The kernel prints these with 32 bits on every machine.
+Metric milliseconds(const char* name, const std::string& help) {
+  return counter(name, "milliseconds", help + "; wraps at 2^32", Type::u32);
+}
+
+/// The row metrics are in the order of the file's columns.
+Schema schema() {
+  return {"diskstats",
+          {},
+          "device",
+          {counter("reads", "requests", "Reads completed"),
+           counter("reads_merged", "requests", "Reads merged with a neighbour"),
+           counter("read_sectors", "sectors", "Sectors of 512 bytes read"),
+           milliseconds("read_time", "Time of all reads, summed"),
+           counter("writes", "requests", "Writes completed"),
+           counter("writes_merged", "requests", "Writes merged with a neighbour"),
+           counter("write_sectors", "sectors", "Sectors of 512 bytes written"),
+           milliseconds("write_time", "Time of all writes, summed"),
+           gauge("in_flight", "requests", "Requests in progress"),
+           milliseconds("busy_time", "Time with a request in progress"),
+           milliseconds("queue_time", "Time of all requests, summed"),
+           counter("discards", "requests", "Discards completed"),
+           counter("discards_merged", "requests", "Discards merged with a neighbour"),
+           counter("discard_sectors", "sectors", "Sectors of 512 bytes discarded"),
+           milliseconds("discard_time", "Time of all discards, summed"),
+           counter("flushes", "requests", "Flushes completed"),
+           milliseconds("flush_time", "Time of all flushes, summed")}};
+}
+
+class Diskstats {
+ public:
+  static PluginInfo info() {
+    return {.name = "diskstats",
+            .summary = "Requests, sectors and time of each block device, from /proc/diskstats",
+            .options = NameFilter::options("devices"),
+            .schemas = {schema()}};
+  }
+
+  explicit Diskstats(Context context)
+      : complaints_(context),
+        file_(complaints_, context.path("/proc/diskstats")),
+        filter_(context),
+        set_(context) {}
+
+  void sample() {
+    const std::string_view content = file_.read();
+    Rows::fill(set_, schema_, [&](Rows& rows) {
+      for (std::string_view rest = content; !rest.empty();) scan(trimmed(take_line(rest)), rows);
+    });
+  }
+
+ private:
+  static constexpr size_t least_columns = 11;
+  static constexpr size_t known_columns = 17;
+
+  void scan(std::string_view line, Rows& rows) {
+    if (line.empty()) return;
+    std::string_view rest = line;
+    const bool has_numbers = take_number(rest) && take_number(rest);  // major and minor
+    const std::string_view name = take_word(rest);
+    if (has_numbers && !filter_.passes(name)) return;
+    std::array<std::string_view, known_columns> words;
+    for (std::string_view& word : words) word = take_word(rest);
+    // The columns of a shorter line, as old kernels gave for partitions, mean other things.
+    if (!has_numbers || words[least_columns - 1].empty()) {
+      return file_.reject(line, "a line of 14 or more fields");
+    }
+    const Values row = rows.next(name);
+    for (size_t i = 0; i < words.size() && !words[i].empty(); ++i) {
+      row.put(i, file_.number_in(words[i]));
+    }
+  }
+
+  const Schema schema_ = schema();
+  Complaints complaints_;
+  SourceFile file_;
+  NameFilter filter_;
+  Set set_;
+};
+
+}  // namespace
+}  // namespace tessera::samplers
+
+TESSERA_SAMPLER(tessera::samplers::Diskstats)

@@ -1,0 +1,1 @@
+tessera_plugin(edac SOURCES edac.cpp LIBRARIES samplers_common)

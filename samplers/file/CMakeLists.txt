@@ -1,0 +1,1 @@
+tessera_plugin(file SOURCES file.cpp LIBRARIES samplers_common)

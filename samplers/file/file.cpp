@@ -1,0 +1,269 @@
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include <cmath>
+#include <cstring>
+#include <variant>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/common/directory_watch.hpp"
+#include "samplers/common/source_file.hpp"
+
+namespace tessera::samplers {
+namespace {
+
+constexpr size_t most_files = 4096;
+constexpr size_t most_name_bytes = 255;
+constexpr size_t most_unit_bytes = 32;
+
+bool is_pattern(std::string_view path) {
+  return path.find_first_of("*?[") != std::string_view::npos;
+}
+
+/// An item of the option `files`: "PATH [KEY=VALUE...]".
+struct Item {
+  explicit Item(const std::string& typed) {
+    const auto refuse = [&](const std::string& cause) {
+      return BadOption("files: '" + typed + "': " + cause);
+    };
+    // From the end, since the path may hold blanks.
+    std::string_view rest = trimmed(typed);
+    std::set<std::string_view> keys;
+    for (size_t blank = 0; (blank = rest.find_last_of(" \t")) != std::string_view::npos;) {
+      std::string_view value = rest.substr(blank + 1);
+      if (value.find('=') == std::string_view::npos) break;
+      const std::string_view key = take_until(value, '=');
+      if (!keys.insert(key).second) throw refuse(std::string(key) + " is repeated");
+      if (const char* cause = set(key, value)) throw refuse(cause);
+      rest = trimmed(rest.substr(0, blank));
+    }
+    path = rest;
+    if (!path.starts_with('/') || path.ends_with('/')) throw refuse("give a file's absolute path");
+    if (path.find('=', path.find_first_of(" \t")) != std::string::npos) {
+      throw refuse("only KEY=VALUE words, without blanks, may follow the path");
+    }
+  }
+
+  /// Gives the cause if it cannot.
+  const char* set(std::string_view key, std::string_view value) {
+    if (key == "name") {
+      name = value;
+      return value.empty() || value.size() > most_name_bytes ? "name takes 1 to 255 bytes"
+                                                             : nullptr;
+    }
+    if (key == "unit") {
+      unit = value;
+      return value.size() > most_unit_bytes ? "unit takes at most 32 bytes" : nullptr;
+    }
+    if (key == "field") {
+      field = to_number(value).value_or(0);
+      return field == 0 ? "field is a number from 1 on" : nullptr;
+    }
+    if (key == "kind") {
+      const bool known = choose(kind, value, {Kind::gauge, Kind::counter, Kind::constant});
+      return known ? nullptr : "kind is gauge, counter or constant";
+    }
+    if (key == "type") {
+      const bool known = choose(type, value, {Type::s64, Type::u64, Type::f64});
+      return known ? nullptr : "type is s64, u64 or f64";
+    }
+    return "the keys are name, unit, kind, type and field";
+  }
+
+  template <class Enum>
+  static bool choose(Enum& chosen, std::string_view word, std::initializer_list<Enum> choices) {
+    for (const Enum choice : choices) chosen = word == name_of(choice) ? choice : chosen;
+    return word == name_of(chosen);
+  }
+
+  /// The metric's name for a file, where `stem` is what tells that file from the item's others.
+  std::string name_for(const std::string& stem) const {
+    const size_t star = name.find('*');
+    return star == std::string::npos ? name : std::string(name).replace(star, 1, stem);
+  }
+
+  std::string path;
+  std::string name = "*";
+  std::optional<std::string> unit;  ///< None for the word after the number.
+  Kind kind = Kind::gauge;
+  Type type = Type::s64;
+  size_t field = 0;  ///< From 1, or 0 for a file of one value.
+};
+
+class File {
+ public:
+  static PluginInfo info() {
+    return {.name = "file",
+            .summary = "Numbers from files that the site names",
+            .options = {{.name = "files",
+                         .type = OptionType::list,
+                         .help = "Paths or patterns, each perhaps followed by name=, unit=, "
+                                 "kind=, type= and field=",
+                         .required = true}},
+            .schemas = {{"file", {gauge("NAME", "", "A metric for each file", Type::s64)}}}};
+  }
+
+  explicit File(Context context) : context_(context), complaints_(context), set_(context) {
+    std::set<std::string> names;
+    for (const std::string& typed : context.list("files")) {
+      const Item& item = items_.emplace_back(typed);
+      if (is_pattern(item.path)) continue;
+      const std::string name = item.name_for(item.path.substr(item.path.rfind('/') + 1));
+      if (!names.insert(name).second) {
+        throw BadOption("files: two items give the metric '" + name + "'; rename one with name=");
+      }
+    }
+    if (items_.empty()) throw BadOption("files: the list is empty");
+  }
+
+  void sample() {
+    watch_.refresh([&] { survey(); });
+    for (size_t i = 0; i < sources_.size(); ++i) read(sources_[i], schema_.metrics[i]);
+    if (changed_) set_.declare(schema_);
+    changed_ = false;
+    for (size_t i = 0; i < sources_.size(); ++i) {
+      if (sources_[i].value)
+        std::visit([&](auto value) { set_.put(i, value); }, *sources_[i].value);
+    }
+  }
+
+ private:
+  struct Match {
+    std::string path;
+    std::string stem;
+  };
+  struct Source {
+    SourceFile file;
+    const Item* item;
+    std::optional<std::variant<int64_t, uint64_t, double>> value;  ///< This round's.
+  };
+
+  /// The stem is the file's name, or for a pattern the parts from its first wildcard on.
+  std::vector<Match> expand(const std::string& pattern) {
+    const size_t fixed = pattern.rfind('/', pattern.find_first_of("*?["));
+    if (!is_pattern(pattern)) return {{context_.path(pattern), pattern.substr(fixed + 1)}};
+    std::vector<Match> matches = {{context_.path(pattern.substr(0, fixed))}};
+    for (std::string_view rest = std::string_view(pattern).substr(fixed + 1); !rest.empty();) {
+      const std::string part(take_until(rest, '/'));
+      if (part.empty()) continue;
+      for (const Match& parent : std::exchange(matches, {})) {
+        for (const std::string& name : watch_.list(parent.path + "/")) {
+          if (fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) != 0) continue;
+          matches.push_back(
+              {parent.path + "/" + name, parent.stem.empty() ? name : parent.stem + "_" + name});
+          require_room(matches.size());
+        }
+      }
+    }
+    return matches;
+  }
+
+  static void require_room(size_t files) {
+    if (files <= most_files) return;
+    throw BadOption("files: more than the limit of " + std::to_string(most_files) + " match");
+  }
+
+  void survey() {
+    sources_.clear();
+    schema_.metrics.clear();
+    changed_ = true;
+    std::set<std::pair<std::string, size_t>> taken;
+    std::vector<std::string> remarks;
+    for (const Item& item : items_) {
+      bool found = false;
+      for (const Match& match : expand(item.path)) {
+        // Opening a device can set it going.
+        if (const FileStamp stamp = stamp_of(match.path);
+            stamp.error == 0 && !S_ISREG(stamp.mode)) {
+          continue;
+        }
+        found = true;
+        if (taken.emplace(match.path, std::max<size_t>(item.field, 1)).second) add(item, match);
+      }
+      if (!found) remarks.push_back("no plain file matches " + context_.path(item.path));
+    }
+    require_one_readable(remarks);
+    for (const std::string& remark : remarks) complaints_.once(remark);
+  }
+
+  void add(const Item& item, const Match& match) {
+    const std::string name = item.name_for(match.stem);
+    const auto same = [&](const Metric& metric) { return metric.name == name; };
+    if (name.size() > most_name_bytes ||
+        std::any_of(schema_.metrics.begin(), schema_.metrics.end(), same)) {
+      return complaints_.once(match.path + " is left out: the name '" + name +
+                              "' is taken or too long; give another with name=");
+    }
+    schema_.metrics.push_back({name, item.type, item.kind, item.unit.value_or("")});
+    sources_.push_back({SourceFile::named_by_site(complaints_, match.path), &item});
+    require_room(sources_.size());
+  }
+
+  void require_one_readable(const std::vector<std::string>& remarks) const {
+    if (sources_.empty()) throw Unavailable(remarks.empty() ? "no file is left" : remarks.front());
+    int error = 0;
+    for (const Source& source : sources_) {
+      KernelFile trial(source.file.path(), 128);
+      if (trial.try_read() || !is_lasting(trial.error())) return;
+      error = trial.error();
+    }
+    throw Unavailable("cannot read " + sources_.back().file.path() + ": " + strerror(error));
+  }
+
+  void read(Source& source, Metric& metric) {
+    source.value.reset();
+    auto content = source.file.text();
+    if (!content) return;
+    if (content->starts_with("\xEF\xBB\xBF")) content = trimmed(content->substr(3));
+
+    std::string_view rest = *content;
+    std::string_view word = take_word(rest);
+    for (size_t i = 1; i < source.item->field && !word.empty(); ++i) word = take_word(rest);
+    std::string_view line = take_line(rest);
+    std::string_view unit = take_word(line);
+    const bool number_follows = unit.find_first_of("0123456789+-") == 0;
+    // "1 234" and a growing log are not what their first word says.
+    if (source.item->field == 0 && (number_follows || !rest.empty())) {
+      return source.file.reject(*content, "one value; choose one with field=");
+    }
+    if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
+    parse(source, word);
+    if (!source.value) {
+      return source.file.reject(word.empty() ? *content : word, wanted(metric.type));
+    }
+    if (number_follows || unit.size() > most_unit_bytes || unit.find('\0') < unit.size()) unit = "";
+    if (source.item->unit || unit == metric.unit) return;
+    metric.unit = unit;
+    changed_ = true;
+  }
+
+  static void parse(Source& source, std::string_view word) {
+    const auto keep = [&](auto number) {
+      if (number && std::isfinite(static_cast<double>(*number))) source.value = *number;
+    };
+    if (source.item->type == Type::s64) keep(to_number<int64_t>(word));
+    if (source.item->type == Type::u64) keep(to_number<uint64_t>(word));
+    if (source.item->type == Type::f64) keep(to_number<double>(word));
+  }
+
+  static const char* wanted(Type type) {
+    if (type == Type::f64) return "a number such as 21.5";
+    return type == Type::s64 ? "a whole number (type=s64; f64 takes fractions)"
+                             : "a whole number from 0 on (type=u64)";
+  }
+
+  Context context_;
+  Complaints complaints_;
+  std::vector<Item> items_;
+  DirectoryWatch watch_;
+  std::vector<Source> sources_;  ///< One per metric.
+  Schema schema_{"file"};
+  bool changed_ = true;
+  Set set_;
+};
+
+}  // namespace
+}  // namespace tessera::samplers
+
+TESSERA_SAMPLER(tessera::samplers::File)

@@ -1,0 +1,1 @@
+tessera_plugin(hwmon SOURCES hwmon.cpp LIBRARIES samplers_common)

@@ -1,0 +1,179 @@
+#include <unistd.h>
+
+#include <climits>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/common/directory_watch.hpp"
+#include "samplers/common/name_filter.hpp"
+#include "samplers/common/source_file.hpp"
+
+namespace tessera::samplers {
+namespace {
+
+enum Column {
+  temperature,
+  voltage,
+  current,
+  power,
+  energy,
+  fan_speed,
+  humidity,
+  frequency,
+  fault,
+  label
+};
+/// What the files of the columns before `fault` begin with.
+constexpr std::string_view prefixes[] = {"temp",   "in",  "curr",     "power",
+                                         "energy", "fan", "humidity", "freq"};
+
+Schema schema() {
+  return {"hwmon",
+          {},
+          "sensor",
+          {gauge("temperature", "millidegrees", "Temperature, in Celsius", Type::s64),
+           gauge("voltage", "millivolts", "Voltage", Type::s64),
+           gauge("current", "milliamperes", "Current", Type::s64),
+           gauge("power", "microwatts", "Power", Type::s64),
+           counter("energy", "microjoules", "Energy used"),
+           gauge("fan_speed", "rpm", "Speed of the fan"),
+           gauge("humidity", "millipercent", "Relative humidity"),
+           gauge("frequency", "hertz", "Frequency"),
+           gauge("fault", "", "1 if the chip reports the sensor or the fan as failed"),
+           text("label", 48, "The driver's name for the sensor")}};
+}
+
+/// The column of a file that holds a measurement, such as temp3_input.
+std::optional<Column> column_of(std::string_view file) {
+  const std::string_view channel = take_until(file, '_');
+  for (size_t i = 0; i < std::size(prefixes); ++i) {
+    // ACPI's power meter, and some GPUs, give only an average.
+    if (is_numbered(channel, prefixes[i]) &&
+        (file == "input" || (i == power && file == "average"))) {
+      return static_cast<Column>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+/// The last part of a link's target. Empty if there is no such link.
+std::string linked_name(const std::string& path) {
+  char target[PATH_MAX];
+  const ssize_t length = readlink(path.c_str(), target, sizeof target);
+  const std::string_view whole(target, std::max<ssize_t>(length, 0));
+  return std::string(whole.substr(whole.rfind('/') + 1));
+}
+
+class Hwmon {
+ public:
+  static PluginInfo info() {
+    return {.name = "hwmon",
+            .summary = "Temperatures, voltages, power and fans, from /sys/class/hwmon",
+            .options = NameFilter::options("sensors"),
+            .schemas = {schema()},
+            .flags = TESSERA_ISOLATE};
+  }
+
+  explicit Hwmon(Context context)
+      : directory_(context.path("/sys/class/hwmon")),
+        complaints_(context),
+        filter_(context),
+        set_(context) {}
+
+  void sample() {
+    watch_.refresh([&] { survey(); });
+    for (size_t i = 0; i < sensors_.size(); ++i) {
+      Sensor& sensor = sensors_[i];
+      const Values row = set_.row(i);
+      const auto failed = sensor.fault_file ? sensor.fault_file->number() : std::nullopt;
+      row.put(fault, failed);
+      if (!sensor.text.empty()) row.put(label, std::string_view(sensor.text));
+      // A failed fan's speed is true, but a failed sensor's reading is not.
+      if (failed.value_or(0) != 0 && sensor.column != fan_speed) continue;
+      if (sensor.column <= power) {
+        row.put(sensor.column, sensor.file.number<int64_t>());
+      } else {
+        row.put(sensor.column, sensor.file.number());
+      }
+    }
+  }
+
+ private:
+  struct Chip {
+    std::string directory;
+    std::vector<std::string> files;
+
+    bool has_sensors() const {
+      return std::any_of(files.begin(), files.end(),
+                         [](const std::string& file) { return column_of(file).has_value(); });
+    }
+  };
+  struct Sensor {
+    SourceFile file;
+    Column column;
+    std::string text;
+    std::optional<SourceFile> fault_file;
+  };
+
+  void survey() {
+    sensors_.clear();
+    std::vector<Chip> chips;
+    std::vector<RowName> names;
+    for (const std::string& id : watch_.list(directory_)) {
+      const std::string home = directory_ + "/" + id;
+      Chip chip{home, watch_.list(home)};
+      // Older drivers keep their files in the device's directory.
+      if (!chip.has_sensors()) chip = {home + "/device", watch_.list(home + "/device")};
+      if (!chip.has_sensors()) continue;
+      names.push_back(name_chip(id, chip));
+      chips.push_back(std::move(chip));
+    }
+    if (chips.empty()) throw Unavailable("no sensor in " + directory_ + "; is its driver loaded?");
+
+    const std::vector<std::string> chip_names = distinct_labels(names);
+    std::vector<std::string> labels;
+    for (size_t i = 0; i < chips.size(); ++i) add_sensors(chips[i], chip_names[i], labels);
+    set_.declare(schema(), std::move(labels));
+  }
+
+  /// The N of hwmonN follows the order of probing, so it is the last resort.
+  RowName name_chip(const std::string& id, const Chip& chip) const {
+    const std::string home = directory_ + "/" + id;
+    std::string name = read_name(home + "/name");
+    if (name.empty()) name = read_name(chip.directory + "/name");
+    const std::string device = linked_name(home + "/device");
+    if (name.empty()) return {device, id};
+    return {device.empty() ? name : name + "@" + device, name + "@" + id};
+  }
+
+  void add_sensors(const Chip& chip, const std::string& chip_name,
+                   std::vector<std::string>& labels) {
+    for (const std::string& file : chip.files) {
+      const auto column = column_of(file);
+      if (!column) continue;
+      const std::string channel = file.substr(0, file.find('_'));
+      const std::string row = chip_name + "/" + (file.ends_with("_input") ? channel : file);
+      if (!filter_.passes(row)) continue;
+      const std::string stem = chip.directory + "/" + channel;
+      Sensor sensor{
+          {complaints_, chip.directory + "/" + file}, *column, read_name(stem + "_label")};
+      if (std::count(chip.files.begin(), chip.files.end(), channel + "_fault") > 0) {
+        sensor.fault_file.emplace(complaints_, stem + "_fault");
+      }
+      sensors_.push_back(std::move(sensor));
+      labels.push_back(row);
+    }
+  }
+
+  std::string directory_;
+  Complaints complaints_;
+  NameFilter filter_;
+  DirectoryWatch watch_;
+  std::vector<Sensor> sensors_;  ///< One per row.
+  Set set_;
+};
+
+}  // namespace
+}  // namespace tessera::samplers
+
+TESSERA_SAMPLER(tessera::samplers::Hwmon)

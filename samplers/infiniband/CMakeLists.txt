@@ -1,0 +1,1 @@
+tessera_plugin(infiniband SOURCES infiniband.cpp LIBRARIES samplers_common)

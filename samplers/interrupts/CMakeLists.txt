@@ -1,0 +1,1 @@
+tessera_plugin(interrupts SOURCES interrupts.cpp LIBRARIES samplers_common)

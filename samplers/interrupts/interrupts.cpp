@@ -1,0 +1,244 @@
+#include <deque>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/common/directory_watch.hpp"
+#include "samplers/common/name_filter.hpp"
+#include "samplers/common/source_file.hpp"
+
+namespace tessera::samplers {
+namespace {
+
+enum Column { count, description };
+
+constexpr size_t description_bytes = 96;
+constexpr size_t most_cpus = 65'536;
+// What the host allows in a set.
+constexpr size_t most_cells = 1 << 20;
+constexpr size_t most_metrics = 16'384;
+
+Schema totals_schema() {
+  return {"interrupts",
+          {},
+          "irq",
+          {counter("count", "events", "Interrupts on all CPUs"),
+           text("description", description_bytes, "The line's controller and handlers")}};
+}
+
+Metric per_cpu_metric(const std::string& label) {
+  return counter(to_number(label) ? "irq" + label : label, "events", "", Type::u32);
+}
+
+/// One line of the file. The kernel keeps 32 bits per CPU, and prints only the CPUs that are
+/// online: a plain sum would jump at each wrap and each hotplug, so the total adds up increases.
+struct Line {
+  static constexpr uint64_t unseen = UINT64_MAX;
+
+  void add(const std::vector<size_t>& cpus, const std::vector<uint64_t>& counts) {
+    // More than this on one CPU in one interval is a reset: the line was freed and given out again.
+    constexpr uint32_t most_over_a_wrap = 1 << 28;
+    bool restart = last.empty();
+    uint64_t sum = 0;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      if (cpus[i] >= last.size()) last.resize(std::max(cpus[i], cpus.back()) + 1, unseen);
+      const uint64_t before = std::exchange(last[cpus[i]], counts[i]);
+      sum += counts[i];
+      if (before == unseen) continue;
+      const uint64_t wrapped = (counts[i] - before) & UINT32_MAX;
+      total += counts[i] >= before ? counts[i] - before : wrapped;
+      if (counts[i] < before && (before > UINT32_MAX || wrapped > most_over_a_wrap)) restart = true;
+    }
+    if (restart) total = sum;
+  }
+
+  std::string label;
+  std::string text;
+  std::vector<uint64_t> last;  ///< By the CPU's number.
+  uint64_t total = 0;
+  bool wanted = false;
+  bool present = false;  ///< In this round.
+  bool per_cpu = false;  ///< ERR and its like have one count for the machine.
+};
+
+class Interrupts {
+ public:
+  static PluginInfo info() {
+    std::vector<Option> options = NameFilter::options("lines (by label or description)");
+    options.push_back({"per_cpu", OptionType::boolean, "Also give each CPU's counts", "false"});
+    return {
+        .name = "interrupts",
+        .summary = "Interrupts per line, and on request per CPU, from /proc/interrupts",
+        .options = options,
+        .schemas = {totals_schema(),
+                    {"interrupts_cpu",
+                     {},
+                     "cpu",
+                     {counter("LINE", "events", "Each line, such as irq24 or LOC", Type::u32)}}}};
+  }
+
+  explicit Interrupts(Context context)
+      : context_(context),
+        per_cpu_(context.flag("per_cpu")),
+        complaints_(context),
+        file_(complaints_, context.path("/proc/interrupts")),
+        filter_(context),
+        totals_(context) {
+    text_.reserve(description_bytes);
+  }
+
+  void sample() {
+    std::string_view content = file_.read();
+    read_heading(take_line(content));
+    size_t seen = 0;
+    while (!content.empty()) {
+      std::string_view rest = take_line(content);
+      // No blank need follow the colon: "IPI0:2768808080".
+      const bool has_colon = rest.find(':') != std::string_view::npos;
+      const std::string_view label = trimmed(take_until(rest, ':'));
+      if (has_colon && !label.empty()) {
+        read_line(line_at(seen++, label), rest);
+      } else if (!label.empty()) {
+        file_.reject(label, "a line with a label");
+      }
+    }
+    changed_ = changed_ || seen != lines_.size();
+    lines_.resize(seen);
+    if (changed_) declare();
+    publish();
+  }
+
+ private:
+  void read_heading(std::string_view heading) {
+    if (!cpus_.empty() && heading == heading_) return;
+    std::vector<size_t> cpus;
+    for (std::string_view rest = trimmed(heading); !rest.empty() || cpus.empty();) {
+      const std::string_view word = take_word(rest);
+      const size_t cpu = is_numbered(word, "CPU") ? *to_number(word.substr(3)) : most_cpus;
+      if (cpu >= most_cpus) throw std::runtime_error(file_.path() + " has no heading of CPUs");
+      cpus.push_back(cpu);
+    }
+    cpus_ = std::move(cpus);
+    counts_.reserve(cpus_.size());
+    heading_ = heading;
+    changed_ = true;
+  }
+
+  /// Puts the line with this label, old or new, at `index`.
+  Line& line_at(size_t index, std::string_view label) {
+    const auto place = lines_.begin() + static_cast<ptrdiff_t>(index);
+    const auto found =
+        std::find_if(place, lines_.end(), [&](const Line& line) { return line.label == label; });
+    if (found == lines_.end()) {
+      changed_ = true;
+      return *lines_.insert(place, {.label = std::string(label), .wanted = filter_.passes(label)});
+    }
+    changed_ = changed_ || found != place;
+    std::iter_swap(place, found);
+    return *place;
+  }
+
+  void read_line(Line& line, std::string_view rest) {
+    counts_.clear();
+    std::string_view word = take_word(rest);
+    auto number = to_number(word);
+    while (number && counts_.size() < cpus_.size()) {
+      counts_.push_back(*number);
+      word = take_word(rest);
+      number = to_number(word);
+    }
+    // A CPU that comes or goes during the read leaves later lines with other columns.
+    const bool per_cpu = counts_.size() == cpus_.size() && !number;
+    line.present = per_cpu || (counts_.size() == 1 && word.empty());
+    if (!line.present) return file_.reject(line.label + ":", "a line with a count for each CPU");
+
+    line.add(cpus_, counts_);
+    for (text_.clear(); !word.empty() && text_.size() < description_bytes; word = take_word(rest)) {
+      if (!text_.empty()) text_ += ' ';
+      text_ += word.substr(0, description_bytes - text_.size());
+    }
+    if (text_ == line.text && per_cpu == line.per_cpu) return;
+    line.text = text_;
+    line.per_cpu = per_cpu;
+    line.wanted = filter_.passes(line.label, line.text);
+    changed_ = true;
+  }
+
+  void declare() {
+    shown_.clear();
+    columns_.clear();
+    std::vector<std::string> labels;
+    std::set<std::string_view> seen;
+    Schema wide{"interrupts_cpu", {}, "cpu"};
+    for (const Line& line : lines_) {
+      if (!line.wanted || !seen.insert(line.label).second) continue;
+      shown_.push_back(&line);
+      labels.push_back(line.label);
+      if (!per_cpu_ || !line.per_cpu) continue;
+      columns_.push_back(&line);
+      wide.row_metrics.push_back(per_cpu_metric(line.label));
+    }
+    if (columns_.size() > most_metrics) {
+      throw BadOption("per_cpu takes at most " + std::to_string(most_metrics) + " lines, and " +
+                      file_.path() + " has more; choose some with include");
+    }
+    totals_.declare(totals_schema(), std::move(labels));
+    declare_per_cpu(wide);
+    changed_ = false;
+  }
+
+  /// The CPUs that do not fit in one set go on in the next.
+  void declare_per_cpu(const Schema& wide) {
+    size_t used = 0;
+    for (size_t cpu = 0; cpu < cpus_.size() && !columns_.empty(); ++used) {
+      std::vector<std::string> labels;
+      while (cpu < cpus_.size() && labels.size() < most_cells / columns_.size()) {
+        labels.push_back("cpu" + std::to_string(cpus_[cpu++]));
+      }
+      if (used == cpu_sets_.size()) {
+        cpu_sets_.emplace_back(context_, used == 0 ? "cpu" : "cpu_" + std::to_string(used + 1));
+      }
+      cpu_sets_[used].declare(wide, std::move(labels));
+    }
+    while (cpu_sets_.size() > used) cpu_sets_.pop_back();
+  }
+
+  void publish() {
+    for (size_t row = 0; row < shown_.size(); ++row) {
+      const Line& line = *shown_[row];
+      if (line.present) totals_.row(row).put(count, line.total);
+      if (!line.text.empty()) totals_.row(row).put(description, std::string_view(line.text));
+    }
+    auto cpu = cpus_.begin();
+    for (const Set& set : cpu_sets_) {
+      for (size_t row = 0; row < set.labels().size(); ++row, ++cpu) {
+        const Values values = set.row(row);
+        for (size_t i = 0; i < columns_.size(); ++i) {
+          if (columns_[i]->present) values.put(i, columns_[i]->last[*cpu]);
+        }
+      }
+    }
+  }
+
+  Context context_;
+  bool per_cpu_;
+  Complaints complaints_;
+  SourceFile file_;
+  NameFilter filter_;
+
+  std::string heading_;
+  std::vector<size_t> cpus_;  ///< The number of each column's CPU.
+  std::vector<Line> lines_;
+  std::vector<uint64_t> counts_;  ///< Of the line being read,
+  std::string text_;              ///< and its description.
+
+  bool changed_ = true;
+  std::vector<const Line*> shown_;    ///< The rows of totals_.
+  std::vector<const Line*> columns_;  ///< The metrics of cpu_sets_.
+  Set totals_;
+  std::deque<Set> cpu_sets_;
+};
+
+}  // namespace
+}  // namespace tessera::samplers
+
+TESSERA_SAMPLER(tessera::samplers::Interrupts)

@@ -1,0 +1,1 @@
+tessera_plugin(lustre SOURCES lustre.cpp LIBRARIES samplers_common)

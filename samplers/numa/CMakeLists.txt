@@ -1,0 +1,1 @@
+tessera_plugin(numa SOURCES numa.cpp LIBRARIES samplers_common)

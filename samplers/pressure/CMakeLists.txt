@@ -1,0 +1,1 @@
+tessera_plugin(pressure SOURCES pressure.cpp LIBRARIES samplers_common)

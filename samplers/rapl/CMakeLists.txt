@@ -1,0 +1,1 @@
+tessera_plugin(rapl SOURCES rapl.cpp LIBRARIES samplers_common)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <map>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/sampler_rig.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace tessera::test {
+
+/// Writes each file into `directory`, with the newline that the kernel would add.
+inline void write_files(const Scratch& root, const std::string& directory,
+                        const std::map<std::string, std::string>& files) {
+  for (const auto& [name, content] : files) root.write(directory + "/" + name, content + "\n");
+}
+
+inline const Metric& metric_of(const Reading& reading, const std::string& name) {
+  for (const auto* metrics : {&reading.schema().metrics, &reading.schema().row_metrics}) {
+    for (const Metric& metric : *metrics) {
+      if (metric.name == name) return metric;
+    }
+  }
+  throw std::runtime_error("no metric " + name);
+}
+
+inline void check_steady(SamplerRig& rig) {
+  const CallCounts cost = rig.steady_cost(5);
+  CHECK(cost.allocations == 0);
+  CHECK(cost.opens == 0);
+}
+
+/// Collects this process's standard error while it lives.
+class CapturedLog {
+ public:
+  CapturedLog() { dup2(file_.get(), STDERR_FILENO); }
+  ~CapturedLog() { dup2(original_.get(), STDERR_FILENO); }
+
+  std::string text() const { return slurp("/proc/self/fd/" + std::to_string(file_.get())); }
+  long lines() const {
+    const std::string all = text();
+    return std::count(all.begin(), all.end(), '\n');
+  }
+
+ private:
+  Fd original_{dup(STDERR_FILENO)};
+  Fd file_{memfd_create("log", MFD_CLOEXEC)};
+};
+
+/// While it lives, the modes of files bind root too.
+class WithoutPrivilege {
+ public:
+  WithoutPrivilege() {
+    if (syscall(SYS_capget, &header_, held_) != 0) throw_errno("capget");
+    __user_cap_data_struct fewer[2] = {held_[0], held_[1]};
+    fewer[0].effective &= ~(1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH);
+    if (syscall(SYS_capset, &header_, fewer) != 0) throw_errno("capset");
+  }
+  WithoutPrivilege(const WithoutPrivilege&) = delete;
+  WithoutPrivilege& operator=(const WithoutPrivilege&) = delete;
+  ~WithoutPrivilege() { syscall(SYS_capset, &header_, held_); }
+
+ private:
+  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct held_[2]{};
+};
+
+}  // namespace tessera::test

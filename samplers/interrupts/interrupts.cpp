@@ -139,15 +139,18 @@ class Interrupts {
 
   void read_line(Line& line, std::string_view rest) {
     counts_.clear();
-    std::string_view word = take_word(rest);
-    auto number = to_number(word);
-    while (number && counts_.size() < cpus_.size()) {
-      counts_.push_back(*number);
+    constexpr std::string_view zero = "          0 ";
+    std::string_view word;
+    do {
+      // Most of a large machine's file is this one column.
+      for (; rest.starts_with(zero); rest.remove_prefix(zero.size() - 1)) counts_.push_back(0);
       word = take_word(rest);
-      number = to_number(word);
-    }
+      const auto number = to_number(word);
+      if (!number) break;
+      counts_.push_back(*number);
+    } while (counts_.size() <= cpus_.size());
     // A CPU that comes or goes during the read leaves later lines with other columns.
-    const bool per_cpu = counts_.size() == cpus_.size() && !number;
+    const bool per_cpu = counts_.size() == cpus_.size();
     line.present = per_cpu || (counts_.size() == 1 && word.empty());
     if (!line.present) return file_.reject(line.label + ":", "a line with a count for each CPU");
 

@@ -90,6 +90,7 @@ TEST_CASE("an interrupt total does not jump when a CPU wraps, goes or comes") {
   // Hotplug during the read: the line has fewer or more columns than the heading.
   CHECK(total("CPU0 CPU1 CPU2\nLOC: 5 777 timer\n") == absent);
   CHECK(total("CPU0 CPU2\nLOC: 5 1003 777 timer\n") == absent);
+  CHECK(total("CPU0 CPU2\nLOC:          0          0          0   timer\n") == absent);
   CHECK(total("CPU0 CPU1 CPU2\nLOC: 5 1003 778 timer\n") == start + 15);
   CHECK(total("CPU0 CPU1 CPU2\nLOC: 1 0 2 timer\n") == 3);  // a reset is no wrap
 

@@ -10,35 +10,51 @@
 
 namespace tessera {
 
-template <class Number>
-void append_number(std::string& out, Number number) {
-  char digits[32];
-  out.append(digits, std::to_chars(std::begin(digits), std::end(digits), number).ptr);
-}
+/// Room for any number in decimal.
+constexpr ptrdiff_t most_number_bytes = 32;
 
-/// Appends the shortest decimal form that reads back as the same value.
-inline void append_number(std::string& out, Cells cells, size_t cell, Type type) {
+/// Writes the shortest decimal form that reads back as the same value, and returns its end.
+inline char* put_number(char* at, Cells cells, size_t cell, Type type) {
+  const auto put = [at](auto number) {
+    return std::to_chars(at, at + most_number_bytes, number).ptr;
+  };
   switch (widened(type)) {
     case Type::s64:
-      return append_number(out, cells.as_signed(cell));
+      return put(cells.as_signed(cell));
     case Type::f64:
-      if (type == Type::f32) return append_number(out, static_cast<float>(cells.as_double(cell)));
-      return append_number(out, cells.as_double(cell));
+      if (type == Type::f32) return put(static_cast<float>(cells.as_double(cell)));
+      return put(cells.as_double(cell));
     default:
-      return append_number(out, cells.as_unsigned(cell));
+      return put(cells.as_unsigned(cell));
   }
+}
+
+template <class Number>
+void append_number(std::string& out, Number number) {
+  char digits[most_number_bytes];
+  out.append(digits, std::to_chars(std::begin(digits), std::end(digits), number).ptr - digits);
+}
+
+inline void append_number(std::string& out, Cells cells, size_t cell, Type type) {
+  char digits[most_number_bytes];
+  out.append(digits, put_number(digits, cells, cell, type) - digits);
 }
 
 /// An epoch as every format writes it: 16 hexadecimal digits.
 inline void append_epoch(std::string& out, uint64_t epoch) {
-  for (int shift = 60; shift >= 0; shift -= 4) out += "0123456789abcdef"[epoch >> shift & 15];
+  char digits[16];
+  for (size_t i = sizeof digits; i-- > 0; epoch >>= 4) digits[i] = "0123456789abcdef"[epoch & 15];
+  out.append(digits, sizeof digits);
 }
 
 /// Empty text is quoted, to tell it from an absent value. Text that a spreadsheet would run as a
 /// formula gets an apostrophe in front, and so does text that has one: dropping one undoes it.
 inline void append_csv_text(std::string& out, std::string_view text) {
   constexpr std::string_view formula_starts = "=+-@\t\r'";
-  const bool quoted = text.empty() || text.find_first_of(",\"\r\n") != std::string_view::npos;
+  bool quoted = text.empty();
+  for (const char letter : text) {
+    quoted = quoted || letter == ',' || letter == '"' || letter == '\r' || letter == '\n';
+  }
   if (quoted) out += '"';
   if (!text.empty() && formula_starts.find(text[0]) != std::string_view::npos) out += '\'';
   if (!quoted) {
@@ -111,16 +127,26 @@ class CsvLayout {
 
   static void append_fields(std::string& out, const std::vector<Field>& fields, Cells cells,
                             size_t first_cell) {
+    // Numbers are gathered here, since appending each to the string costs more.
+    char run[1024];
+    char* end = run;
+    const auto flush = [&] {
+      out.append(run, end - run);
+      end = run;
+    };
     for (const Field& field : fields) {
       const size_t cell = first_cell + field.cell;
-      out += ',';
+      if (std::end(run) - end <= most_number_bytes) flush();
+      *end++ = ',';
       if (!cells.has(cell)) continue;
       if (field.metric->type == Type::text) {
+        flush();
         append_csv_text(out, cells.as_text(cell, field.metric->length));
       } else {
-        append_number(out, cells, cell, field.metric->type);
+        end = put_number(end, cells, cell, field.metric->type);
       }
     }
+    flush();
   }
 
   std::vector<Field> fields_;

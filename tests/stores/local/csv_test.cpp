@@ -67,6 +67,18 @@ n1,disks,00000000000000ab,2,2000000000,,,,"",
 )");
 }
 
+TEST_CASE_METHOD(Csv, "csv writes a long line of numbers whole") {
+  SampleSpec spec{wide_schema("s", 500)};
+  std::string expected = "n1,s,00000000000000ab,1,1000000000,";
+  for (int i = 0; i < 500; ++i) {
+    expected += "," + spec.values.emplace_back(std::to_string(UINT64_MAX >> i % 64));
+  }
+  StoreRig store = open();
+  store.write(spec);
+  store->commit("c");
+  CHECK(csv_lines(path) == Words{expected});
+}
+
 TEST_CASE_METHOD(Csv, "csv has a file for each header, and continues it after a restart") {
   store_one(1);
   StoreRig store = open();

@@ -1,7 +1,6 @@
-#include <strings.h>
-
+#include <algorithm>
 #include <array>
-#include <cstring>
+#include <cctype>
 #include <ctime>
 
 #include <tessera/sampler.hpp>
@@ -99,8 +98,8 @@ class Record {
     std::string_view key = trimmed(take_until(line, '='));
     if (key.starts_with("export ")) key = trimmed(key.substr(key.find(' ')));
     const auto known = std::find_if(key_names.begin(), key_names.end(), [&](auto candidate) {
-      return key.size() == candidate.size() &&
-             strncasecmp(key.data(), candidate.data(), key.size()) == 0;
+      return std::equal(key.begin(), key.end(), candidate.begin(), candidate.end(),
+                        [](unsigned char typed, char upper) { return toupper(typed) == upper; });
     });
     if (known == key_names.end()) return;
 

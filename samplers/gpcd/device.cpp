@@ -6,9 +6,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
 
 #include <tessera/context.hpp>
+
+#include "samplers/common/raw_clock.hpp"
 
 namespace tessera::samplers::gpcd {
 namespace {
@@ -19,13 +20,6 @@ constexpr unsigned long old_read_request = 0x1;
 
 /// The driver takes 1552, but Cray's library has never sent it more than this.
 constexpr size_t most_per_request = 1024;
-
-/// By the clock that NTP does not slew, since the chip's is not slewed either.
-int64_t now_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
 
 }  // namespace
 
@@ -63,14 +57,14 @@ void Device::open() {
 
 int Device::read(Batch& batch) {
   if (!fd_) open();
-  const int64_t began = now_ns();
+  const int64_t began = raw_clock_ns();
   for (size_t first = 0; first < batch.values_.size(); first += most_per_request) {
     const size_t count = std::min(most_per_request, batch.values_.size() - first);
     const AccessBlock block{static_cast<uint32_t>(count), 0, &batch.addresses_[first],
                             &batch.values_[first]};
     if (const int error = request_ ? send(*request_, block) : negotiate(block)) return error;
   }
-  batch.previous_ = std::exchange(batch.last_, Batch::ReadTime{began, now_ns()});
+  batch.previous_ = std::exchange(batch.last_, Batch::ReadTime{began, raw_clock_ns()});
   return 0;
 }
 

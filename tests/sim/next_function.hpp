@@ -9,9 +9,11 @@
 
 namespace tessera::sim {
 
-/// The next definition of `name`: another simulator's, or libc's.
+/// The next definition of `name`: another simulator's, or libc's. Static, because "next" counts
+/// from the library that calls dlsym(), and two simulators would otherwise share the first one's
+/// copy.
 template <class Function>
-Function* next_function(const char* name) {
+static Function* next_function(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
 }
 

@@ -246,7 +246,7 @@ TEST_CASE("gpcd allocates and opens nothing in a steady state") {
   CHECK(cost.opens == 0);
 }
 
-TEST_CASE("the preloaded simulator moves within the links' speeds under the shipped program") {
+TEST_CASE("the preloaded simulator moves at credible rates under the shipped program") {
   const CrayNode node;
   const Outcome outcome =
       run_tessera({"sample", "gpcd", node.interconnect(), "--root", node.root.path(), "--format",
@@ -258,7 +258,7 @@ TEST_CASE("the preloaded simulator moves within the links' speeds under the ship
   for (const Json::Value& tile : samples[3]["rows"]) CHECK(tile["resets"] == 0);
   for (const Json::Value& link : samples[4]["rows"]) {
     CHECK(link["bandwidth_used"].asDouble() > 0);
-    CHECK(link["bandwidth_used"].asDouble() < 100);
+    CHECK(link["packet_size"].asDouble() == Approx(54).epsilon(0.2));
   }
   CHECK(samples[5]["values"]["total_input"].asUInt64() > 0);
 }

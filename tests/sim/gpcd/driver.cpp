@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "tests/sim/next_function.hpp"
+#include "tests/sim/stopped_clock.hpp"
 
 namespace tessera::sim::gpcd {
 namespace {
@@ -218,12 +219,7 @@ int open(const char* path, int flags, ...) {
 }
 
 int clock_gettime(clockid_t clock, timespec* time) noexcept {
-  if (clock == CLOCK_MONOTONIC_RAW && gpcd::current != nullptr && gpcd::current->now_ns) {
-    *time = {*gpcd::current->now_ns / 1'000'000'000, *gpcd::current->now_ns % 1'000'000'000};
-    return 0;
-  }
-  static auto* const next = next_function<int(clockid_t, timespec*)>("clock_gettime");
-  return next(clock, time);
+  return read_clock(clock, time, gpcd::current != nullptr ? gpcd::current->now_ns : std::nullopt);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,305 @@
+#include "samplers/xe/gpu.hpp"
+
+#include <algorithm>
+
+#include "samplers/common/raw_clock.hpp"
+
+namespace tessera::samplers::xe {
+namespace {
+
+enum class GtMetric {
+  actual_frequency,
+  requested_frequency,
+  mean_actual_frequency,
+  mean_requested_frequency,
+  highest_frequency,
+  c6_residency,
+  c6_share,
+  suspended,
+  driver,
+  source,
+  tile,
+  role
+};
+
+enum class EngineMetric { busy, active_ticks, total_ticks, busy_time };
+
+constexpr uint64_t ns_per_ms = 1'000'000;
+constexpr int64_t ns_per_second = 1'000'000'000;
+constexpr int64_t retry_ns = 60 * ns_per_second;
+/// xe's C6 register wraps after 91.6 minutes of sleep, unseen unless it is read in between.
+constexpr uint64_t longest_c6_gap_ns = 90ULL * 60 * ns_per_second;
+/// Stands in where sysfs does not give the hardware's highest frequency.
+constexpr uint64_t highest_conceivable_mhz = 4000;
+
+std::optional<double> ratio(std::optional<uint64_t> part, std::optional<uint64_t> whole,
+                            double scale) {
+  if (!part || !whole || *whole == 0) return std::nullopt;
+  return scale * static_cast<double>(*part) / static_cast<double>(*whole);
+}
+
+/// The part and the whole come from different clocks, so the part can be a little larger.
+std::optional<double> percent(std::optional<uint64_t> part, std::optional<uint64_t> whole) {
+  const auto share = ratio(part, whole, 100);
+  return share ? std::optional(std::min(*share, 100.0)) : std::nullopt;
+}
+
+/// Follows one of the kernel's running counts, and adds its changes to a total in the ledger.
+class Count {
+ public:
+  Count(Ledger& ledger, const std::string& key) : total_(&ledger[key]) {}
+
+  /// The change since the last reading; nothing after none, a step back, or more than `most`.
+  std::optional<uint64_t> advance(uint64_t reading, uint64_t most = UINT64_MAX) {
+    const auto last = std::exchange(last_, reading);
+    if (!*total_) *total_ = reading;
+    if (!last || reading < *last || reading - *last > most) return std::nullopt;
+    **total_ += reading - *last;
+    return reading - *last;
+  }
+
+  void forget_last() { last_.reset(); }
+  uint64_t total() const { return total_->value_or(0); }
+
+ private:
+  std::optional<uint64_t>* total_;
+  std::optional<uint64_t> last_;
+};
+
+struct GtFileNames {
+  const char* actual;
+  const char* requested;
+  const char* highest;
+  const char* c6_ms;
+};
+
+constexpr GtFileNames xe_files = {"/freq0/act_freq", "/freq0/cur_freq", "/freq0/rp0_freq",
+                                  "/gtidle/idle_residency_ms"};
+constexpr GtFileNames i915_files = {"/rps_act_freq_mhz", "/rps_cur_freq_mhz", "/rps_RP0_freq_mhz",
+                                    "/rc6_residency_ms"};
+
+}  // namespace
+
+Schema gts_schema() {
+  return {
+      "xe_gts",
+      {gauge("gpus", "", "GPUs that are being read")},
+      "gt",
+      {gauge("actual_frequency", "MHz", "What the GT runs at, at this instant; 0 in C6"),
+       gauge("requested_frequency", "MHz", "What the firmware asks for, at this instant"),
+       gauge("mean_actual_frequency", "MHz", "i915: over the interval, idle time as 0", Type::f64),
+       gauge("mean_requested_frequency", "MHz", "i915: likewise", Type::f64),
+       constant("highest_frequency", "MHz", "The most that the hardware can do (RP0)"),
+       counter("c6_residency", "ms", "Time asleep; absent while this sampler keeps the GT awake"),
+       gauge("c6_share", "percent", "Share of the interval asleep", Type::f64),
+       gauge("suspended", "", "1 while the GPU is powered down, and so is not read"),
+       text("driver", 8, "xe or i915"),
+       text("source", 8, "pmu or sysfs: who gives the frequencies"),
+       constant("tile", "", "xe: the GT's tile"), text("role", 8, "xe: main or media")}};
+}
+
+Schema engines_schema() {
+  return {
+      "xe_engines",
+      {},
+      "engine",
+      {gauge("busy", "percent", "Share of the interval in which the engine ran work", Type::f64),
+       counter("active_ticks", "ticks", "xe: firmware clock ticks with work"),
+       counter("total_ticks", "ticks", "xe: all ticks, times the function's share of the engine"),
+       counter("busy_time", "ns", "i915: time with work")}};
+}
+
+/// A file that the layout rests on. It must stay the same file, or stay missing.
+class Gpu::Witness {
+ public:
+  enum class Also : bool { nothing, content };
+
+  Witness(const std::string& path, Also also) : file_(path), also_(also), stamp_(stamp_of(path)) {
+    content_ = content();
+  }
+
+  bool unchanged() { return stamp_of(file_.path()) == stamp_ && content() == content_; }
+
+ private:
+  std::string_view content() {
+    return also_ == Also::content && stamp_.error == 0 ? file_.poll().value_or("") : "";
+  }
+
+  KernelFile file_;
+  Also also_;
+  FileStamp stamp_;
+  std::string content_;
+};
+
+struct Gpu::Gt {
+  const GtLayout& layout;
+  SourceFile actual_file;
+  SourceFile requested_file;
+  SourceFile highest_file;
+  SourceFile c6_file;
+  Count actual_integral;  ///< i915, in MHz times seconds.
+  Count requested_integral;
+  Count c6_ns;
+  std::optional<uint64_t> highest_mhz;
+  int64_t c6_read_ns = 0;
+};
+
+struct Gpu::Engine {
+  const EngineLayout& layout;
+  Count active;
+  Count total;
+};
+
+Gpu::Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger)
+    : card_(std::move(card)),
+      opened_ns_(raw_clock_ns()),
+      runtime_status_(complaints, device_path(context, card_) + "/power/runtime_status") {
+  // Noted before the events are opened, so that a change in between shows.
+  using Also = Witness::Also;
+  witnesses_.emplace_back(card_.path, Also::nothing);
+  const bool may_use_pmu = context.text("source") != "sysfs";
+  if (may_use_pmu) {
+    // After an unbind, reads go on succeeding with frozen counts: only this file tells.
+    witnesses_.emplace_back(
+        context.path("/sys/bus/event_source/devices/" + card_.pmu_name() + "/type"), Also::content);
+  }
+  if (may_use_pmu && card_.is_xe()) {
+    witnesses_.emplace_back(card_.render_node, Also::nothing);
+    witnesses_.emplace_back(device_path(context, card_) + "/sriov_numvfs", Also::content);
+  }
+  layout_ = open_layout(context, card_);
+
+  const GtFileNames& files = card_.is_xe() ? xe_files : i915_files;
+  for (const auto& [id, gt] : layout_.gts) {
+    const std::string& label = gt_labels_.emplace_back(card_.address + "/gt" + std::to_string(id));
+    gts_.push_back({gt, SourceFile(complaints, gt.path + files.actual),
+                    SourceFile(complaints, gt.path + files.requested),
+                    SourceFile(complaints, gt.path + files.highest),
+                    SourceFile(complaints, gt.path + files.c6_ms), Count(ledger, label + " actual"),
+                    Count(ledger, label + " requested"), Count(ledger, label + " c6")});
+    reads_twice_ = reads_twice_ || (card_.is_xe() && (gt.actual || gt.requested));
+    // The list of compute engines follows this setting.
+    if (gt.held_awake) witnesses_.emplace_back(gt.path + "/ccs_mode", Also::content);
+  }
+  for (const EngineLayout& engine : layout_.engines) {
+    const std::string& label = engine_labels_.emplace_back(card_.address + "/" + engine.name);
+    engines_.push_back({engine, Count(ledger, label + " active"), Count(ledger, label + " total")});
+  }
+  first_read_.resize(layout_.group.size());
+}
+
+Gpu::~Gpu() {
+  layout_.group.close();
+}
+
+bool Gpu::read() {
+  // The witnesses come second: they vouch for what was read before them.
+  intact_ = (layout_.group.empty() || read_group()) &&
+            std::all_of(witnesses_.begin(), witnesses_.end(),
+                        [](Witness& witness) { return witness.unchanged(); }) &&
+            !(layout_.fault_may_pass && raw_clock_ns() - opened_ns_ > retry_ns);
+  return intact_;
+}
+
+bool Gpu::read_group() {
+  const perf::GroupReading previous = reading_;
+  if (reads_twice_) {
+    const perf::GroupReading first = layout_.group.read();
+    if (!first.ok()) return false;
+    std::copy(first.values.begin(), first.values.end(), first_read_.begin());
+  }
+  reading_ = layout_.group.read();
+  elapsed_ns_ = reading_.enabled_ns - previous.enabled_ns;
+  const bool stopped =
+      previous.ok() && elapsed_ns_ > 0 && reading_.running_ns == previous.running_ns;
+  return reading_.ok() && !stopped;
+}
+
+void Gpu::publish_gts(const Set& set, size_t first_row) {
+  const auto status = runtime_status_.text();
+  const bool suspended = status == "suspended" || status == "suspending";
+  for (Gt& gt : gts_) {
+    const Values row = set.row(first_row++);
+    row.put(GtMetric::driver, card_.driver);
+    row.put(GtMetric::source, gt.layout.actual ? "pmu" : "sysfs");
+    row.put(GtMetric::tile, gt.layout.tile);
+    row.put(GtMetric::role, gt.layout.role);
+    if (!intact_) continue;
+    if (status) row.put(GtMetric::suspended, suspended ? 1 : 0);
+    // Reading a GT's files would wake the GPU.
+    if (!suspended) {
+      publish_sysfs_values(gt, row);
+    } else if (!gt.layout.c6) {
+      gt.c6_ns.forget_last();
+    }
+    row.put(GtMetric::highest_frequency, gt.highest_mhz);
+    publish_pmu_values(gt, row);
+  }
+}
+
+void Gpu::publish_sysfs_values(Gt& gt, Values row) const {
+  if (!card_.is_xe() || !gt.layout.actual) {
+    row.put(GtMetric::actual_frequency, gt.actual_file.number());
+  }
+  // A GT that our own events keep awake would show no sleep, whatever the jobs do.
+  const bool c6_is_wanted = !gt.layout.c6 && !gt.layout.held_awake;
+  if (const auto c6_ms = c6_is_wanted ? gt.c6_file.number() : std::nullopt) {
+    const int64_t now = raw_clock_ns();
+    const uint64_t elapsed = now - std::exchange(gt.c6_read_ns, now);
+    if (card_.is_xe() && elapsed > longest_c6_gap_ns) gt.c6_ns.forget_last();
+    // More than the time that has passed is a reset, which the driver has taken for a wrap.
+    const auto change =
+        gt.c6_ns.advance(*c6_ms * ns_per_ms, elapsed + elapsed / 10 + ns_per_second);
+    row.put(GtMetric::c6_share, percent(change, elapsed));
+    row.put(GtMetric::c6_residency, gt.c6_ns.total() / ns_per_ms);
+  }
+  // Last, since it wakes the GT for a moment.
+  if (!card_.is_xe() || !gt.layout.requested) {
+    row.put(GtMetric::requested_frequency, gt.requested_file.number());
+  }
+  if (!gt.highest_mhz) gt.highest_mhz = gt.highest_file.number();
+}
+
+void Gpu::publish_pmu_values(Gt& gt, Values row) const {
+  if (card_.is_xe()) {
+    row.put(GtMetric::actual_frequency, sampled_frequency(gt, gt.layout.actual));
+    row.put(GtMetric::requested_frequency, sampled_frequency(gt, gt.layout.requested));
+    return;
+  }
+  const auto change = [&](Count& count, Slot slot) {
+    return slot ? count.advance(reading_.values[*slot]) : std::nullopt;
+  };
+  row.put(GtMetric::mean_actual_frequency,
+          ratio(change(gt.actual_integral, gt.layout.actual), elapsed_ns_, 1e9));
+  row.put(GtMetric::mean_requested_frequency,
+          ratio(change(gt.requested_integral, gt.layout.requested), elapsed_ns_, 1e9));
+  row.put(GtMetric::c6_share, percent(change(gt.c6_ns, gt.layout.c6), elapsed_ns_));
+  if (gt.layout.c6) row.put(GtMetric::c6_residency, gt.c6_ns.total() / ns_per_ms);
+}
+
+// xe adds the frequency to the count at each read, and whenever anybody opens another event on the
+// GPU. So the frequency is the difference between two reads in a row, and time plays no part.
+std::optional<uint64_t> Gpu::sampled_frequency(const Gt& gt, Slot slot) const {
+  if (!slot) return std::nullopt;
+  const uint64_t mhz = reading_.values[*slot] - first_read_[*slot];
+  const uint64_t highest = gt.highest_mhz > 0U ? *gt.highest_mhz : highest_conceivable_mhz;
+  return mhz <= highest + highest / 4 ? std::optional(mhz) : std::nullopt;
+}
+
+void Gpu::publish_engines(const Set& set, size_t first_row) {
+  if (!intact_) return;
+  for (Engine& engine : engines_) {
+    const Values row = set.row(first_row++);
+    const auto active = engine.active.advance(reading_.values[engine.layout.active]);
+    if (const Slot total = engine.layout.total) {
+      row.put(EngineMetric::busy, percent(active, engine.total.advance(reading_.values[*total])));
+      row.put(EngineMetric::active_ticks, engine.active.total());
+      row.put(EngineMetric::total_ticks, engine.total.total());
+    } else {
+      row.put(EngineMetric::busy, percent(active, elapsed_ns_));
+      row.put(EngineMetric::busy_time, engine.active.total());
+    }
+  }
+}
+
+}  // namespace tessera::samplers::xe

@@ -1,0 +1,70 @@
+// Reading one GPU, for as long as it stays as it was found.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/common/source_file.hpp"
+#include "samplers/xe/layout.hpp"
+
+namespace tessera::samplers::xe {
+
+Schema gts_schema();
+Schema engines_schema();
+
+/// The totals, by row and metric. They outlive a rebind, after which the kernel counts from 0.
+using Ledger = std::map<std::string, std::optional<uint64_t>>;
+
+class Gpu {
+ public:
+  Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger);
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
+
+  const Card& card() const { return card_; }
+  const std::vector<std::string>& faults() const { return layout_.faults; }
+  const std::vector<std::string>& gt_labels() const { return gt_labels_; }
+  const std::vector<std::string>& engine_labels() const { return engine_labels_; }
+  bool has_rows() const { return !gt_labels_.empty() || !engine_labels_.empty(); }
+
+  /// Reads the PMU. False if the GPU has gone or changed, and must be opened again: it then
+  /// publishes no reading.
+  bool read();
+
+  /// Each fills this GPU's rows, from `first_row` on.
+  void publish_gts(const Set& set, size_t first_row);
+  void publish_engines(const Set& set, size_t first_row);
+
+ private:
+  class Witness;
+  struct Gt;
+  struct Engine;
+
+  bool read_group();
+  void publish_pmu_values(Gt& gt, Values row) const;
+  void publish_sysfs_values(Gt& gt, Values row) const;
+  std::optional<uint64_t> sampled_frequency(const Gt& gt, Slot slot) const;
+
+  Card card_;
+  std::vector<Witness> witnesses_;
+  Layout layout_;
+  int64_t opened_ns_;
+  SourceFile runtime_status_;
+  std::vector<Gt> gts_;
+  std::vector<Engine> engines_;
+  std::vector<std::string> gt_labels_;
+  std::vector<std::string> engine_labels_;
+
+  bool reads_twice_ = false;
+  bool intact_ = false;
+  std::vector<uint64_t> first_read_;
+  perf::GroupReading reading_;
+  uint64_t elapsed_ns_ = 0;  ///< Between the last two rounds, by the group's clock.
+};
+
+}  // namespace tessera::samplers::xe

@@ -1,0 +1,134 @@
+#include <memory>
+
+#include <tessera/sampler.hpp>
+
+#include "samplers/common/directory_watch.hpp"
+#include "samplers/common/name_filter.hpp"
+#include "samplers/xe/gpu.hpp"
+
+namespace tessera::samplers::xe {
+namespace {
+
+class Xe {
+ public:
+  static PluginInfo info() {
+    std::vector<Option> options = NameFilter::options("PCI addresses");
+    options.insert(options.begin(),
+                   {"source", OptionType::text,
+                    "pmu adds engines, but keeps xe GPUs awake; auto takes it where it can", "auto",
+                    "auto|pmu|sysfs"});
+    return {.name = "xe",
+            .summary = "Frequencies, sleep and engine activity of Intel GPUs (xe and i915)",
+            .options = std::move(options),
+            .schemas = {gts_schema(), engines_schema()},
+            .flags = TESSERA_ISOLATE};  // a read can wait for a GPU's firmware
+  }
+
+  explicit Xe(Context context)
+      : context_(context),
+        filter_(context),
+        complaints_(context),
+        gts_(context, "gts"),
+        engines_(context, "engines") {
+    follow_cards();
+    if (gpus_.empty()) {
+      throw Unavailable("no Intel GPU in " + drm_path() +
+                        "; load the xe or i915 driver, and check the options include and exclude");
+    }
+    if (count_readable() == 0) {
+      // The last fault is the one that left nothing to read.
+      throw Unavailable(describe(gpus_[0]->card(), gpus_[0]->faults().back()));
+    }
+  }
+
+  void sample() {
+    if (std::erase_if(gpus_, [](const std::unique_ptr<Gpu>& gpu) { return !gpu->read(); }) > 0) {
+      changed_ = true;
+      watch_ = {};  // after a rebind, the same names may stand for other GPUs
+    }
+    follow_cards();
+    if (changed_) declare();
+
+    gts_.put(0, count_readable());
+    size_t gt_row = 0;
+    size_t engine_row = 0;
+    for (const std::unique_ptr<Gpu>& gpu : gpus_) {
+      gpu->publish_gts(gts_, gt_row);
+      gpu->publish_engines(engines_, engine_row);
+      gt_row += gpu->gt_labels().size();
+      engine_row += gpu->engine_labels().size();
+    }
+  }
+
+ private:
+  static std::string describe(const Card& card, const std::string& fault) {
+    return "GPU " + card.address + ": " + fault;
+  }
+
+  std::string drm_path() const { return context_.path("/sys/class/drm"); }
+
+  size_t count_readable() const {
+    return std::count_if(gpus_.begin(), gpus_.end(), [](auto& gpu) { return gpu->has_rows(); });
+  }
+
+  /// With its first reading taken.
+  std::unique_ptr<Gpu> open(const Card& card) {
+    changed_ = true;
+    auto gpu = std::make_unique<Gpu>(context_, card, complaints_, ledger_);
+    if (!gpu->read()) complaints_.once(describe(card, "its PMU gives no whole reading"));
+    return gpu;
+  }
+
+  /// A GPU that stays is left open, so that its rates go on while another comes or goes.
+  void follow_cards() {
+    watch_.refresh([&] {
+      std::vector<Card> cards = find_cards(context_, watch_.list(drm_path()));
+      std::erase_if(cards, [&](const Card& card) { return !filter_.passes(card.address); });
+      for (const Card& old : std::exchange(cards_, cards)) {
+        if (std::find(cards.begin(), cards.end(), old) != cards.end()) continue;
+        context_.warn(describe(old, "it has been removed or rebound"));
+        std::erase_if(gpus_, [&](const std::unique_ptr<Gpu>& gpu) { return gpu->card() == old; });
+        changed_ = true;
+      }
+      auto place = gpus_.begin();
+      for (const Card& card : cards) {
+        if (place == gpus_.end() || (*place)->card() != card)
+          place = gpus_.insert(place, open(card));
+        ++place;
+      }
+    });
+  }
+
+  void declare() {
+    std::vector<std::string> gts;
+    std::vector<std::string> engines;
+    for (const std::unique_ptr<Gpu>& gpu : gpus_) {
+      gts.insert(gts.end(), gpu->gt_labels().begin(), gpu->gt_labels().end());
+      engines.insert(engines.end(), gpu->engine_labels().begin(), gpu->engine_labels().end());
+      for (const std::string& fault : gpu->faults()) complaints_.once(describe(gpu->card(), fault));
+    }
+    gts_.declare(gts_schema(), std::move(gts));
+    if (engines.empty()) {
+      engines_.retire();
+    } else {
+      engines_.declare(engines_schema(), std::move(engines));
+    }
+    changed_ = false;
+  }
+
+  Context context_;
+  NameFilter filter_;
+  Complaints complaints_;
+  Ledger ledger_;
+  DirectoryWatch watch_;
+  std::vector<Card> cards_;
+  std::vector<std::unique_ptr<Gpu>> gpus_;  ///< By address.
+  bool changed_ = false;                    ///< Since the sets were declared.
+  Set gts_;
+  Set engines_;
+};
+
+}  // namespace
+}  // namespace tessera::samplers::xe
+
+TESSERA_SAMPLER(tessera::samplers::xe::Xe)

@@ -1,3 +1,4 @@
+#include <array>
 #include <deque>
 
 #include <tessera/sampler.hpp>
@@ -211,13 +212,24 @@ class Interrupts {
       if (line.present) totals_.row(row).put(count, line.total);
       if (!line.text.empty()) totals_.row(row).put(description, std::string_view(line.text));
     }
-    auto cpu = cpus_.begin();
+    const size_t* cpus = cpus_.data();
     for (const Set& set : cpu_sets_) {
-      for (size_t row = 0; row < set.labels().size(); ++row, ++cpu) {
-        const Values values = set.row(row);
-        for (size_t i = 0; i < columns_.size(); ++i) {
-          if (columns_[i]->present) values.put(i, columns_[i]->last[*cpu]);
-        }
+      publish_per_cpu(set, cpus);
+      cpus += set.labels().size();
+    }
+  }
+
+  /// The file has a line per interrupt, and the set a row per CPU. Turning it a few rows at a time
+  /// keeps both sides in the cache.
+  void publish_per_cpu(const Set& set, const size_t* cpus) const {
+    std::array<Values, 16> rows;
+    for (size_t first = 0; first < set.labels().size(); first += rows.size()) {
+      const size_t height = std::min(rows.size(), set.labels().size() - first);
+      for (size_t i = 0; i < height; ++i) rows[i] = set.row(first + i);
+      for (size_t column = 0; column < columns_.size(); ++column) {
+        const Line& line = *columns_[column];
+        if (!line.present) continue;
+        for (size_t i = 0; i < height; ++i) rows[i].put(column, line.last[cpus[first + i]]);
       }
     }
   }

@@ -8,6 +8,9 @@
 
 #include <tessera/fd.hpp>
 
+#include "samplers/common/directory_watch.hpp"
+#include "samplers/common/scan.hpp"
+
 namespace tessera::samplers {
 namespace {
 
@@ -34,6 +37,12 @@ CommandTally::CommandTally(Context context)
     : path_(context.path("/proc/")), proc_length_(path_.size()), processes_(most_processes) {
   path_.reserve(proc_length_ + sizeof "4294967295/comm");
   commands_.reserve(most_commands);
+}
+
+void CommandTally::survey() {
+  for (const std::string& entry : DirectoryWatch().list(path_.substr(0, proc_length_))) {
+    if (const auto pid = to_number<uint32_t>(entry)) find_or_add(*pid).name = read_name(*pid);
+  }
 }
 
 void CommandTally::count(uint32_t pid, const Counts& samples) {

@@ -39,6 +39,9 @@ class CommandTally {
 
   explicit CommandTally(Context context);
 
+  /// Learns the names of the processes that exist now, which no record will announce.
+  void survey();
+
   void count(uint32_t pid, const Counts& samples);
   void note_fork(uint32_t pid, uint32_t parent, uint64_t time);
   void note_name(uint32_t pid, std::string_view name, uint64_t time);

@@ -105,6 +105,7 @@ Microstackshots::Microstackshots(Context context, const CpuListFile& online)
       cpu_set_(context, "microstackshots"),
       command_set_(context, "commands") {
   for (const perf::CpuTotals& event : events_.cpus()) map_ring(event, cpus_[event.cpu()]);
+  commands_.survey();
 }
 
 void Microstackshots::sample() {

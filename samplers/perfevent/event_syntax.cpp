@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "samplers/common/directory_watch.hpp"
 #include "samplers/common/kernel_file.hpp"
 #include "samplers/common/scan.hpp"
 #include "samplers/perfevent/generic_events.hpp"
@@ -72,7 +73,7 @@ std::vector<Pmu> matching_pmus(Context context, const std::string& name) {
   const std::vector<std::string> names = Pmu::names(context);
   std::vector<Pmu> units;
   for (const std::string& other : names) {
-    if (!other.starts_with(name + "_") || !to_number(other.substr(name.size() + 1))) continue;
+    if (!is_numbered(other, name + "_")) continue;
     if (const auto unit = Pmu::find(context, other)) units.push_back(*unit);
   }
   if (units.empty()) {

@@ -1,11 +1,9 @@
 #include "samplers/common/perf/pmu.hpp"
 
-#include <dirent.h>
-
 #include <cmath>
-#include <memory>
 
 #include "samplers/common/cpu_list.hpp"
+#include "samplers/common/directory_watch.hpp"
 
 namespace tessera::samplers::perf {
 namespace {
@@ -13,12 +11,7 @@ namespace {
 constexpr std::string_view devices = "/sys/bus/event_source/devices/";
 
 std::vector<std::string> list_folder(const std::string& path) {
-  std::vector<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  if (!folder) return names;
-  while (const dirent* entry = readdir(folder.get())) {
-    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
-  }
+  std::vector<std::string> names = DirectoryWatch().list(path);
   std::sort(names.begin(), names.end());
   return names;
 }

@@ -81,6 +81,7 @@ TEST_CASE_METHOD(SamplingNode, "microstackshots are split by mode, and ranked by
 TEST_CASE_METHOD(SamplingNode, "commands are named by the latest fork or exec on any CPU") {
   add_process(10, "bash");
   start_sampling();
+  root.remove("proc/10");       // older than the sampler, and gone before its first sample
   machine.fork(2, 11, 11, 10);  // read last, since its CPU comes last
   machine.rename(0, 11, 11, "cc1plus");
   machine.overflow(1, user, 11, 9);

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "samplers/common/perf/ring.hpp"
+#include "samplers/powerpmu/checks.hpp"
+
+namespace tessera::samplers::power {
+
+/// Carries out checks on the thread that made it. Its events are disabled between runs, and so
+/// hold no counter.
+class Prober {
+ public:
+  /// Throws Unavailable without the privilege, or if the driver cannot sample the registers.
+  Prober(Context context, Platform platform, std::vector<Check> checks);
+
+  pid_t thread() const { return thread_; }
+
+  /// Does not allocate. Throws if a failure says nothing about the PMU, such as a lack of
+  /// descriptors.
+  Finding run(size_t check);
+
+ private:
+  struct Probe {
+    Check check;
+    perf::Group group{perf::Target::this_thread()};
+    std::optional<Finding> lasting;  ///< What cannot change while this kernel runs.
+  };
+
+  perf_event_attr sampling_attr(RawEvent event, uint64_t branch_filter) const;
+  perf::Event open_ring_owner() const;
+  bool was_accepted(int error) const;
+  bool can_open(const perf_event_attr& attr) const;
+  Finding try_branch_filters() const;
+  Finding try_software_event(Method method) const;
+
+  bool open(Probe& probe);
+  Finding measure(Probe& probe);
+  std::optional<Snapshot> parse(perf::Record record, bool has_branches) const;
+
+  Context context_;
+  Platform platform_;
+  pid_t thread_;
+  /// Never enabled. All probes write to its ring, since a ring each would lock 128 KiB each.
+  perf::Event ring_owner_;
+  perf::Ring ring_;
+  std::vector<Probe> probes_;
+};
+
+}  // namespace tessera::samplers::power

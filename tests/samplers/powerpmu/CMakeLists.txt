@@ -1,0 +1,2 @@
+tessera_test(powerpmu SOURCES powerpmu_test.cpp LIBRARIES powerpmu_checks)
+add_dependencies(test_powerpmu plugin_powerpmu tessera)

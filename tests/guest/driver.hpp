@@ -1,0 +1,63 @@
+// What the cases that run inside a guest have in common. They take CPUs offline and change sysctls.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <functional>
+#include <source_location>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <tessera/fd.hpp>
+
+#include "tests/support/sampler_rig.hpp"
+
+namespace tessera::test {
+
+using Action = std::function<void()>;
+using Place = std::source_location;
+
+/// Runs one case on CPU 0, and prints its result line. It fails by throwing.
+void run_case(const std::string& name, const Action& body);
+
+struct Unmet : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+void require(bool condition, const std::string& otherwise, Place place = Place::current());
+void require_equal(const Value& actual, const Value& wanted, Place place = Place::current());
+void require_text(const std::string& whole, const std::string& part,
+                  Place place = Place::current());
+/// Shows that a check can fail: `check` must throw Unmet.
+void require_unmet(const Action& check, Place place = Place::current());
+
+struct Output {
+  int status;
+  std::string text;  ///< Standard output and error together.
+};
+
+Output shell(const std::string& command);
+/// `tessera sample ARGUMENTS` must exit with `status`, and say only one line, which holds `part`.
+void require_refusal(const std::string& arguments, int status, const std::string& part);
+
+/// Runs `action` with tamper.cpp's order in force.
+void tampered(const std::string& order, const Action& action);
+void as_ordinary_user(const Action& action);
+void write_setting(const std::string& path, const std::string& value);
+void move_to_cpu(int cpu);
+/// Runs at least twice that many instructions; on arm64, exactly so many and a fixed few more.
+void spin(uint64_t iterations);
+
+/// Somebody else's event on CPU 0.
+Fd open_on_cpu0(perf_event_attr attr);
+
+/// `metrics` are counters in the rows of the plugin's main set.
+void run_totals_cases(const std::string& plugin, const std::vector<std::string>& metrics);
+void run_monotonic_cases();
+
+/// Runs a guest's cases. Each architecture's file adds its own guests.
+using Guests = std::map<std::string, Action>;
+bool add_guests(const Guests& guests);
+
+}  // namespace tessera::test

@@ -202,7 +202,9 @@ class ArmPmu {
     const std::vector<ChosenEvent> events = choose_events(context, pmus);
     for (const ChosenEvent& event : events) event_metrics_.push_back(event.metric);
     std::vector<std::string> names;
-    for (CorePmu& pmu : pmus) names.push_back(types_.emplace_back(context, pmu, events).name());
+    names.reserve(pmus.size());
+    for (const CorePmu& pmu : pmus)
+      names.push_back(types_.emplace_back(context, pmu, events).name());
     if (context.flag("direct_read")) {
       user_access_.emplace(context.path("/proc/sys/kernel/perf_user_access"));
     }

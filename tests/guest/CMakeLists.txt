@@ -21,6 +21,11 @@ if(CMAKE_CROSSCOMPILING)
                  ${support}/scratch.cpp)
   set_source_files_properties(${support}/scratch.cpp PROPERTIES
                               COMPILE_DEFINITIONS "SOURCE_DIR=\"\";BUILD_DIR=\"\"")
+  # The rest is unoptimised for speed of building. What these do depends on their instructions.
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/samplers/armpmu/direct_probe.cpp
+                              ${PROJECT_SOURCE_DIR}/samplers/powerpmu/prober.cpp
+                              TARGET_DIRECTORY plugin_armpmu plugin_powerpmu
+                              PROPERTIES COMPILE_OPTIONS -O2)
 else()
   target_link_libraries(guest_driver PRIVATE test_support)
 endif()

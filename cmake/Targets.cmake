@@ -4,6 +4,9 @@
 set(TESSERA_PLUGIN_DIR lib/tessera)
 set(TESSERA_COMPANION_DIR libexec/tessera)
 
+# Everything that is installed, and none of the tests.
+add_custom_target(product)
+
 # tessera_plugin(NAME SOURCES ... [LIBRARIES ...]) builds NAME.so as target plugin_NAME.
 function(tessera_plugin name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
@@ -19,6 +22,7 @@ function(tessera_plugin name)
   # The loader refuses a plugin that others can write, whatever the builder's umask was.
   add_custom_command(TARGET plugin_${name} POST_BUILD
                      COMMAND chmod go-w $<TARGET_FILE:plugin_${name}>)
+  add_dependencies(product plugin_${name})
   install(TARGETS plugin_${name} LIBRARY DESTINATION ${TESSERA_PLUGIN_DIR})
 endfunction()
 
@@ -33,6 +37,7 @@ function(tessera_program name)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES})
   set_target_properties(${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+  add_dependencies(product ${name})
   install(TARGETS ${name} RUNTIME DESTINATION ${directory})
 endfunction()
 

@@ -5,7 +5,6 @@ set_target_properties(tessera_plugin PROPERTIES EXPORT_NAME plugin)
 target_include_directories(tessera_plugin INTERFACE
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 add_library(tessera_core STATIC
   base/files.cpp base/layout.cpp base/log.cpp base/process.cpp base/text.cpp base/units.cpp
@@ -18,3 +17,24 @@ target_link_libraries(tessera_core PUBLIC Tessera::plugin fmt::fmt Threads::Thre
                       PRIVATE Boost::boost PkgConfig::jsoncpp ${CMAKE_DL_LIBS})
 set_source_files_properties(base/layout.cpp PROPERTIES COMPILE_DEFINITIONS
   "TESSERA_VERSION=\"${PROJECT_VERSION}\";TESSERA_PLUGIN_DIR=\"${TESSERA_PLUGIN_DIR}\";TESSERA_COMPANION_DIR=\"${TESSERA_COMPANION_DIR}\"")
+
+if(NOT TESSERA_DAEMON)
+  return()
+endif()
+
+# The rest of the core, which a program that only runs plugins can do without.
+add_library(tessera_daemon STATIC
+  base/channel.cpp
+  codec/decoder.cpp codec/encoder.cpp
+  config/config.cpp config/document.cpp config/json_source.cpp config/plugin_files.cpp
+  config/site_key.cpp
+  host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
+  journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
+  journal/recovery.cpp journal/segment.cpp journal/seq_ranges.cpp journal/shelf.cpp
+  journal/syncer.cpp
+  pipeline/admission.cpp pipeline/health.cpp pipeline/health_set.cpp pipeline/latest.cpp
+  pipeline/pipeline.cpp pipeline/store_runner.cpp
+  plugin/description.cpp
+  supervisor/host_pool.cpp supervisor/manners.cpp supervisor/sockets.cpp supervisor/state_dir.cpp
+  supervisor/supervisor.cpp supervisor/watchdog.cpp supervisor/worker_process.cpp)
+target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE Boost::boost PkgConfig::jsoncpp)

@@ -1,3 +1,10 @@
 tessera_program(tessera
   SOURCES expectation.cpp main.cpp plugins.cpp sample.cpp
   LIBRARIES tessera_output)
+
+if(TESSERA_DAEMON)
+  target_sources(tessera PRIVATE check.cpp daemon_client.cpp ls.cpp status.cpp)
+  target_link_libraries(tessera PRIVATE tessera_daemon)
+  set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_DAEMON)
+  add_dependencies(tessera tessera-host)
+endif()

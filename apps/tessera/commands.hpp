@@ -5,7 +5,12 @@
 
 namespace tessera::cli {
 
+int check_command(const Words& words);
+int ctl_command(const Words& words);
+int keygen_command(const Words& words);
+int ls_command(const Words& words);
 int plugins_command(const Words& words);
 int sample_command(const Words& words);
+int status_command(const Words& words);
 
 }  // namespace tessera::cli

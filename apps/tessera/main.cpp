@@ -18,7 +18,14 @@ struct Command {
 constexpr Command commands[] = {
     {"sample", "run one sampler, with no daemon", sample_command},
     {"plugins", "list the plugins, or one's options and metrics", plugins_command},
+#ifdef TESSERA_DAEMON
+    {"check", "validate a configuration, and say what a node would run", check_command},
+    {"keygen", "write a site key", keygen_command},
+    {"ls", "list the running daemon's sets and latest values", ls_command},
+    {"status", "show the running daemon's health", status_command},
+    {"ctl", "reload the daemon, or pause or resume a sampler", ctl_command},
     {"query", "read stored samples", nullptr},
+#endif
 };
 
 [[noreturn]] void become_companion(const std::string& command, Words words) {

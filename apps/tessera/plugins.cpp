@@ -14,6 +14,8 @@ int list_plugins(Format format) {
     try {
       const Library library(locate_plugin(name));
       report.add({name, name_of(library.role()), library.info().summary});
+    } catch (const Unavailable& error) {
+      log_line(error.what());
     } catch (const UsageError& error) {
       log_line(error.what());
       status = 1;

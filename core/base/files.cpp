@@ -61,7 +61,8 @@ void write_at(int fd, std::string_view bytes, uint64_t offset, const std::string
 
 void replace_file(const std::string& path, std::string_view bytes, bool durable) {
   const std::string draft = path + ".new";
-  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  unlink(draft.c_str());  // a leftover, or a link that somebody wants written through
+  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
   write_at(file.get(), bytes, 0, draft);
   if (durable && fdatasync(file.get()) != 0) throw_errno("cannot sync " + draft);
   if (rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot replace " + path);

@@ -76,7 +76,7 @@ int64_t parse_integer(std::string_view text) {
   const auto [end, error] =
       std::from_chars(digits.begin(), digits.end(), number, hexadecimal ? 16 : 10);
   if (error == std::errc::result_out_of_range) fail<UsageError>("'{}' is too large", text);
-  if (error != std::errc() || end != digits.end()) {
+  if (error != std::errc() || end != digits.end() || (hexadecimal && digits[0] == '-')) {
     fail<UsageError>("'{}' is not a whole number", text);
   }
   return number;

@@ -24,17 +24,25 @@ void check_protected(const std::string& path) {
   if ((file.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     fail<UsageError>("plugin {0} can be written by others; run: chmod go-w {0}", path);
   }
-  struct stat program{};
-  const bool installer_owns =
-      stat("/proc/self/exe", &program) == 0 && program.st_uid == file.st_uid;
-  if (file.st_uid != 0 && file.st_uid != geteuid() && !installer_owns) {
-    fail<UsageError>("plugin {} can be written by others: it belongs to user {}", path,
-                     file.st_uid);
-  }
-  const std::string directory = std::filesystem::canonical(path).parent_path();
-  struct stat folder{};
-  if (stat(directory.c_str(), &folder) == 0 && (folder.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
-    fail<UsageError>("plugin {} can be replaced by others; run: chmod o-w {}", path, directory);
+  const std::string program = std::filesystem::read_symlink("/proc/self/exe");
+  struct stat installed{};
+  stat(program.c_str(), &installed);
+  const auto check_owner = [&](const struct stat& status, const std::string& name) {
+    if (status.st_uid == 0 || status.st_uid == geteuid() || status.st_uid == installed.st_uid)
+      return;
+    fail<UsageError>("plugin {} can be replaced by others: {} belongs to user {}", path, name,
+                     status.st_uid);
+  };
+  check_owner(file, path);
+  // Whoever can write a directory above this program could replace the program itself.
+  for (std::string above = std::filesystem::canonical(path).parent_path();
+       above != "/" && !program.starts_with(above + "/"); above = parent_of(above)) {
+    struct stat folder{};
+    if (stat(above.c_str(), &folder) != 0) continue;
+    check_owner(folder, above);
+    if ((folder.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
+      fail<UsageError>("plugin {} can be replaced by others; run: chmod o-w {}", path, above);
+    }
   }
 }
 
@@ -84,7 +92,14 @@ void Library::Unload::operator()(void* handle) const {
 Library::Library(const std::string& path) {
   check_protected(path);
   handle_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!handle_) fail<UsageError>("cannot load plugin: {}", dlerror());
+  if (!handle_) {
+    // The file itself is there, so what cannot be found is a library that it needs.
+    const std::string cause = dlerror();
+    if (!cause.starts_with(path) && cause.find("cannot open shared object") != std::string::npos) {
+      fail<Unavailable>("plugin {} needs a library: {}", path, cause);
+    }
+    fail<UsageError>("cannot load plugin: {}", cause);
+  }
   const auto entry = reinterpret_cast<decltype(&tessera_plugin_entry)>(
       dlsym(handle_.get(), "tessera_plugin_entry"));
   plugin_ = entry != nullptr ? entry() : nullptr;

@@ -16,6 +16,7 @@ bool is_set(const Settings& settings, const std::string& name) {
 }
 
 std::string format_number(const Option& option, int64_t number) {
+  if (option.type == OptionType::boolean) return number != 0 ? "true" : "false";
   if (option.type == OptionType::duration) return format_duration(Nanos(number));
   return option.type == OptionType::size ? format_size(number) : std::to_string(number);
 }
@@ -29,7 +30,7 @@ Setting number_setting(const Option& option, int64_t number) {
                        format_number(option, low ? option.minimum : option.maximum));
     }
   }
-  return {option.name, number, {}};
+  return {option.name, number, {format_number(option, number)}};
 }
 
 /// Commas inside brackets or slashes belong to the item: eth[0,1] and cpu/event=1,umask=2/.

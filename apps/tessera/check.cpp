@@ -1,0 +1,91 @@
+// The commands that prepare a configuration: check and keygen.
+#include <algorithm>
+
+#include "apps/cli/report.hpp"
+#include "apps/tessera/commands.hpp"
+#include "apps/tessera/daemon_client.hpp"
+#include "core/base/files.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "core/config/config.hpp"
+#include "core/config/site_key.hpp"
+
+namespace tessera::cli {
+namespace {
+
+std::string describe(const Settings& settings) {
+  Words words;
+  for (const Setting& setting : settings) {
+    words.push_back(setting.name + "=" + join(setting.texts, ","));
+  }
+  std::sort(words.begin(), words.end());
+  return join(words, " ");
+}
+
+std::string describe(const SamplerConfig& sampler) {
+  std::string text = "every " + format_duration(sampler.interval);
+  if (sampler.offset != 0ns) text += ", offset " + format_duration(sampler.offset);
+  if (sampler.isolate) text += ", isolated";
+  return sampler.settings.empty() ? text : text + ", " + describe(sampler.settings);
+}
+
+Report describe(const Config& config) {
+  const PipelineConfig& pipeline = config.pipeline;
+  Report report({"role", "name", "plugin", "detail"});
+  report.add({"producer",
+              pipeline.producer,
+              {},
+              fmt::format("state in {}, journal up to {}", config.process.state_dir,
+                          format_size(pipeline.journal_size))});
+  const std::string security = pipeline.keys.empty() ? "insecure" : "TLS";
+  for (const Endpoint& endpoint : config.process.listen) {
+    report.add({"listen", endpoint.text(), {}, security});
+  }
+  for (const Endpoint& endpoint : pipeline.forward.to) {
+    report.add({"forward",
+                endpoint.text(),
+                {},
+                security + ", every " + format_duration(pipeline.forward.every)});
+  }
+  for (const StoreConfig& store : pipeline.stores) {
+    report.add({"store", store.name, store.plugin, describe(store.settings)});
+  }
+  for (const SamplerConfig& sampler : config.samplers) {
+    report.add({"sampler", sampler.name, sampler.plugin, describe(sampler)});
+  }
+  return report;
+}
+
+}  // namespace
+
+int check_command(const Words& words) {
+  const Arguments arguments(
+      {.usage = "tessera check [--config DIR] [--node NAME] [OPTION...]",
+       .description = "Validates a configuration, and says what a node would run.",
+       .flags = {config_flag(),
+                 {"node", "NAME", "the producer to check it for (default: this one)"},
+                 format_flag()}},
+      words);
+  const Format format = format_of(arguments);
+  const Config config =
+      load_config(absolute_path(arguments.text("config")),
+                  arguments.has("node") ? std::optional(arguments.text("node")) : std::nullopt);
+  for (const PassedOver& file : config.passed_over)
+    log("passing over {}: {}", file.file, file.reason);
+  print(describe(config).render(format));
+  return config.broken_plugins.empty() ? 0 : 1;
+}
+
+int keygen_command(const Words& words) {
+  const Arguments arguments(
+      {.usage = "tessera keygen FILE",
+       .description = "Writes a new site key, with mode 0600. Every daemon of a site gets a copy.",
+       .least_operands = 1,
+       .most_operands = 1},
+      words);
+  write_new_key(arguments.operands()[0]);
+  return 0;
+}
+
+}  // namespace tessera::cli

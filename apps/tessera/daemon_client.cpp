@@ -1,0 +1,73 @@
+#include "apps/tessera/daemon_client.hpp"
+
+#include "apps/tessera/commands.hpp"
+#include "core/base/channel.hpp"
+#include "core/base/files.hpp"
+#include "core/base/log.hpp"
+#include "core/base/pack.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "core/codec/decoder.hpp"
+#include "core/supervisor/sockets.hpp"
+
+namespace tessera::cli {
+
+Flag config_flag() {
+  return {"config", "DIR", "the daemon's configuration", default_config_dir};
+}
+
+control::Answer ask_daemon(const Arguments& arguments, const control::Question& question) {
+  constexpr Nanos patience = 30s;
+  const std::string state_dir = find_state_dir(absolute_path(arguments.text("config")));
+  Channel daemon(connect_to_control(state_dir), control::max_answer_size);
+  const std::string bytes = pack(question);
+  if (bytes.size() > control::max_question_size) throw UsageError("the arguments are too long");
+  daemon.send(bytes);
+  const auto message = daemon.await(patience);
+  if (!message && daemon.closed()) fail("the daemon in {} stopped before it answered", state_dir);
+  if (!message) fail("the daemon in {} did not answer in {}", state_dir, format_duration(patience));
+
+  auto answer = unpack<control::Answer>(message->bytes);
+  if (answer.status == 2) throw UsageError(answer.text);
+  if (answer.status != 0) throw std::runtime_error(answer.text);
+  return answer;
+}
+
+void for_each_sample(const control::Answer& answer,
+                     const std::function<void(const Sample&)>& visit) {
+  codec::Decoder decoder(codec::journal_limits);
+  ByteReader input(answer.samples);
+  while (const codec::Entry entry = decoder.next(input)) {
+    if (entry.sample != nullptr) visit(*entry.sample);
+  }
+}
+
+int ctl_command(const Words& words) {
+  const Arguments arguments(
+      {.usage = "tessera ctl reload|pause NAME|resume NAME [--config DIR]",
+       .description =
+           "reload   applies a changed configuration, or keeps the old one if it is bad\n"
+           "pause    stops a sampler, and returns once its descriptors are closed\n"
+           "resume   starts it again",
+       .flags = {config_flag()},
+       .least_operands = 1,
+       .most_operands = 2},
+      words);
+  const std::string& verb = arguments.operands()[0];
+  control::Question question{
+      .topic = control::Topic::reload,
+      .names = {arguments.operands().begin() + 1, arguments.operands().end()}};
+  if (verb == "pause" || verb == "resume") {
+    question.topic = verb == "pause" ? control::Topic::pause : control::Topic::resume;
+    if (question.names.empty()) fail<UsageError>("{} needs the name of a sampler", verb);
+  } else if (verb != "reload") {
+    fail<UsageError>("there is no order '{}'{}", verb,
+                     suggestion(verb, {"reload", "pause", "resume"}));
+  } else if (!question.names.empty()) {
+    throw UsageError("reload takes no name");
+  }
+  log_line(ask_daemon(arguments, question).text);
+  return 0;
+}
+
+}  // namespace tessera::cli

@@ -1,0 +1,46 @@
+#include "apps/cli/sample_printer.hpp"
+#include "apps/tessera/commands.hpp"
+#include "apps/tessera/daemon_client.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+
+namespace tessera::cli {
+
+int ls_command(const Words& words) {
+  const Arguments arguments(
+      {.usage = "tessera ls [SET...] [OPTION...]",
+       .description =
+           "Lists the running daemon's sets, with their latest values in JSON or with --long.\n"
+           "SET is a shell pattern for a set's name, or for PRODUCER/SET.",
+       .flags = {config_flag(),
+                 {"node", "HOSTLIST", "only these producers"},
+                 {"long,l", "", "show the values"},
+                 format_flag()},
+       .most_operands = SIZE_MAX},
+      words);
+  const Format format = format_of(arguments);
+  const control::Answer answer =
+      ask_daemon(arguments, {.topic = control::Topic::latest,
+                             .names = arguments.operands(),
+                             .nodes = arguments.has("node") ? arguments.text("node") : ""});
+  if (answer.stale.empty() && !arguments.operands().empty()) {
+    fail("no set matches {}", join(arguments.operands(), " "));
+  }
+
+  const bool with_values = arguments.has("long") || format == Format::json;
+  SamplePrinter printer(format);
+  Report list({"producer", "set", "schema", "rows", "seq", "time", "job_id", "state"});
+  size_t index = 0;
+  for_each_sample(answer, [&](const Sample& sample) {
+    const bool stale = answer.stale.at(index++) == '1';
+    if (with_values) return printer.print(sample, stale);
+    const SetInfo& set = *sample.set;
+    list.add({set.producer.name, set.name, set.schema->name, Entry::number(set.row_count()),
+              Entry::number(sample.seq), format_time(sample.time),
+              Entry::text_or_absent(sample.job_id), stale ? "stale" : "fresh"});
+  });
+  if (!with_values) print(list.render(format));
+  return 0;
+}
+
+}  // namespace tessera::cli

@@ -1,0 +1,4 @@
+if(TESSERA_DAEMON)
+  tessera_program(tesserad SOURCES main.cpp LIBRARIES tessera_arguments tessera_daemon)
+  add_dependencies(tesserad tessera-host tessera-worker)
+endif()

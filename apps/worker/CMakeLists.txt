@@ -1,0 +1,3 @@
+if(TESSERA_DAEMON)
+  tessera_program(tessera-worker COMPANION SOURCES main.cpp worker.cpp LIBRARIES tessera_transport)
+endif()

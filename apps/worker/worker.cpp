@@ -1,0 +1,186 @@
+#include "apps/worker/worker.hpp"
+
+#include <sys/eventfd.h>
+
+#include "core/base/pack.hpp"
+#include "core/base/text.hpp"
+#include "core/config/host_list.hpp"
+
+namespace tessera::worker {
+namespace {
+
+using pipeline::HealthSet;
+using pipeline::Moment;
+
+/// Housekeeping rides on other wake-ups. This timer fires only in a daemon that has none.
+constexpr Nanos longest_idle = 10s;
+constexpr Nanos time_for_sinks = 5s;
+constexpr Nanos time_for_last_commit = 1500ms;
+
+Verb verb_for(control::Topic topic) {
+  if (topic == control::Topic::reload) return Verb::reload;
+  return topic == control::Topic::pause ? Verb::pause : Verb::resume;
+}
+
+}  // namespace
+
+Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>& store_libraries)
+    : supervisor_(std::move(supervisor)),
+      security_(setup.pipeline.keys),
+      pipeline_(setup.pipeline, setup.journal_dir, setup.listener_count > 0, store_libraries,
+                [this] {
+                  // The doorbell's handler sees to it itself, which spares a node a system call.
+                  if (std::this_thread::get_id() == loop_thread_ && in_doorbell_) return;
+                  loop_.post([this] { journal_grew(); });
+                }),
+      health_({setup.pipeline.producer, setup.run, setup.pipeline.component_id}, pipeline_, board_),
+      control_(loop_, Fd(control_fd),
+               [this](uint64_t client, auto& question) { answer(client, question); }),
+      supervisor_watch_(loop_, supervisor_.fd(), [this] { hear_supervisor(); }),
+      doorbell_watch_(loop_, doorbell_.get(), [this] { on_doorbell(); }),
+      housekeeping_(loop_, [this] { on_doorbell(); }),
+      stopping_(loop_, [this] { continue_stop(); }),
+      health_minute_(wall_now() / HealthSet::interval) {
+  if (!setup.pipeline.forward.to.empty()) {
+    forwarder_.emplace(loop_, security_, pipeline_);
+  }
+  std::vector<Fd> listeners;
+  for (uint32_t i = 0; i < setup.listener_count; ++i) listeners.emplace_back(first_listener_fd + i);
+  if (!listeners.empty()) receiver_.emplace(loop_, security_, pipeline_, std::move(listeners));
+}
+
+void Worker::run() {
+  supervisor_.send(pack(Report(Ready())));
+  hear_supervisor();
+  on_doorbell();
+  loop_.run();
+}
+
+void Worker::hear_supervisor() {
+  supervisor_.flush();
+  while (auto message = supervisor_.receive()) {
+    std::visit(
+        Handlers{[&](const AddRing&) { pipeline_.add_ring(std::move(message->descriptor)); },
+                 [&](const Roster& roster) { roster_ = roster; },
+                 [&](const Reply& reply) { control_.answer(reply.id, {reply.status, reply.text}); },
+                 [&](const Stop&) { begin_stop(); }, [](const Setup&) {}},
+        unpack<Order>(message->bytes));
+  }
+  if (supervisor_.closed()) return begin_stop();
+  supervisor_watch_.when_readable();
+  if (supervisor_.has_unsent()) supervisor_watch_.when_writable();
+}
+
+void Worker::on_doorbell() {
+  if (stop_by_ != 0ns) return;
+  eventfd_t rings = 0;
+  eventfd_read(doorbell_.get(), &rings);
+  doorbell_watch_.when_readable();
+  in_doorbell_ = true;
+  pipeline_.drain_rings();
+  keep_house();
+  in_doorbell_ = false;
+  journal_grew();
+}
+
+void Worker::journal_grew() {
+  if (forwarder_) forwarder_->journal_grew();
+  if (receiver_) receiver_->journal_grew();
+}
+
+void Worker::keep_house() {
+  journal::Journal& journal = pipeline_.journal();
+  const Moment now = Moment::now();
+  if (const int64_t minute = now.wall / HealthSet::interval;
+      std::exchange(health_minute_, minute) != minute && journal.fault().empty()) {
+    journal.ledger().expire(now.wall);
+    pipeline_.latest().forget(now, [](const SetInfo&) { return false; });
+    for (HealthSet* set : measure_health()) {
+      pipeline_.take(set->sample(), longest_idle, now);
+      set->published();
+    }
+    journal.flush();
+  }
+  journal.trim();
+  if (housekeeping_.left() < longest_idle / 4 || housekeeping_.left() > longest_idle) {
+    housekeeping_.set(longest_idle);
+  }
+}
+
+std::vector<HealthSet*> Worker::measure_health() {
+  const pipeline::ListenerStatus none;
+  return health_.measure(roster_, receiver_ ? receiver_->status() : none);
+}
+
+void Worker::answer(uint64_t client, const control::Question& question) {
+  if (question.topic >= control::Topic::reload) {
+    const std::string name = question.names.empty() ? "" : question.names[0].substr(0, 256);
+    supervisor_.send(pack(Report(Request{client, verb_for(question.topic), name})));
+    if (supervisor_.has_unsent()) supervisor_watch_.when_writable();
+    return;
+  }
+
+  on_doorbell();
+  if (question.topic == control::Topic::latest)
+    return control_.answer(client, latest_values(question));
+  control::Answer reply;
+  codec::Encoder encoder;
+  for (const HealthSet* set : measure_health()) encoder.add(set->sample(), reply.samples);
+  control_.answer(client, reply);
+}
+
+control::Answer Worker::latest_values(const control::Question& question) try {
+  const Moment now = Moment::now();
+  // The sets of a sampler whose file is gone will never be fresh again.
+  pipeline_.latest().forget(now, [&](const SetInfo& set) {
+    const std::string_view instance = std::string_view(set.name).substr(0, set.name.find('/'));
+    return set.producer.name == pipeline_.config().producer && !instance.starts_with("tessera_") &&
+           std::none_of(roster_.samplers.begin(), roster_.samplers.end(),
+                        [&](const SamplerStatus& sampler) { return sampler.name == instance; });
+  });
+
+  const auto nodes =
+      question.nodes.empty() ? std::nullopt : std::optional(HostList(question.nodes));
+  control::Answer reply;
+  codec::Encoder encoder;
+  pipeline_.latest().for_each(now, [&](const Sample& sample, bool stale) {
+    const SetInfo& set = *sample.set;
+    if (nodes && !nodes->contains(set.producer.name)) return;
+    if (!question.names.empty() && !matches_any(question.names, set.name) &&
+        !matches_any(question.names, set.producer.name + "/" + set.name)) {
+      return;
+    }
+    encoder.add(sample, reply.samples);
+    reply.stale += stale ? '1' : '0';
+  });
+  return reply;
+} catch (const UsageError& error) {
+  return {2, error.what()};
+}
+
+void Worker::begin_stop() {
+  if (stop_by_ != 0ns) return;
+  stop_by_ = steady_now() + time_for_sinks;
+  control_.stop_accepting();
+  pipeline_.drain_rings();
+  if (receiver_) receiver_->finish();
+  pipeline_.journal().settle();
+  pipeline_.stop_stores(stop_by_);
+  if (forwarder_) forwarder_->finish();
+  stopping_.set(0ns);
+}
+
+void Worker::continue_stop() {
+  const Nanos now = steady_now();
+  const bool forwarded = !forwarder_ || forwarder_->finished() || now > stop_by_;
+  const bool stored = pipeline_.stores_finished();
+  if (!forwarded || (!stored && now < stop_by_ + time_for_last_commit)) return stopping_.set(5ms);
+
+  pipeline_.journal().trim();
+  pipeline_.journal().settle();
+  if (stored) return loop_.stop();
+  log("a store is stuck; the journal keeps its samples");
+  _exit(0);  // its thread cannot be joined
+}
+
+}  // namespace tessera::worker

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "core/pipeline/health.hpp"
+#include "transport/control_server.hpp"
+#include "transport/forwarder.hpp"
+#include "transport/receiver.hpp"
+
+namespace tessera::worker {
+
+/// Wires the pipeline to the plugin hosts, the network and the control socket, on one event loop.
+class Worker {
+ public:
+  Worker(Channel supervisor, const Setup& setup, const std::list<Library>& store_libraries);
+
+  /// Until the supervisor says to stop, and the sinks have finished or time is up.
+  void run();
+
+ private:
+  void hear_supervisor();
+  void on_doorbell();
+  void journal_grew();
+  void keep_house();
+  void answer(uint64_t client, const control::Question& question);
+  control::Answer latest_values(const control::Question& question);
+  std::vector<pipeline::HealthSet*> measure_health();
+  void begin_stop();
+  void continue_stop();
+
+  transport::EventLoop loop_;
+  std::thread::id loop_thread_ = std::this_thread::get_id();
+  bool in_doorbell_ = false;
+  Channel supervisor_;
+  Fd doorbell_{doorbell_fd};
+  host::Board board_{Fd(board_fd).get()};
+  Roster roster_;
+  transport::Security security_;
+  pipeline::Pipeline pipeline_;
+  pipeline::Health health_;
+  std::optional<transport::Forwarder> forwarder_;
+  std::optional<transport::Receiver> receiver_;
+  transport::ControlServer control_;
+  transport::Watch supervisor_watch_;
+  transport::Watch doorbell_watch_;
+  transport::Timer housekeeping_;
+  transport::Timer stopping_;
+  int64_t health_minute_;
+  Nanos stop_by_{};
+};
+
+}  // namespace tessera::worker

@@ -1,0 +1,43 @@
+// The stream of records that journal segments and connections both carry (docs/protocol.md).
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tessera::codec {
+
+enum Record : uint8_t {
+  schema_record = 1,
+  labels_record = 2,
+  set_record = 3,
+  loss_record = 4,
+  restart_record = 5,
+  sample_record = 0x80,  // with SampleFlags in the low bits
+};
+
+enum SampleFlags : uint8_t {
+  seq_follows = 1,
+  job_follows = 2,
+  presence_follows = 4,
+  all_sample_flags = 7,
+};
+
+/// Taken off a cell's change before it is coded, so that one byte holds -16 to 111: the commonest
+/// change of all is a CPU's hundred jiffies a second.
+constexpr uint64_t change_bias = 48;
+
+/// How much a stream may make its reader remember.
+struct Limits {
+  size_t sets;
+  size_t cells;
+  size_t definition_bytes;
+};
+
+constexpr Limits peer_limits{1'000'000, size_t{1} << 27, size_t{256} << 20};
+constexpr Limits journal_limits{4'000'000, size_t{1} << 29, size_t{1} << 30};
+
+/// Keeps sums and differences of sequence numbers and times clear of overflow.
+constexpr uint64_t max_seq = uint64_t{1} << 62;
+constexpr uint64_t max_time_ns = uint64_t{1} << 62;
+
+}  // namespace tessera::codec

@@ -1,0 +1,135 @@
+// A daemon's configuration, checked and with its defaults filled in (tesserad.json(5)).
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/base/clock.hpp"
+#include "core/plugin/settings.hpp"
+
+namespace tessera {
+
+struct Endpoint {
+  std::string host;  ///< A name or an address, without brackets.
+  uint16_t port = 0;
+
+  std::string text() const {
+    const bool ipv6 = host.find(':') != std::string::npos;
+    return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
+  }
+  bool operator==(const Endpoint&) const = default;
+};
+
+struct ForwardConfig {
+  std::vector<Endpoint> to;  ///< Empty if the daemon does not forward.
+  Nanos every = 1s;
+  Nanos timeout = 20s;
+  bool spread = false;
+
+  bool operator==(const ForwardConfig&) const = default;
+};
+
+struct StoreConfig {
+  std::string name;
+  std::string plugin;
+  std::string path;
+  Settings settings;
+
+  bool operator==(const StoreConfig&) const = default;
+};
+
+/// The options of a plugin that could not be loaded to check them. Its host does that, if it can.
+struct UncheckedOptions {
+  std::vector<std::string> words;  ///< KEY=VALUE
+  std::string directory;           ///< For relative paths.
+
+  bool operator==(const UncheckedOptions&) const = default;
+};
+
+struct SamplerConfig {
+  std::string name;
+  std::string plugin;
+  std::string path;
+  Nanos interval = 1s;
+  Nanos offset{};
+  Nanos timeout = 10s;
+  uint64_t max_memory = 256 << 20;
+  bool isolate = false;
+  Settings settings;
+  std::optional<UncheckedOptions> unchecked;
+
+  bool operator==(const SamplerConfig&) const = default;
+};
+
+/// What only a restart can change.
+struct ProcessConfig {
+  std::string state_dir;
+  std::vector<Endpoint> listen;
+  std::string user;
+  std::vector<int> cpu_affinity;
+  std::optional<int> nice;
+
+  bool operator==(const ProcessConfig&) const = default;
+};
+
+/// What the worker needs besides.
+struct PipelineConfig {
+  std::string producer;
+  std::optional<uint64_t> component_id;
+  uint64_t journal_size = 0;
+  ForwardConfig forward;
+  std::vector<std::string> keys;  ///< The secrets themselves. Empty for links without TLS.
+  std::vector<StoreConfig> stores;
+
+  bool operator==(const PipelineConfig&) const = default;
+};
+
+/// A file in the configuration that this node does not run.
+struct PassedOver {
+  std::string file;
+  std::string reason;
+  bool surprising = false;  ///< Worth a line in the log.
+};
+
+struct Config {
+  ProcessConfig process;
+  PipelineConfig pipeline;
+  std::string root = "/";
+  std::vector<SamplerConfig> samplers;
+  std::vector<PassedOver> passed_over;
+  std::vector<std::string> broken_plugins;  ///< They crash or hang when they are loaded.
+};
+
+constexpr const char* default_config_dir = "/etc/tessera";
+constexpr size_t max_samplers = 256;
+
+/// Reads the configuration of `node`, or of this machine. Throws UsageError, which names the
+/// file, the line and the cause.
+Config load_config(const std::string& directory, const std::optional<std::string>& node = {});
+
+/// Reads no more than it takes to find the running daemon, even from a file that has since been
+/// spoilt.
+std::string find_state_dir(const std::string& directory);
+
+inline auto members(Setting& x) {
+  return std::tie(x.name, x.number, x.texts);
+}
+inline auto members(UncheckedOptions& x) {
+  return std::tie(x.words, x.directory);
+}
+inline auto members(Endpoint& x) {
+  return std::tie(x.host, x.port);
+}
+inline auto members(ForwardConfig& x) {
+  return std::tie(x.to, x.every, x.timeout, x.spread);
+}
+inline auto members(StoreConfig& x) {
+  return std::tie(x.name, x.plugin, x.path, x.settings);
+}
+inline auto members(PipelineConfig& x) {
+  return std::tie(x.producer, x.component_id, x.journal_size, x.forward, x.keys, x.stores);
+}
+
+}  // namespace tessera

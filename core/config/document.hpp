@@ -1,0 +1,71 @@
+// Typed access to a configuration file. Every error is a UsageError "FILE:LINE: key: cause".
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/clock.hpp"
+#include "core/base/error.hpp"
+
+namespace Json {
+class Value;
+}
+
+namespace tessera {
+
+/// A value in a configuration file. It keeps the parsed file alive.
+class Item {
+ public:
+  /// The object that the file holds.
+  static Item read_file(const std::string& path);
+  static Item parse(const std::string& path, std::string_view bytes);
+
+  [[noreturn]] void refuse(std::string_view cause) const;
+
+  /// Runs `action`, and blames this item for its UsageError.
+  template <class Action>
+  auto blamed(Action action) const {
+    try {
+      return action();
+    } catch (const UsageError& cause) {
+      refuse(cause.what());
+    }
+  }
+
+  /// Requires an object that has no keys but these.
+  void allow_keys(const std::vector<std::string>& known) const;
+  std::vector<std::string> keys() const;
+  std::optional<Item> find(const std::string& key) const;
+  Item require(const std::string& key) const;
+
+  bool is_boolean() const;
+  bool is_list() const;
+  /// A list's items, or else this alone.
+  std::vector<Item> items() const;
+
+  /// Text has each ${VAR} replaced. A number or a boolean may come as text through one.
+  std::string text() const;
+  int64_t integer(int64_t least = INT64_MIN, int64_t most = INT64_MAX) const;
+  bool boolean() const;
+  Nanos duration(Nanos least = Nanos::min(), Nanos most = Nanos::max()) const;
+  int64_t size(int64_t least = 0) const;
+  /// A number as it was written, or text.
+  std::string text_or_number() const;
+
+ private:
+  struct Source;
+
+  Item(std::shared_ptr<const Source> source, const Json::Value* value, std::string key)
+      : source_(std::move(source)), value_(value), key_(std::move(key)) {}
+
+  [[noreturn]] void expected(std::string_view what) const;
+  bool uses_variable() const;
+
+  std::shared_ptr<const Source> source_;
+  const Json::Value* value_;
+  std::string key_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/host/usage.hpp"
+
+namespace tessera::host {
+
+/// Finds out which sampler makes a host grow. Measuring around every call would cost system calls
+/// in each round, so that is done only after the host as a whole has been seen to grow.
+class LeakAudit {
+ public:
+  struct Holdings {
+    int64_t bytes = 0;
+    int64_t descriptors = 0;
+  };
+
+  /// Whether to measure around each call.
+  bool active() const { return rounds_left_ > 0; }
+
+  Holdings measure() {
+    // The lowest free descriptor rises by one for each that is leaked, until none is left.
+    if (const Fd lowest_free(dup(STDERR_FILENO)); lowest_free) descriptors_ = lowest_free.get();
+    return {memory_.private_bytes(), descriptors_};
+  }
+
+  /// Returns whether the host has grown enough that the supervisor should look at it now.
+  bool end_round() {
+    if (!active() && ++idle_rounds_ % 8 != 0) return false;
+    const Holdings now = measure();
+    const auto grown = [&](Holdings& since, Holdings by) {
+      if (now.bytes < since.bytes + by.bytes &&
+          now.descriptors < since.descriptors + by.descriptors) {
+        return false;
+      }
+      since = now;
+      return true;
+    };
+    rounds_left_ = grown(audited_, {256 << 10, 8}) ? 16 : std::max(rounds_left_ - 1, 0);
+    return grown(reported_, {4 << 20, 64});
+  }
+
+ private:
+  MemoryGauge memory_{"self"};
+  int64_t descriptors_ = 0;
+  Holdings audited_;
+  Holdings reported_;
+  uint64_t idle_rounds_ = 0;
+  int rounds_left_ = 0;
+};
+
+}  // namespace tessera::host

@@ -1,0 +1,97 @@
+// What the supervisor and a plugin host say to each other.
+#pragma once
+
+#include <variant>
+
+#include "core/base/process.hpp"
+#include "core/config/config.hpp"
+#include "core/plugin/sampler_instance.hpp"
+
+namespace tessera {
+
+inline auto members(Producer& x) {
+  return std::tie(x.name, x.run, x.component_id);
+}
+inline auto members(SamplerSetup& x) {
+  return std::tie(x.producer, x.instance, x.root, x.interval, x.settings);
+}
+
+namespace host {
+
+/// The descriptors that a host inherits, in order.
+enum InheritedFd { channel_fd = first_inherited_fd, ring_fd, board_fd, doorbell_fd };
+
+enum class State : uint8_t {
+  starting,
+  running,
+  paused,
+  unavailable,
+  failing,
+  closed,
+  // The supervisor's verdicts:
+  crashed,
+  hung,
+  leaking,
+};
+
+inline const char* name_of(State state) {
+  static constexpr const char* names[] = {"starting", "running", "paused", "unavailable", "failing",
+                                          "closed",   "crashed", "hung",   "leaking"};
+  return names[static_cast<size_t>(state)];
+}
+
+struct Open {
+  uint32_t slot = 0;
+  std::string path;
+  SamplerSetup setup;
+  Nanos offset{};
+  bool paused = false;
+  std::optional<UncheckedOptions> unchecked;
+};
+
+struct Close {
+  uint32_t slot = 0;
+};
+
+struct Pause {
+  uint32_t slot = 0;
+  bool paused = false;
+};
+
+/// How often the worker wants to be woken.
+struct HandOver {
+  Nanos every{};
+};
+
+using Order = std::variant<Open, Close, Pause, HandOver>;
+
+struct StateChange {
+  uint32_t slot = 0;
+  State state = State::starting;
+  std::string detail;
+  bool confirms_order = false;  ///< It answers an Open or a Pause.
+};
+
+/// The host has grown, so the watchdog should not wait for its next look.
+struct Grown {};
+
+using Report = std::variant<StateChange, Grown>;
+
+inline auto members(Open& x) {
+  return std::tie(x.slot, x.path, x.setup, x.offset, x.paused, x.unchecked);
+}
+inline auto members(Close& x) {
+  return std::tie(x.slot);
+}
+inline auto members(Pause& x) {
+  return std::tie(x.slot, x.paused);
+}
+inline auto members(HandOver& x) {
+  return std::tie(x.every);
+}
+inline auto members(StateChange& x) {
+  return std::tie(x.slot, x.state, x.detail, x.confirms_order);
+}
+
+}  // namespace host
+}  // namespace tessera

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "core/journal/cursor.hpp"
+
+namespace tessera::journal {
+
+/// Moves a sink past a segment that is about to be deleted, and counts the samples that this costs
+/// it. If `itemise`, returns them as losses, together with the losses that the segment told of.
+std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cursor& cursor,
+                                  bool itemise);
+
+}  // namespace tessera::journal

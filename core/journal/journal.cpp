@@ -1,0 +1,208 @@
+#include "core/journal/journal.hpp"
+
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "core/base/files.hpp"
+#include "core/base/units.hpp"
+#include "core/journal/eviction.hpp"
+
+namespace tessera::journal {
+namespace {
+
+constexpr size_t full_block = 64 << 10;
+
+/// Waits for the writer before this one, which may take a moment to die.
+Fd lock_directory(const std::string& path) {
+  make_directories(path);
+  Fd directory = open_file(path, O_RDONLY | O_DIRECTORY);
+  while (flock(directory.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) throw_errno("cannot lock " + path);
+  }
+  return directory;
+}
+
+}  // namespace
+
+Journal::Journal(Options options, const std::vector<std::string>& sinks,
+                 const OnSample& on_recovered, std::function<void()> on_readable)
+    : options_(std::move(options)),
+      lock_(lock_directory(options_.directory)),
+      shelf_(options_.directory),
+      recovered_(recover(shelf_, ledger_, on_recovered)),
+      on_readable_(std::move(on_readable)),
+      block_(block_header_size, '\0'),
+      open_{.number = recovered_.next_segment},
+      checkpointed_below_(recovered_.checkpointed_below) {
+  for (const Segment& segment : shelf_.all()) closed_bytes_ += segment.bytes;
+  shelf_.publish(open_);
+  checkpoint();
+  for (const std::string& sink : sinks) cursors_.emplace_back(shelf_, recovered_.id, sink);
+  if (options_.durable) syncer_.emplace(shelf_, on_readable_);
+}
+
+Cursor& Journal::cursor(const std::string& sink) {
+  return *std::find_if(cursors_.begin(), cursors_.end(),
+                       [&](const Cursor& cursor) { return cursor.name() == sink; });
+}
+
+bool Journal::append(const Sample& sample) {
+  if (!ledger_.enter(sample.set, sample.seq)) return false;
+  const size_t size_before = block_.size();
+  const size_t overhead_before = encoder_.overhead();
+  encoder_.add(sample, block_);
+  if (encoder_.overhead() == overhead_before) bytes_since_opened_ += block_.size() - size_before;
+  entry_added();
+  return true;
+}
+
+void Journal::append(const Loss& loss) {
+  ledger_.enter(loss);
+  encoder_.add(loss, block_);
+  ++open_.losses;
+  entry_added();
+}
+
+void Journal::entry_added() {
+  ++block_entries_;
+  if (block_.size() >= std::min<uint64_t>(full_block, segment_size()) && fault_.empty()) flush();
+}
+
+bool Journal::flush() {
+  if (block_entries_ == 0) return true;
+  try {
+    write_block();
+  } catch (const std::system_error& error) {
+    log_(fault_ = error.what());
+    return false;
+  }
+  if (!fault_.empty()) log_("the journal can be written again");
+  fault_.clear();
+
+  if (open_.bytes >= segment_size() || shelf_.new_segment_wanted.exchange(false)) {
+    start_segment();
+  } else if (syncer_) {
+    syncer_->written(file_, open_);
+  } else {
+    shelf_.publish(open_);
+    on_readable_();
+  }
+  return true;
+}
+
+void Journal::write_block() {
+  if (!file_) {
+    path_ = segment_path(options_.directory, open_.number);
+    auto file = std::make_shared<const Fd>(open_file(path_, O_WRONLY | O_CREAT | O_TRUNC));
+    write_at(file->get(), file_header(recovered_.id), 0, path_);
+    if (options_.durable) sync_directory(options_.directory);
+    file_ = std::move(file);
+    open_.bytes = file_header_size;
+  }
+  seal_block(block_, open_.entries, block_entries_);
+  write_at(file_->get(), block_, open_.bytes, path_);
+  open_.bytes += block_.size();
+  open_.entries += std::exchange(block_entries_, 0);
+  bytes_since_opened_ += block_header_size;
+  block_.resize(block_header_size);
+}
+
+/// Small, so that an eviction takes little and a restart decodes little; but large beside what
+/// each segment repeats.
+uint64_t Journal::segment_size() const {
+  const uint64_t usual = std::min<uint64_t>(options_.max_bytes / 32, 32 << 20);
+  return std::max(usual, std::min<uint64_t>(8 * encoder_.overhead(), options_.max_bytes / 8));
+}
+
+void Journal::start_segment() {
+  if (options_.durable) sync_or_die(*file_);
+  open_.closed = true;
+  shelf_.publish(open_);
+  closed_bytes_ += open_.bytes;
+  open_ = {.number = open_.number + 1};
+  shelf_.publish(open_);
+  file_.reset();
+  encoder_ = {};
+  checkpoint();
+  on_readable_();
+}
+
+void Journal::checkpoint() try {
+  write_checkpoint(shelf_, ledger_, recovered_.id, options_.durable);
+  checkpointed_below_ = open_.number;
+} catch (const std::system_error& error) {
+  log_(error.what());
+}
+
+void Journal::sync_soon() {
+  if (flush() && syncer_) syncer_->hurry();
+}
+
+void Journal::settle() {
+  if (flush() && file_) start_segment();
+}
+
+void Journal::trim() {
+  try {
+    for (Cursor& cursor : cursors_) cursor.save();
+  } catch (const std::system_error& error) {
+    log_(error.what());
+  }
+
+  // A checkpoint that failed can be made up for only while the ledger is no further.
+  if (checkpointed_below_ < open_.number && end() == open_.start()) checkpoint();
+
+  // The losses that an eviction appends can fill a tiny journal again: do not chase them.
+  const uint32_t newest = open_.number;
+  for (Segment oldest = shelf_.oldest(); oldest.number < newest; oldest = shelf_.oldest()) {
+    const bool needed = std::any_of(cursors_.begin(), cursors_.end(), [&](Cursor& cursor) {
+      bool behind = false;
+      cursor.update([&](const Cursor::State& state) { behind = state.kept < oldest.end(); });
+      return behind;
+    });
+    // Until the checkpoint covers a segment, it is the only record of which samples came.
+    const bool covered = oldest.number < checkpointed_below_;
+    if ((needed || !covered) && size() + segment_size() / 2 <= options_.max_bytes) return;
+    delete_oldest(oldest);
+  }
+}
+
+void Journal::delete_oldest(const Segment& oldest) {
+  for (Cursor& cursor : cursors_) {
+    const uint64_t dropped_before = cursor.state().dropped;
+    const bool tells_upstream = cursor.name() == forward_sink;
+    const std::vector<Loss> losses = give_up_segment(shelf_, oldest, cursor, tells_upstream);
+    if (cursor.state().dropped > dropped_before) {
+      log_(fmt::format("the journal is full at {}: dropping the oldest samples for {}",
+                       format_size(options_.max_bytes), cursor.name()));
+    }
+    for (const Loss& loss : losses) append(loss);
+  }
+  flush();
+  closed_bytes_ -= oldest.bytes;
+  shelf_.remove_oldest();  // first, or a reader would take the missing file for damage
+  unlink(segment_path(options_.directory, oldest.number).c_str());
+}
+
+bool Journal::nearly_full() const {
+  const uint64_t room_for_frames = std::min<uint64_t>(options_.max_bytes / 4, 16 << 20);
+  if (size() + segment_size() + room_for_frames <= options_.max_bytes) return false;
+  const Segment oldest = shelf_.oldest();
+  return oldest.closed && std::any_of(cursors_.begin(), cursors_.end(), [&](const Cursor& cursor) {
+           return cursor.state().kept < oldest.end() && cursor.working();
+         });
+}
+
+std::optional<Nanos> Journal::endurance() const {
+  const Nanos elapsed = steady_now() - opened_;
+  if (elapsed < 2s || bytes_since_opened_ == 0) return std::nullopt;
+  // Just after an eviction a segment and a half are free, and each segment repeats its overhead.
+  const auto segment = static_cast<double>(segment_size());
+  const double usable = (static_cast<double>(options_.max_bytes) - 1.5 * segment) *
+                        std::max(0.1, 1 - static_cast<double>(encoder_.overhead()) / segment);
+  const double seconds = usable / static_cast<double>(bytes_since_opened_) * to_seconds(elapsed);
+  return std::chrono::seconds(static_cast<int64_t>(std::min(seconds, 3e9)));
+}
+
+}  // namespace tessera::journal

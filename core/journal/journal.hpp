@@ -1,0 +1,103 @@
+#pragma once
+
+#include <list>
+
+#include "core/base/log.hpp"
+#include "core/codec/encoder.hpp"
+#include "core/journal/cursor.hpp"
+#include "core/journal/recovery.hpp"
+#include "core/journal/syncer.hpp"
+
+namespace tessera::journal {
+
+struct Options {
+  std::string directory;
+  uint64_t max_bytes = 0;
+  /// Whether data is synced before sinks may read it and peers are told that it is held.
+  bool durable = false;
+};
+
+/// The name of the sink that leads upstream, where its losses are told.
+constexpr const char* forward_sink = "forward";
+
+/// An append-only log of samples, each at most once, with a cursor per sink. One thread writes it.
+class Journal {
+ public:
+  /// Recovers what the directory holds; the newest samples go to `on_recovered`. `on_readable` is
+  /// called, in any thread, when more can be read.
+  Journal(Options options, const std::vector<std::string>& sinks, const OnSample& on_recovered,
+          std::function<void()> on_readable);
+
+  /// False if the journal has had this sample before.
+  bool append(const Sample& sample);
+  void append(const Loss& loss);
+
+  /// Writes what was appended. On failure it stays in memory, to be tried again, and fault() says
+  /// why; until that clears, nothing more should be appended.
+  bool flush();
+  const std::string& fault() const { return fault_; }
+  bool has_unwritten() const { return block_entries_ > 0; }
+
+  /// Flushes, and syncs without waiting for a group.
+  void sync_soon();
+  /// Flushes and syncs, starts a new segment, and saves all that a restart needs.
+  void settle();
+
+  /// Deletes the segments that every sink has passed, and then the oldest while over the size.
+  void trim();
+
+  /// Whether going on would soon evict what a working sink has yet to keep.
+  bool nearly_full() const;
+
+  /// After the last append(). It is held once shelf().end() has reached it.
+  Position end() const { return {open_.number, open_.entries + block_entries_}; }
+
+  Shelf& shelf() { return shelf_; }
+  Ledger& ledger() { return ledger_; }
+  std::list<Cursor>& cursors() { return cursors_; }
+  Cursor& cursor(const std::string& sink);
+
+  uint64_t size() const { return closed_bytes_ + open_.bytes; }
+  /// Bytes appended that sinks may not read yet.
+  uint64_t unpublished() const {
+    return open_.bytes + block_.size() - shelf_.from(open_.number).bytes;
+  }
+  uint64_t max_size() const { return options_.max_bytes; }
+  uint64_t damaged_bytes() const { return recovered_.damaged_bytes; }
+  /// How long an outage the journal would ride out at its recent rate. Nothing until it can tell.
+  std::optional<Nanos> endurance() const;
+
+ private:
+  void entry_added();
+  void write_block();
+  uint64_t segment_size() const;
+  void start_segment();
+  void checkpoint();
+  void delete_oldest(const Segment& oldest);
+
+  Options options_;
+  Fd lock_;
+  Shelf shelf_;
+  Ledger ledger_;
+  Recovered recovered_;
+  std::list<Cursor> cursors_;
+  std::function<void()> on_readable_;
+
+  codec::Encoder encoder_;
+  std::string block_;
+  uint32_t block_entries_ = 0;
+  Segment open_;
+  std::shared_ptr<const Fd> file_;  // made by the segment's first write
+  std::string path_;
+  uint64_t closed_bytes_ = 0;
+  uint32_t checkpointed_below_;
+  std::string fault_;
+  LimitedLog log_;
+
+  Nanos opened_ = steady_now();
+  uint64_t bytes_since_opened_ = 0;  // definitions and first samples left out
+
+  std::optional<Syncer> syncer_;
+};
+
+}  // namespace tessera::journal

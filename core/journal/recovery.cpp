@@ -1,0 +1,135 @@
+#include "core/journal/recovery.hpp"
+
+#include <sys/stat.h>
+
+#include "core/base/files.hpp"
+#include "core/base/log.hpp"
+#include "core/base/random.hpp"
+#include "core/journal/syncer.hpp"
+
+namespace tessera::journal {
+namespace {
+
+using Segments = std::map<uint32_t, Segment>;
+
+std::string checkpoint_path(const Shelf& shelf) {
+  return shelf.directory() + "/checkpoint";
+}
+
+Segments read_checkpoint(const std::string& path, Ledger& ledger, Recovered& found) try {
+  if (!path_exists(path)) return {};
+  const std::string bytes = read_file(path, size_t{16} << 30);
+  ByteReader input(bytes);
+  const uint64_t id = read_file_header(input, path);
+  const auto sum = input.word<uint32_t>();
+  if (checksum(input.rest()) != sum) throw FormatError("it fails its checksum");
+
+  const auto next_segment = input.word<uint32_t>();
+  Segments segments;
+  for (uint64_t left = input.varint(); left > 0; --left) {
+    const auto number = input.word<uint32_t>();
+    segments[number] = {.number = number,
+                        .entries = input.word<uint32_t>(),
+                        .closed = true,
+                        .losses = input.word<uint32_t>()};
+  }
+  ledger.load(input);
+  found.id = id;
+  found.next_segment = next_segment;
+  if (!segments.empty()) found.checkpointed_below = segments.rbegin()->first + 1;
+  return segments;
+} catch (const std::exception& cause) {
+  if (!is_damage(cause)) throw;
+  log("{} is damaged ({}); rebuilding it from the segments", path, cause.what());
+  ledger = Ledger();
+  return {};
+}
+
+/// Enters a segment's entries in the ledger, and returns it with the count of those that are whole.
+Segment replay(const std::string& path, Segment segment, Ledger& ledger, const OnSample& on_sample,
+               Recovered& found) {
+  // This is about to count as held, so it must be what the disk has, and not only the cache.
+  const Fd file = open_file(path, O_RDONLY);
+  sync_or_die(file);
+  posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+
+  segment.entries = segment.losses = 0;
+  uint64_t whole_bytes = 0;
+  try {
+    SegmentReader reader(path);
+    if (found.id == 0) found.id = reader.journal_id();
+    whole_bytes = reader.bytes_read();
+    while (const codec::Entry entry = reader.next(segment.bytes)) {
+      if (entry.loss != nullptr) {
+        ledger.enter(*entry.loss);
+        ++segment.losses;
+      } else {
+        ledger.enter(entry.sample->set, entry.sample->seq);
+        on_sample(*entry.sample);
+      }
+      ++segment.entries;
+      whole_bytes = reader.bytes_read();
+    }
+  } catch (const std::exception& cause) {
+    if (!is_damage(cause)) throw;
+    found.damaged_bytes += segment.bytes - whole_bytes;
+    if (segment.bytes > 0) {
+      log("{} is damaged ({}); keeping its first {} entries, and giving up {} bytes", path,
+          cause.what(), segment.entries, segment.bytes - whole_bytes);
+    }
+  }
+  return segment;
+}
+
+}  // namespace
+
+Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample) {
+  Recovered found;
+  Segments segments = read_checkpoint(checkpoint_path(shelf), ledger, found);
+
+  std::vector<uint32_t> numbers;
+  for (const std::string& name : list_directory(shelf.directory())) {
+    if (const auto number = segment_number(name)) numbers.push_back(*number);
+  }
+  for (const uint32_t number : numbers) {
+    const std::string path = segment_path(shelf.directory(), number);
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) throw_errno("cannot read " + path);
+    const bool in_checkpoint = segments.contains(number);
+    Segment& segment = segments[number];
+    segment = {number, segment.entries, static_cast<uint64_t>(status.st_size), true,
+               segment.losses};
+    if (in_checkpoint && number != numbers.back()) continue;
+    // The checkpoint's count stands, so that each sink can count exactly what damage cost it.
+    const Segment whole = replay(path, segment, ledger, on_sample, found);
+    if (!in_checkpoint) segment = whole;
+  }
+
+  for (const auto& [number, segment] : segments) {
+    shelf.publish(segment);
+    found.next_segment = std::max(found.next_segment, number + 1);
+  }
+  if (found.id == 0) found.id = random_u64();
+  return found;
+}
+
+void write_checkpoint(const Shelf& shelf, const Ledger& ledger, uint64_t id, bool durable) {
+  std::deque<Segment> segments = shelf.all();
+  std::string body;
+  // No number is used twice, even if its file is lost: cursors may point into it.
+  put_word(body, segments.back().number + 1);
+  if (!segments.back().closed) segments.pop_back();
+  put_varint(body, segments.size());
+  for (const Segment& segment : segments) {
+    put_word(body, segment.number);
+    put_word(body, segment.entries);
+    put_word(body, segment.losses);
+  }
+  ledger.save(body);
+
+  std::string header = file_header(id);
+  put_word(header, checksum(body));
+  replace_file(checkpoint_path(shelf), header + body, durable);
+}
+
+}  // namespace tessera::journal

@@ -1,0 +1,27 @@
+// What a journal remembers across restarts, and how it is found again.
+#pragma once
+
+#include <functional>
+
+#include "core/journal/ledger.hpp"
+#include "core/journal/shelf.hpp"
+
+namespace tessera::journal {
+
+using OnSample = std::function<void(const Sample&)>;
+
+struct Recovered {
+  uint64_t id = 0;
+  uint32_t next_segment = 1;
+  uint32_t checkpointed_below = 0;
+  uint64_t damaged_bytes = 0;
+};
+
+/// Fills `shelf` and `ledger` from the checkpoint and the segments after it, keeping all that is
+/// whole. The samples of the newest segments go to `on_sample`.
+Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample);
+
+/// Saves the ledger, which must cover the shelf's closed segments exactly.
+void write_checkpoint(const Shelf& shelf, const Ledger& ledger, uint64_t id, bool durable);
+
+}  // namespace tessera::journal

@@ -1,0 +1,72 @@
+#include "core/journal/shelf.hpp"
+
+#include <algorithm>
+
+namespace tessera::journal {
+
+Segment Shelf::from(uint32_t number) const {
+  const std::lock_guard lock(mutex_);
+  return *std::partition_point(segments_.begin(), segments_.end() - 1,
+                               [&](const Segment& segment) { return segment.number < number; });
+}
+
+Position Shelf::start() const {
+  const std::lock_guard lock(mutex_);
+  return std::find_if(segments_.begin(), segments_.end() - 1,
+                      [](const Segment& segment) { return segment.bytes > 0; })
+      ->start();
+}
+
+Position Shelf::end() const {
+  const std::lock_guard lock(mutex_);
+  return segments_.back().end();
+}
+
+std::deque<Segment> Shelf::all() const {
+  const std::lock_guard lock(mutex_);
+  return segments_;
+}
+
+Distance Shelf::after(Position position) const {
+  const std::lock_guard lock(mutex_);
+  return after_locked(position);
+}
+
+Distance Shelf::after_locked(Position position) const {
+  Distance distance;
+  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
+    if (segment->number < position.segment) break;
+    const uint32_t passed = segment->number == position.segment ? position.entry : 0;
+    if (passed >= segment->entries) continue;
+    distance.entries += segment->entries - passed;
+    distance.bytes += segment->bytes * (segment->entries - passed) / segment->entries;
+  }
+  return distance;
+}
+
+void Shelf::wait(Position position, Nanos patience, const std::atomic<bool>& stop) const {
+  std::unique_lock lock(mutex_);
+  grew_.wait_for(lock, patience, [&] { return stop || after_locked(position).entries > 0; });
+}
+
+void Shelf::wake_readers() const {
+  const std::lock_guard lock(mutex_);
+  grew_.notify_all();
+}
+
+void Shelf::publish(const Segment& segment) {
+  const std::lock_guard lock(mutex_);
+  if (segments_.empty() || segment.number > segments_.back().number) {
+    segments_.push_back(segment);
+  } else if (segment.number == segments_.back().number && !segments_.back().closed) {
+    segments_.back() = segment;
+  }
+  grew_.notify_all();
+}
+
+void Shelf::remove_oldest() {
+  const std::lock_guard lock(mutex_);
+  segments_.pop_front();
+}
+
+}  // namespace tessera::journal

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "core/journal/segment.hpp"
+
+namespace tessera::journal {
+
+/// As much of a segment as may be read: on a durable journal, what is synced.
+struct Segment {
+  uint32_t number = 0;
+  uint32_t entries = 0;
+  uint64_t bytes = 0;  ///< 0 if its file is gone.
+  bool closed = false;
+  uint32_t losses = 0;  ///< The entries that are no samples.
+
+  Position start() const { return {number, 0}; }
+  Position end() const { return {number, entries}; }
+};
+
+struct Distance {
+  uint64_t entries = 0;
+  uint64_t bytes = 0;  ///< An estimate, within a segment.
+};
+
+/// The list of segments, which the writer shares with readers in other threads. Never empty once
+/// the journal is open.
+class Shelf {
+ public:
+  explicit Shelf(std::string directory) : directory_(std::move(directory)) {}
+
+  const std::string& directory() const { return directory_; }
+
+  /// The first segment whose number is not below `number`, or else the last.
+  Segment from(uint32_t number) const;
+  Segment oldest() const { return from(0); }
+  /// The start of the first segment that still has its file.
+  Position start() const;
+  Position end() const;
+  std::deque<Segment> all() const;
+  Distance after(Position position) const;
+
+  /// Waits until there are entries after `position`, or time is up, or `stop` is set and then
+  /// wake_readers() is called.
+  void wait(Position position, Nanos patience, const std::atomic<bool>& stop) const;
+  void wake_readers() const;
+
+  /// Adds a segment, or lets more of one be read.
+  void publish(const Segment& segment);
+  void remove_oldest();
+
+  /// A reader found the open segment damaged, and can only go on in a new one.
+  std::atomic<bool> new_segment_wanted = false;
+
+ private:
+  Distance after_locked(Position position) const;
+
+  std::string directory_;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable grew_;
+  std::deque<Segment> segments_;
+};
+
+}  // namespace tessera::journal

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "core/journal/shelf.hpp"
+
+namespace tessera::journal {
+
+/// Ends the process if the sync fails: Linux marks the pages clean all the same, so a second try
+/// would report success for data that is not on the disk.
+void sync_or_die(const Fd& file);
+
+/// Syncs the open segment in groups, in a thread of its own, and then lets it be read.
+class Syncer {
+ public:
+  /// `on_synced` is called in that thread.
+  Syncer(Shelf& shelf, std::function<void()> on_synced);
+  ~Syncer();
+
+  void written(std::shared_ptr<const Fd> file, const Segment& segment);
+  /// Somebody is waiting: do not gather a group.
+  void hurry();
+
+ private:
+  static constexpr Nanos group_time = 200ms;
+
+  void run();
+
+  Shelf& shelf_;
+  std::function<void()> on_synced_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<const Fd> file_;  // null when there is nothing to sync
+  Segment segment_;
+  bool hurried_ = false;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tessera::journal

@@ -1,0 +1,36 @@
+#include "core/pipeline/admission.hpp"
+
+#include <algorithm>
+
+namespace tessera::pipeline {
+
+Admission::Admission(journal::Journal& journal) : journal_(journal) {
+  for (const journal::Cursor& cursor : journal.cursors()) accounts_.try_emplace(&cursor);
+}
+
+bool Admission::admits_backlog() {
+  bool admitted = admits_live();
+  for (auto& [cursor, account] : accounts_) {
+    const journal::Cursor::State state = cursor->state();
+    const auto drained = static_cast<int64_t>(state.bytes_read - account.bytes_read);
+    account.bytes_read = state.bytes_read;
+
+    const uint64_t lag = journal_.shelf().after(state.read).bytes + journal_.unpublished();
+    if (!cursor->working() || lag <= state.comfortable_lag) {
+      account.credit = 0;
+      continue;
+    }
+    account.credit = std::clamp<int64_t>(account.credit + drained / 2, -(1 << 20), 64 << 10);
+    admitted = admitted && account.credit > 0;
+  }
+  return admitted;
+}
+
+void Admission::charge(size_t bytes, bool backlog) {
+  if (backlog) backlog_until_ = steady_now() + 2s;
+  for (auto& [cursor, account] : accounts_) {
+    account.credit -= static_cast<int64_t>(backlog ? bytes : bytes / 2);
+  }
+}
+
+}  // namespace tessera::pipeline

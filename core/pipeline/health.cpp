@@ -1,0 +1,237 @@
+#include "core/pipeline/health.hpp"
+
+#include <algorithm>
+
+#include "core/base/layout.hpp"
+#include "core/base/units.hpp"
+
+namespace tessera::pipeline {
+namespace {
+
+/// A loss counts as something wrong for this long. Its total stays.
+constexpr Nanos remembered = 1h;
+constexpr Nanos longest_delay = 5s;
+constexpr Nanos longest_lag = 1min;
+constexpr Nanos longest_silence = 5min;
+
+Metric ok() {
+  return gauge("ok", "", "0 if something is wrong");
+}
+
+Metric detail() {
+  return text("detail", 384, "What is wrong, or worth knowing", Kind::gauge);
+}
+
+Schema daemon_schema() {
+  return {"tessera_daemon",
+          {ok(), text("version", 32, "The release"),
+           gauge("uptime", "seconds", "Since the worker started"),
+           gauge("journal_size", "bytes", "Size of the journal"),
+           constant("journal_max_size", "bytes", "Limit on its size"),
+           gauge("journal_hours", "hours", "The outage that it would hold at this rate", Type::f64),
+           constant("journal_damaged", "bytes", "Found damaged at the start"),
+           gauge("sets", "", "Sets with a latest value"),
+           gauge("stale_sets", "", "Those whose next sample is overdue"),
+           counter("refused_connections", "", "Connections that never became peers"), detail()}};
+}
+
+Schema samplers_schema() {
+  return {"tessera_samplers",
+          {},
+          "sampler",
+          {ok(), text("plugin", 32, "The plugin's name"), text("state", 16, "State", Kind::gauge),
+           gauge("pid", "", "Its host process"), gauge("isolated", "", "1 in a host of its own"),
+           counter("rounds", "", "Rounds sampled"), counter("errors", "", "Calls that failed"),
+           counter("missed_ticks", "", "Ticks that went by while its host was late or busy"),
+           counter("faults", "", "Crashes, hangs and leaks"),
+           counter("busy", "ns", "Time in the plugin's code"),
+           gauge("cost", "us", "That time for each round", Type::f64), detail()}};
+}
+
+Schema sinks_schema() {
+  return {"tessera_sinks",
+          {},
+          "sink",
+          {ok(), text("state", 16, "State", Kind::gauge),
+           gauge("lag", "samples", "In the journal, and not yet kept or acknowledged"),
+           counter("delivered", "samples", "Kept or acknowledged"),
+           counter("dropped", "samples", "Evicted or damaged before that"),
+           counter("rejected", "samples", "Of layouts that the store cannot hold"), detail()}};
+}
+
+Schema peers_schema() {
+  return {"tessera_peers",
+          {},
+          "peer",
+          {text("address", 48, "Where it last connected from", Kind::gauge),
+           gauge("connections", "", "Open now"),
+           gauge("last_contact", "seconds", "Since it was last heard"),
+           gauge("clock_skew", "ms", "Its clock less this daemon's", Type::s64),
+           counter("samples", "samples", "New samples from it"),
+           counter("repeats", "samples", "Samples from it that were already held")}};
+}
+
+Schema producers_schema() {
+  return {"tessera_producers",
+          {},
+          "producer",
+          {ok(), gauge("sets", "", "Sets with a latest value"),
+           gauge("stale_sets", "", "Those whose next sample is overdue"),
+           gauge("missing", "samples", "Not here, though later ones are"),
+           gauge("lost", "samples", "Not here, and reported dropped on their way"),
+           gauge("name_clash", "", "1 if two daemons publish under this name")}};
+}
+
+template <class Map>
+std::vector<std::string> keys_of(const Map& map) {
+  std::vector<std::string> keys;
+  keys.reserve(map.size());
+  for (const auto& entry : map) keys.push_back(entry.first);
+  return keys;
+}
+
+}  // namespace
+
+Health::Health(const Producer& producer, Pipeline& pipeline, const host::Board& board)
+    : pipeline_(pipeline),
+      board_(board),
+      daemon_(producer, daemon_schema()),
+      samplers_(producer, samplers_schema()),
+      sinks_(producer, sinks_schema()),
+      peers_(producer, peers_schema()),
+      producers_(producer, producers_schema()) {}
+
+std::vector<HealthSet*> Health::measure(const worker::Roster& roster,
+                                        const ListenerStatus& listener) {
+  const Moment now = Moment::now();
+  const auto summaries = pipeline_.latest().summaries(now);
+  measure_samplers(now, roster);
+  measure_daemon(now, listener, summaries);
+  measure_sinks(now);
+  measure_peers(now, listener);
+  measure_producers(now, summaries);
+
+  std::vector<HealthSet*> sets = {&daemon_};
+  for (HealthSet* table : {&samplers_, &sinks_, &peers_, &producers_}) {
+    if (table->sample().set->row_count() > 0) sets.push_back(table);
+  }
+  return sets;
+}
+
+void Health::measure_daemon(Moment now, const ListenerStatus& listener,
+                            const std::map<std::string, Latest::Summary>& summaries) {
+  Latest::Summary total;
+  for (const auto& [producer, summary] : summaries) {
+    total.sets += summary.sets;
+    total.stale_sets += summary.stale_sets;
+  }
+  const journal::Journal& journal = pipeline_.journal();
+  std::optional<double> hours;
+  if (const auto endurance = journal.endurance())
+    hours = static_cast<double>(*endurance / 6min) / 10;
+  const std::string fault = daemon_fault(now);
+  daemon_.begin();
+  daemon_.fill(fault.empty(), version(), (now.steady - started_) / 1s, journal.size(),
+               journal.max_size(), hours, journal.damaged_bytes(), total.sets, total.stale_sets,
+               listener.refused, fault);
+}
+
+std::string Health::daemon_fault(Moment now) {
+  journal::Journal& journal = pipeline_.journal();
+  if (!journal.fault().empty()) return journal.fault();
+  if (journal.damaged_bytes() > 0 && now.steady - started_ < remembered) {
+    return format_size(journal.damaged_bytes()) + " of the journal were damaged";
+  }
+  if (!pipeline_.listens()) {
+    const bool idle =
+        samplers_.sample().set->row_count() == 0 && now.steady - started_ > longest_lag;
+    return idle ? "it neither samples nor listens" : "";
+  }
+  if (journal.cursors().empty()) return "it listens, but neither stores nor forwards";
+  if (journal.nearly_full()) return "the journal is nearly full, so peers must wait";
+  bool fresh = now.steady - started_ < longest_silence;
+  pipeline_.latest().for_each(now, [&](const Sample& sample, bool stale) {
+    fresh = fresh || (!stale && sample.set->producer.name != pipeline_.config().producer);
+  });
+  return fresh ? "" : "it listens, but no samples are coming in";
+}
+
+void Health::measure_samplers(Moment now, const worker::Roster& roster) {
+  std::vector<std::string> names;
+  names.reserve(roster.samplers.size());
+  for (const worker::SamplerStatus& sampler : roster.samplers) names.push_back(sampler.name);
+  samplers_.begin(std::move(names));
+  for (const worker::SamplerStatus& sampler : roster.samplers) {
+    const host::Slot& slot = board_.slot(sampler.slot);
+    const bool troubled =
+        sampler.state >= host::State::failing && sampler.state != host::State::closed;
+    const bool paused = sampler.state == host::State::paused;
+    const bool on_probation = !paused && now.steady < sampler.on_probation_until;
+    // The watchdog acts only after a sampler's timeout, which a site may have made long.
+    const Nanos due_at(std::clamp<int64_t>(slot.due_at, 0, now.steady.count()));
+    const bool late = !troubled && due_at > 0ns && now.steady - due_at > longest_delay;
+    std::string detail = sampler.detail;
+    if (detail.empty() && sampler.faults > 0) detail = "last fault: " + sampler.last_fault;
+    if (late) {
+      detail = (slot.busy_since != 0 ? "its sample has taken " : "its host has kept it waiting ") +
+               format_duration(now.steady - due_at);
+    }
+    const uint64_t rounds = slot.rounds;
+    const uint64_t busy = slot.busy_ns;
+    std::optional<double> cost;
+    if (rounds > 0) cost = static_cast<double>(uint64_t{busy / rounds / 100}) / 10;
+    samplers_.fill_next_row(
+        !troubled && !on_probation && !late, sampler.plugin, name_of(sampler.state),
+        sampler.pid != 0 ? std::optional(sampler.pid) : std::nullopt, sampler.isolated, rounds,
+        slot.errors.load(), slot.missed_ticks.load(), sampler.faults, busy, cost, detail);
+  }
+}
+
+void Health::measure_sinks(Moment now) {
+  journal::Journal& journal = pipeline_.journal();
+  std::vector<std::string> names;
+  for (const journal::Cursor& cursor : journal.cursors()) names.push_back(cursor.name());
+  sinks_.begin(std::move(names));
+  for (const journal::Cursor& cursor : journal.cursors()) {
+    const journal::Cursor::State state = cursor.state();
+    const uint64_t lag = journal.shelf().after(state.kept).entries;
+    const bool behind = lag > 0 && now.steady - state.last_caught_up >
+                                       longest_lag + 2 * pipeline_.config().forward.every;
+    const bool lately_lost = state.last_loss != 0ns && now.wall - state.last_loss < remembered;
+    const std::string_view name = !state.fault.empty() ? "failing"
+                                  : !cursor.working()  ? "stuck"
+                                  : behind             ? "behind"
+                                                       : "working";
+    std::string detail = state.fault.empty() ? state.detail : state.fault;
+    if (lately_lost && state.dropped > 0)
+      detail += detail.empty() ? "dropped samples" : "; dropped samples";
+    sinks_.fill_next_row(name == "working" && !lately_lost, name, lag, state.delivered,
+                         state.dropped, state.rejected, detail);
+  }
+}
+
+void Health::measure_peers(Moment now, const ListenerStatus& listener) {
+  peers_.begin(keys_of(listener.peers));
+  for (const auto& [name, peer] : listener.peers) {
+    peers_.fill_next_row(peer.address, peer.connections, (now.steady - peer.last_contact) / 1s,
+                         peer.clock_skew / 1ms, peer.samples, peer.repeats);
+  }
+}
+
+void Health::measure_producers(Moment now,
+                               const std::map<std::string, Latest::Summary>& summaries) {
+  const auto all_totals = pipeline_.journal().ledger().totals();
+  producers_.begin(keys_of(all_totals));
+  // A relay sees holes whenever its nodes use another relay for a time.
+  const bool is_last_stop = pipeline_.config().forward.to.empty();
+  for (const auto& [name, totals] : all_totals) {
+    const auto found = summaries.find(name);
+    const Latest::Summary summary = found != summaries.end() ? found->second : Latest::Summary();
+    const bool has_gap = totals.lost > 0 || (is_last_stop && totals.missing > 0);
+    const bool lately = now.wall - totals.last_gap < remembered;
+    producers_.fill_next_row(!summary.name_clash && !(has_gap && lately), summary.sets,
+                             summary.stale_sets, totals.missing, totals.lost, summary.name_clash);
+  }
+}
+
+}  // namespace tessera::pipeline

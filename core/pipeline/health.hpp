@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+
+#include "core/host/board.hpp"
+#include "core/pipeline/health_set.hpp"
+#include "core/pipeline/pipeline.hpp"
+#include "core/supervisor/messages.hpp"
+
+namespace tessera::pipeline {
+
+/// A daemon that sends to this one, or lately did.
+struct PeerStatus {
+  std::string address;
+  uint64_t connections = 0;
+  Nanos last_contact{};  ///< By the steady clock.
+  Nanos clock_skew{};    ///< Its clock less ours.
+  uint64_t samples = 0;
+  uint64_t repeats = 0;
+};
+
+struct ListenerStatus {
+  std::map<std::string, PeerStatus> peers;
+  uint64_t refused = 0;
+};
+
+/// The daemon's account of itself, as ordinary sets (tessera-health(7)). It alone decides what
+/// counts as wrong: `ok` is 0 in each such row.
+class Health {
+ public:
+  Health(const Producer& producer, Pipeline& pipeline, const host::Board& board);
+
+  /// Fills the sets, and returns those that have anything to say.
+  std::vector<HealthSet*> measure(const worker::Roster& roster, const ListenerStatus& listener);
+
+ private:
+  void measure_daemon(Moment now, const ListenerStatus& listener,
+                      const std::map<std::string, Latest::Summary>& summaries);
+  std::string daemon_fault(Moment now);
+  void measure_samplers(Moment now, const worker::Roster& roster);
+  void measure_sinks(Moment now);
+  void measure_peers(Moment now, const ListenerStatus& listener);
+  void measure_producers(Moment now, const std::map<std::string, Latest::Summary>& summaries);
+
+  Pipeline& pipeline_;
+  const host::Board& board_;
+  Nanos started_ = steady_now();
+  HealthSet daemon_;
+  HealthSet samplers_;
+  HealthSet sinks_;
+  HealthSet peers_;
+  HealthSet producers_;
+};
+
+}  // namespace tessera::pipeline

@@ -1,0 +1,92 @@
+#include "core/pipeline/latest.hpp"
+
+#include <algorithm>
+
+namespace tessera::pipeline {
+namespace {
+
+/// A node's clock may be this far behind before its fresh samples are taken for a backlog.
+constexpr Nanos tolerated_skew = 30s;
+constexpr size_t remembered_runs = 8;
+
+bool is_newer(const Sample& offered, const Sample& held, Moment now) {
+  if (offered.set->epoch == held.set->epoch) return offered.seq > held.seq;
+  // Epochs have no order but time. A held one from the future means that a clock was set back.
+  return offered.time > held.time || held.time > now.wall + tolerated_skew;
+}
+
+}  // namespace
+
+void Latest::offer(const Sample& sample, Nanos delay, Moment now) {
+  const auto known = by_declaration_.find(sample.set.get());
+  SetRecord* record = known != by_declaration_.end() ? known->second : nullptr;
+  if (record == nullptr) {
+    ProducerRecord& producer = producers_[sample.set->producer.name];
+    record = &producer.sets[sample.set->name];
+    record->producer = &producer;
+  }
+  note_run(*record->producer, sample, now.steady);
+
+  Sample& held = record->sample;
+  if (held.set && !is_newer(sample, held, now)) return;
+  if (held.set != sample.set) {
+    by_declaration_.erase(held.set.get());
+    by_declaration_[sample.set.get()] = record;
+  }
+  held = sample;
+  const Nanos lateness = std::max(0ns, now.wall - sample.time - tolerated_skew);
+  record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
+}
+
+/// After a restart one run ends before the next begins. Two nodes of one name take turns.
+void Latest::note_run(ProducerRecord& producer, const Sample& sample, Nanos now) {
+  std::vector<Run>& runs = producer.runs;
+  const uint64_t id = sample.set->producer.run;
+  if (runs.empty() || runs.back().id != id) {
+    const auto known =
+        std::find_if(runs.begin(), runs.end(), [&](Run run) { return run.id == id; });
+    if (known == runs.end()) {
+      if (runs.size() == remembered_runs) runs.erase(runs.begin());
+      runs.push_back({id, sample.time, sample.time});
+    } else {
+      const bool overlap = sample.time > runs.back().first && runs.back().last > known->first;
+      producer.overlaps = overlap ? producer.overlaps + 1 : 0;
+      if (producer.overlaps >= 3) producer.clash_until = now + 1min + 2 * sample.set->interval;
+      std::rotate(known, known + 1, runs.end());
+    }
+  }
+  runs.back().last = std::max(runs.back().last, sample.time);
+}
+
+void Latest::for_each(Moment now, const std::function<void(const Sample&, bool)>& visit) const {
+  for (const auto& [name, producer] : producers_) {
+    for (const auto& [set, record] : producer.sets)
+      visit(record.sample, now.steady > record.stale_at);
+  }
+}
+
+std::map<std::string, Latest::Summary> Latest::summaries(Moment now) const {
+  std::map<std::string, Summary> all;
+  for (const auto& [name, producer] : producers_) {
+    Summary summary{.sets = producer.sets.size(), .name_clash = now.steady < producer.clash_until};
+    for (const auto& [set, record] : producer.sets) {
+      if (now.steady > record.stale_at) ++summary.stale_sets;
+    }
+    all.emplace_hint(all.end(), name, summary);
+  }
+  return all;
+}
+
+void Latest::forget(Moment now, const std::function<bool(const SetInfo&)>& unwanted) {
+  for (auto& [name, producer] : producers_) {
+    std::erase_if(producer.sets, [&](const auto& entry) {
+      const SetRecord& record = entry.second;
+      if (now.steady < record.stale_at + 24h && !unwanted(*record.sample.set)) return false;
+      by_declaration_.erase(record.sample.set.get());
+      return true;
+    });
+  }
+  std::erase_if(producers_, [](const auto& entry) { return entry.second.sets.empty(); });
+}
+
+}  // namespace tessera::pipeline

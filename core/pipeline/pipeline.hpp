@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+
+#include "core/host/ring.hpp"
+#include "core/pipeline/admission.hpp"
+#include "core/pipeline/latest.hpp"
+#include "core/pipeline/store_runner.hpp"
+
+namespace tessera::pipeline {
+
+/// The middle of every daemon: samples from any source enter the journal and the latest values,
+/// and the stores read the journal. One thread calls it.
+class Pipeline {
+ public:
+  /// `store_libraries` holds one for each configured store. `on_readable` is the journal's.
+  Pipeline(PipelineConfig config, const std::string& journal_dir, bool listens,
+           const std::list<Library>& store_libraries, std::function<void()> on_readable);
+
+  /// False if the sample was a repeat. `delay` is how long its route may hold a sample back.
+  bool take(const Sample& sample, Nanos delay, Moment now);
+
+  void add_ring(Fd memory) { rings_.emplace_back(std::move(memory)); }
+  /// Moves the samples of this node's plugin hosts into the journal.
+  void drain_rings();
+
+  /// Lets the stores catch up until `deadline`, and end.
+  void stop_stores(Nanos deadline);
+  bool stores_finished() const;
+
+  const PipelineConfig& config() const { return config_; }
+  bool listens() const { return listens_; }
+  journal::Journal& journal() { return journal_; }
+  Latest& latest() { return latest_; }
+  Admission& admission() { return admission_; }
+
+ private:
+  void take_local(const Sample& sample, Moment now);
+
+  PipelineConfig config_;
+  bool listens_;
+  Latest latest_;
+  journal::Journal journal_;
+  Admission admission_{journal_};
+  std::list<host::RingReader> rings_;
+  std::list<StoreRunner> stores_;
+};
+
+}  // namespace tessera::pipeline

@@ -1,0 +1,145 @@
+#include "core/pipeline/store_runner.hpp"
+
+#include <algorithm>
+
+namespace tessera::pipeline {
+namespace {
+
+using journal::Cursor;
+
+constexpr Nanos commit_every = 250ms;
+constexpr Nanos idle_commit_every = 1min;
+/// A store keeps what it has prepared until it is closed, so it is closed now and then.
+constexpr size_t max_layouts = 4096;
+
+}  // namespace
+
+StoreRunner::StoreRunner(const Library& library, StoreConfig config, journal::Shelf& shelf,
+                         Cursor& cursor)
+    : library_(library),
+      config_(std::move(config)),
+      shelf_(shelf),
+      cursor_(cursor),
+      reader_(shelf, cursor),
+      thread_([this] { run(); }) {}
+
+StoreRunner::~StoreRunner() {
+  stop(0ns);
+  thread_.join();
+}
+
+void StoreRunner::stop(Nanos deadline) {
+  if (stopping_) return;
+  deadline_ = deadline;
+  stopping_ = true;
+  shelf_.wake_readers();
+}
+
+void StoreRunner::run() {
+  for (bool last_try = false; !last_try;) {
+    last_try = stopping_;
+    try {
+      serve();
+      last_try = stopping_;
+    } catch (const std::exception& error) {
+      cursor_.update([&](Cursor::State& state) { state.fault = error.what(); });
+      log_(
+          fmt::format("store {}: {}; its samples wait in the journal", config_.name, error.what()));
+      shelf_.wait({UINT32_MAX, 0}, retries_.next(), stopping_);
+    }
+  }
+  finished_ = true;
+}
+
+void StoreRunner::serve() {
+  StoreInstance store(library_, config_.name, config_.settings);
+  resume(store);
+  Batch batch{.first_byte = reader_.bytes_read()};
+  // The first commit comes at once, and shows whether the store works.
+  Nanos last_commit = steady_now() - idle_commit_every;
+  while (true) {
+    const bool stopping = stopping_;
+    const bool caught_up = write(store, batch, steady_now() + commit_every);
+    const bool done =
+        (stopping && caught_up) || out_of_time() || store.layout_count() > max_layouts;
+    const bool moved = reader_.position() != cursor_.state().kept;
+    const Nanos commit_at = last_commit + (moved ? commit_every : idle_commit_every);
+    if (done || steady_now() >= commit_at) {
+      last_commit = steady_now();
+      commit(store, batch);
+      if (done) return;
+    } else if (caught_up) {
+      shelf_.wait(reader_.position(), commit_at - steady_now(), stopping_);
+    }
+  }
+}
+
+/// The store's own cursor moved with its data, so it overrules the one saved beside the journal.
+void StoreRunner::resume(const StoreInstance& store) {
+  const std::optional<journal::Position> own = cursor_.from_text(store.cursor());
+  const journal::Position start = shelf_.start();
+  const journal::Position end = shelf_.end();
+  cursor_.update([&](Cursor::State& state) {
+    // Going back before the start would count evicted samples a second time.
+    if (own) state.kept = std::clamp(*own, std::min(state.kept, start), end);
+    reader_.seek(state.kept);
+  });
+}
+
+bool StoreRunner::write(StoreInstance& store, Batch& batch, Nanos until) {
+  const Nanos start = steady_now();
+  Nanos now = start;
+  Nanos reported = start;
+  codec::Entry entry;
+  while (now < until && (entry = reader_.next())) {
+    try {
+      if (entry.sample != nullptr) {
+        store.write(*entry.sample);
+        ++batch.written;
+      }
+    } catch (const Rejected& cause) {
+      ++batch.rejected;
+      batch.rejection =
+          fmt::format("rejected {}: {}", entry.sample->set->schema->name, cause.what());
+    }
+    now = steady_now();
+    if (now - reported > 10ms) {
+      reader_.report();
+      reported = now;
+    }
+  }
+  reader_.report();
+  batch.busy += now - start;
+  return !entry;
+}
+
+void StoreRunner::commit(StoreInstance& store, Batch& batch) {
+  const Nanos start = steady_now();
+  store.commit(cursor_.to_text(reader_.position()));
+  batch.busy += steady_now() - start;
+  const auto bytes = static_cast<double>(reader_.bytes_read() - batch.first_byte);
+  const double bytes_a_second = bytes / std::max(to_seconds(batch.busy), 1e-3);
+
+  bool recovered = false;
+  cursor_.update([&](Cursor::State& state) {
+    state.kept = std::max(state.kept, reader_.position());
+    state.delivered += batch.written;
+    state.rejected += batch.rejected;
+    if (batch.rejected > 0) {
+      state.detail = batch.rejection;
+      state.last_loss = wall_now();
+    }
+    if (bytes > 0) {
+      const double blended = (static_cast<double>(state.comfortable_lag) + bytes_a_second) / 2;
+      state.comfortable_lag =
+          std::clamp<uint64_t>(static_cast<uint64_t>(blended), 4 << 10, 8 << 20);
+    }
+    recovered = !std::exchange(state.fault, "").empty();
+  });
+  retries_.reset();
+  if (recovered) log_(fmt::format("store {} works again", config_.name));
+  if (batch.rejected > 0) log_(fmt::format("store {} {}", config_.name, batch.rejection));
+  batch = {.first_byte = reader_.bytes_read()};
+}
+
+}  // namespace tessera::pipeline

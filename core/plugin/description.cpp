@@ -1,0 +1,105 @@
+#include "core/plugin/description.hpp"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <map>
+
+#include "core/base/channel.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/pack.hpp"
+#include "core/base/process.hpp"
+
+namespace tessera {
+
+inline auto members(Option& x) {
+  return std::tie(x.name, x.type, x.help, x.fallback, x.choices, x.required, x.minimum, x.maximum);
+}
+inline auto members(PluginInfo& x) {
+  return std::tie(x.name, x.options, x.flags);
+}
+inline auto members(Description& x) {
+  return std::tie(x.info, x.cause);
+}
+
+namespace {
+
+constexpr Nanos patience = 5s;
+
+/// The description, or why the file is refused.
+using Answer = std::variant<Description, std::string>;
+
+/// The supervisor keeps these signals blocked until it is ready for them.
+bool asked_to_stop() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1;
+}
+
+Description ask_host(const std::string& path, PluginRole role) {
+  const std::string host = companion_path("tessera-host");
+  if (access(host.c_str(), X_OK) != 0) throw_errno("cannot run " + host);
+  auto [ours, theirs] = Channel::make_pair();
+  const pid_t child = spawn({host, "--describe", name_of(role), path}, {theirs.get()});
+  theirs.reset();
+  Channel channel(std::move(ours));
+  const Nanos deadline = steady_now() + patience;
+  std::optional<Channel::Message> message;
+  do {
+    message = channel.await(200ms);
+  } while (!message && !channel.closed() && steady_now() < deadline && !asked_to_stop());
+  kill(child, SIGKILL);
+  // One that hangs may be stuck in the kernel, and never end.
+  waitpid(child, nullptr, message || channel.closed() ? 0 : WNOHANG);
+  if (!message) {
+    return {.cause = fmt::format("{} {} when it is loaded", path,
+                                 channel.closed() ? "crashes" : "hangs"),
+            .broken = true};
+  }
+  auto answer = unpack<Answer>(message->bytes);
+  if (const auto* cause = std::get_if<std::string>(&answer)) throw UsageError(*cause);
+  return std::get<Description>(std::move(answer));
+}
+
+}  // namespace
+
+Description describe_plugin(const std::string& path, PluginRole role) {
+  // While the supervisor waits here it watches nothing, so it asks about no file twice.
+  static std::map<std::string, Description> known;
+  struct stat file{};
+  stat(path.c_str(), &file);
+  const std::string key = fmt::format("{} {} {} {}.{}", path, name_of(role), file.st_ino,
+                                      file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+  const auto found = known.find(key);
+  return found != known.end() ? found->second : known[key] = ask_host(path, role);
+}
+
+void answer_description(const std::string& role, const std::string& path) {
+  Answer answer;
+  try {
+    const Library library(path);
+    library.require(role == name_of(PluginRole::store) ? PluginRole::store : PluginRole::sampler);
+    answer = Description{library.info()};
+  } catch (const Unavailable& cause) {
+    answer = Description{.cause = cause.what()};
+  } catch (const std::exception& cause) {
+    answer = cause.what();
+  }
+  Channel channel{Fd(first_inherited_fd)};
+  channel.send(pack(answer));
+  channel.await(patience);
+}
+
+Settings check_options(const PluginInfo& plugin, const UncheckedOptions& options) {
+  Settings settings;
+  for (const std::string& word : options.words) {
+    const size_t equals = word.find('=');
+    settings.push_back(parse_setting(find_option(plugin, word.substr(0, equals)),
+                                     word.substr(equals + 1), options.directory));
+  }
+  complete_settings(plugin, settings);
+  return settings;
+}
+
+}  // namespace tessera

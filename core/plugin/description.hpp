@@ -1,0 +1,27 @@
+// Learning a plugin's options without running its code in this process.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/config/config.hpp"
+#include "core/plugin/library.hpp"
+
+namespace tessera {
+
+struct Description {
+  std::optional<PluginInfo> info;  ///< The name, options and flags, if the plugin can be loaded.
+  std::string cause;               ///< Why it cannot.
+  bool broken = false;             ///< It crashes or hangs, rather than lack a library.
+};
+
+/// Asks a short-lived plugin host. Throws UsageError if the file is no plugin of this role.
+Description describe_plugin(const std::string& path, PluginRole role);
+
+/// That host's side, for `tessera-host --describe ROLE PATH`.
+void answer_description(const std::string& role, const std::string& path);
+
+/// Throws UsageError.
+Settings check_options(const PluginInfo& plugin, const UncheckedOptions& options);
+
+}  // namespace tessera

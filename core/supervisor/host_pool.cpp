@@ -1,0 +1,340 @@
+#include "core/supervisor/host_pool.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/base/layout.hpp"
+#include "core/base/pack.hpp"
+#include "core/base/units.hpp"
+#include "core/host/ring.hpp"
+
+namespace tessera::supervisor {
+namespace {
+
+using host::State;
+
+constexpr Nanos longest_hand_over = 10s;
+constexpr Nanos probation = 10s;
+constexpr Nanos forgiven_after = 10min;
+constexpr Nanos time_to_exit = 2s;
+
+void tell(HostProcess& process, const host::Order& order) {
+  if (process.channel) process.channel->send(pack(order));
+}
+
+/// The lowest number that `is_taken` does not claim.
+template <class IsTaken>
+uint32_t first_free(IsTaken is_taken) {
+  uint32_t number = 0;
+  while (is_taken(number)) ++number;
+  return number;
+}
+
+}  // namespace
+
+HostPool::HostPool(int board_fd, int doorbell_fd)
+    : board_fd_(board_fd), doorbell_fd_(doorbell_fd), board_(board_fd) {}
+
+void HostPool::configure(const Config& config, uint64_t run, const std::set<std::string>& paused) {
+  paused_ = paused;
+  const ForwardConfig& forward = config.pipeline.forward;
+  hand_over_every_ = std::min(forward.every, longest_hand_over);
+  for (HostProcess& process : hosts_) tell(process, host::HandOver{hand_over_every_});
+
+  for (auto& [name, sampler] : samplers_) {
+    sampler.wanted.reset();
+    if (sampler.host == nullptr) sampler.retry_at = 0ns;  // the cause may just have been mended
+  }
+  const Producer producer{config.pipeline.producer, run, config.pipeline.component_id};
+  for (const SamplerConfig& wanted : config.samplers) {
+    if (!samplers_.contains(wanted.name)) {
+      const uint32_t slot = first_free([&](uint32_t number) {
+        return std::any_of(samplers_.begin(), samplers_.end(),
+                           [&](const auto& other) { return other.second.status.slot == number; });
+      });
+      samplers_[wanted.name].status = {.name = wanted.name, .slot = slot};
+    }
+    samplers_[wanted.name].wanted = {wanted, producer, config.root};
+  }
+  ++roster_version_;
+}
+
+void HostPool::set_paused(const std::string& name, bool paused) {
+  if (paused) {
+    paused_.insert(name);
+  } else {
+    paused_.erase(name);
+  }
+  Sampler& sampler = samplers_.at(name);
+  if (sampler.host == nullptr) sampler.retry_at = 0ns;
+}
+
+Nanos HostPool::tend(Nanos now) {
+  for (HostProcess& process : hosts_) hear(process);
+  if (now >= watch_at_) watch_at_ = watch(now);
+
+  roster_version_ += std::erase_if(samplers_, [](const auto& entry) {
+    return !entry.second.wanted && entry.second.host == nullptr && entry.second.stuck_host == 0;
+  });
+  Nanos next = Nanos::max();
+  for (auto& [name, sampler] : samplers_) {
+    if (sampler.host != nullptr) {
+      adjust(sampler);
+    } else if (sampler.wanted && sampler.stuck_host == 0) {
+      place(sampler, now);
+      if (sampler.host == nullptr) next = std::min(next, sampler.retry_at);
+    }
+  }
+  retire_idle_hosts(now);
+  for (const HostProcess& process : hosts_) next = std::min({next, process.kill_at, watch_at_});
+  return next;
+}
+
+std::vector<Sampler*> HostPool::samplers_of(const HostProcess& process) {
+  std::vector<Sampler*> found;
+  for (auto& [name, sampler] : samplers_) {
+    if (sampler.host == &process) found.push_back(&sampler);
+  }
+  return found;
+}
+
+void HostPool::hear(HostProcess& process) try {
+  if (!process.channel) return;
+  process.channel->flush();
+  while (const auto message = process.channel->receive()) {
+    const auto report = unpack<host::Report>(message->bytes);
+    if (std::holds_alternative<host::Grown>(report)) {
+      watch_at_ = std::min(watch_at_, steady_now() - 100ms);
+      continue;
+    }
+    const auto& change = std::get<host::StateChange>(report);
+    if (change.state > State::closed) throw FormatError("an unknown state");
+    for (Sampler* sampler : samplers_of(process)) {
+      if (sampler->status.slot != change.slot) continue;
+      if (change.confirms_order) --sampler->orders_pending;
+      if (change.state == State::closed) sampler->host = nullptr;
+      set_state(*sampler, change.state, change.detail);
+    }
+  }
+  if (process.channel->closed()) {
+    process.channel.reset();
+    process.kill_at = steady_now() + time_to_exit;
+  }
+} catch (const FormatError&) {
+  kill(process.pid, SIGABRT);  // a plugin has written to the host's socket
+  process.channel.reset();
+}
+
+Nanos HostPool::watch(Nanos now) {
+  // If this process was held up itself (a suspend, a frozen cgroup), so were the hosts.
+  if (now - watch_at_ > 1s) return now + 100ms;
+  Nanos next = Nanos::max();
+  for (auto process = hosts_.begin(); process != hosts_.end();) {
+    HostProcess& examined = *process++;
+    const std::vector<Sampler*> samplers = samplers_of(examined);
+    if (samplers.empty()) continue;
+    const Examination result = examine(examined, samplers, board_, now);
+    next = std::min(next, result.look_again_at);
+    if (result.verdict) {
+      bury(examined, *result.verdict, true);
+    } else if (Sampler* slow = find_dawdler(samplers, board_)) {
+      log("{}: it holds up other samplers, and gets a host of its own", slow->status.name);
+      slow->quarantined = true;
+    }
+  }
+  return next;
+}
+
+void HostPool::ended(pid_t pid, int status) {
+  for (auto& [name, sampler] : samplers_) {
+    if (sampler.stuck_host != pid) continue;
+    sampler.stuck_host = 0;
+    ++roster_version_;
+  }
+  const auto process = std::find_if(hosts_.begin(), hosts_.end(),
+                                    [&](const HostProcess& one) { return one.pid == pid; });
+  if (process == hosts_.end()) return;
+  hear(*process);
+  bury(*process, post_mortem(status, samplers_of(*process), board_), false);
+}
+
+/// A killed host never runs user code again, so its ring can be reused even if it does not exit.
+void HostPool::bury(HostProcess& process, const Verdict& verdict, bool still_alive) {
+  if (still_alive) kill(process.pid, SIGKILL);
+  const std::vector<Sampler*> samplers = samplers_of(process);
+  if (verdict.culprits.empty() && !samplers.empty()) {
+    log_(fmt::format("plugin host {} {}; starting another", process.pid, verdict.cause));
+  }
+  for (Sampler* sampler : samplers) {
+    sampler->host = nullptr;
+    sampler->status.pid = 0;
+    board_.slot(sampler->status.slot).job_valid_until = 0;
+    // At once, unless hosts die as fast as they start.
+    sampler->retry_at = verdict.culprits.empty() ? process.started + 100ms : 0ns;
+  }
+  if (verdict.culprits.size() == 1) {
+    blame(*verdict.culprits[0], verdict);
+    if (still_alive) verdict.culprits[0]->stuck_host = process.pid;
+  } else if (!verdict.culprits.empty()) {
+    log("one of {} samplers is at fault: {}; giving each a host of its own", samplers.size(),
+        verdict.cause);
+    for (Sampler* suspect : verdict.culprits) suspect->quarantined = true;
+  }
+  ++roster_version_;
+  hosts_.remove_if([&](const HostProcess& one) { return &one == &process; });
+  eventfd_write(doorbell_fd_, 1);  // for the samples that it left in the ring
+}
+
+void HostPool::blame(Sampler& sampler, const Verdict& verdict) {
+  const Nanos now = steady_now();
+  if (now - sampler.last_fault_at > forgiven_after) sampler.retries.reset();
+  const Nanos delay = sampler.retries.next();
+  sampler.last_fault_at = now;
+  sampler.retry_at = now + delay;
+  sampler.quarantined = true;
+  ++sampler.status.faults;
+  sampler.status.last_fault = fmt::format("{}: {}", name_of(verdict.state), verdict.cause);
+  set_state(sampler, verdict.state,
+            fmt::format("{}; next try in {}", verdict.cause, format_duration(delay)));
+}
+
+void HostPool::retire_idle_hosts(Nanos now) {
+  for (auto process = hosts_.begin(); process != hosts_.end();) {
+    HostProcess& one = *process++;
+    if (now >= one.kill_at) {
+      bury(one, {.cause = "did not exit"}, true);
+    } else if (one.channel && samplers_of(one).empty()) {
+      one.channel.reset();
+      one.kill_at = now + time_to_exit;
+    }
+  }
+}
+
+void HostPool::adjust(Sampler& sampler) {
+  if (sampler.closing) return;
+  const bool paused = paused_.contains(sampler.status.name);
+  if (sampler.wanted != sampler.running || (sampler.quarantined && sampler.host->shared)) {
+    sampler.closing = true;
+    tell(*sampler.host, host::Close{sampler.status.slot});
+  } else if (paused != sampler.told_to_pause) {
+    sampler.told_to_pause = paused;
+    ++sampler.orders_pending;
+    tell(*sampler.host, host::Pause{sampler.status.slot, paused});
+  }
+}
+
+void HostPool::place(Sampler& sampler, Nanos now) try {
+  worker::SamplerStatus& status = sampler.status;
+  if (sampler.wanted != sampler.running) {
+    // A changed file gets a fresh start.
+    sampler = {.running = *sampler.wanted,
+               .wanted = sampler.wanted,
+               .status = {status.name, sampler.wanted->config.plugin, status.slot}};
+    board_.clear(status.slot);
+  }
+  if (now < sampler.retry_at) return;
+
+  const SamplerConfig& config = sampler.running.config;
+  status.isolated = config.isolate || sampler.quarantined;
+  const auto shared = std::find_if(hosts_.begin(), hosts_.end(), [](const HostProcess& one) {
+    return one.shared && one.channel;
+  });
+  HostProcess& process = status.isolated || shared == hosts_.end()
+                             ? start_host(!status.isolated, status.name)
+                             : *shared;
+  host::Slot& slot = board_.slot(status.slot);
+  slot.busy_since = slot.due_at = slot.bytes_grown = slot.descriptors_grown = 0;
+  sampler.host = &process;
+  sampler.closing = false;
+  sampler.orders_pending = 1;
+  sampler.told_to_pause = paused_.contains(status.name);
+  sampler.retry_at = now;
+  status.pid = process.pid;
+  if (status.state >= State::crashed) status.on_probation_until = now + probation + config.interval;
+  set_state(sampler, State::starting, "");
+  tell(process, host::Open{status.slot,
+                           config.path,
+                           {sampler.running.producer, config.name, sampler.running.root,
+                            config.interval, config.settings},
+                           config.offset,
+                           sampler.told_to_pause,
+                           config.unchecked});
+  watch_at_ = std::min(std::max(watch_at_, now), now + std::min<Nanos>(config.timeout, 10s));
+} catch (const std::system_error& error) {
+  sampler.retry_at = now + sampler.retries.next();
+  set_state(sampler, State::failing, error.what());
+}
+
+HostProcess& HostPool::start_host(bool shared, const std::string& label) {
+  const size_t ring = first_free([&](uint32_t number) {
+    return std::any_of(hosts_.begin(), hosts_.end(), [&](auto& one) { return one.ring == number; });
+  });
+  if (ring == rings_.size()) rings_.push_back(host::Ring::create());
+  auto [ours, theirs] = Channel::make_pair();
+  // The words are for `ps`.
+  std::vector<std::string> command = {companion_path("tessera-host"),
+                                      shared ? "--shared" : "--only"};
+  if (!shared) command.push_back(label);
+  const pid_t pid = spawn(command, {theirs.get(), rings_[ring].get(), board_fd_, doorbell_fd_});
+  hosts_.push_back(
+      {pid, Channel(std::move(ours)), ring, shared, host::MemoryGauge(std::to_string(pid))});
+  tell(hosts_.back(), host::HandOver{hand_over_every_});
+  return hosts_.back();
+}
+
+void HostPool::set_state(Sampler& sampler, State state, const std::string& detail) {
+  worker::SamplerStatus& status = sampler.status;
+  if (state == status.state && detail == status.detail) return;
+  const bool routine = state == State::starting || state == State::closed ||
+                       (state == State::running && status.state == State::starting);
+  if (!routine) {
+    sampler.log(
+        fmt::format("{}: {}{}{}", status.name, name_of(state), detail.empty() ? "" : ": ", detail));
+  }
+  status.state = state;
+  status.detail = detail;
+  ++roster_version_;
+}
+
+void HostPool::stop(Nanos deadline) {
+  samplers_.clear();
+  for (HostProcess& process : hosts_) {
+    process.channel.reset();
+    process.kill_at = deadline;
+  }
+}
+
+const Sampler* HostPool::find(const std::string& name) const {
+  const auto found = samplers_.find(name);
+  return found != samplers_.end() && found->second.wanted ? &found->second : nullptr;
+}
+
+std::vector<std::string> HostPool::names() const {
+  std::vector<std::string> all;
+  all.reserve(samplers_.size());
+  for (const auto& [name, sampler] : samplers_) all.push_back(name);
+  return all;
+}
+
+std::vector<const Channel*> HostPool::channels() const {
+  std::vector<const Channel*> open;
+  for (const HostProcess& process : hosts_) {
+    if (process.channel) open.push_back(&*process.channel);
+  }
+  return open;
+}
+
+worker::Roster HostPool::roster() const {
+  worker::Roster roster;
+  for (const auto& [name, sampler] : samplers_) {
+    worker::SamplerStatus& status = roster.samplers.emplace_back(sampler.status);
+    if (sampler.stuck_host != 0) {
+      status.detail += fmt::format(", once process {} has left the kernel", sampler.stuck_host);
+    }
+  }
+  return roster;
+}
+
+}  // namespace tessera::supervisor

@@ -1,0 +1,86 @@
+// What the supervisor and the worker say to each other.
+#pragma once
+
+#include <variant>
+
+#include "core/host/messages.hpp"
+
+namespace tessera::worker {
+
+/// The descriptors that the worker inherits, in order. TCP listeners follow.
+enum InheritedFd {
+  channel_fd = first_inherited_fd,
+  board_fd,
+  doorbell_fd,
+  control_fd,
+  first_listener_fd
+};
+
+/// Always the first message.
+struct Setup {
+  PipelineConfig pipeline;
+  uint64_t run = 0;
+  std::string journal_dir;
+  std::string user;
+  uint32_t listener_count = 0;
+};
+
+/// Comes with the ring's descriptor.
+struct AddRing {};
+
+struct SamplerStatus {
+  std::string name;
+  std::string plugin;
+  uint32_t slot = 0;
+  host::State state = host::State::starting;
+  std::string detail;
+  bool isolated = false;
+  int32_t pid = 0;
+  uint64_t faults = 0;
+  std::string last_fault;
+  Nanos on_probation_until{};  ///< By the steady clock: it has not run long since its last fault.
+};
+
+struct Roster {
+  std::vector<SamplerStatus> samplers;
+};
+
+enum class Verb : uint8_t { reload, pause, resume };
+
+/// All that the worker, which faces the network, can ask of the supervisor, which has privileges.
+struct Request {
+  uint64_t id = 0;
+  Verb verb = Verb::reload;
+  std::string name;
+};
+
+struct Reply {
+  uint64_t id = 0;
+  uint8_t status = 0;  ///< For the command to exit with.
+  std::string text;
+};
+
+struct Stop {};
+struct Ready {};
+
+using Order = std::variant<Setup, AddRing, Roster, Reply, Stop>;
+using Report = std::variant<Ready, Request>;
+
+inline auto members(Setup& x) {
+  return std::tie(x.pipeline, x.run, x.journal_dir, x.user, x.listener_count);
+}
+inline auto members(SamplerStatus& x) {
+  return std::tie(x.name, x.plugin, x.slot, x.state, x.detail, x.isolated, x.pid, x.faults,
+                  x.last_fault, x.on_probation_until);
+}
+inline auto members(Roster& x) {
+  return std::tie(x.samplers);
+}
+inline auto members(Request& x) {
+  return std::tie(x.id, x.verb, x.name);
+}
+inline auto members(Reply& x) {
+  return std::tie(x.id, x.status, x.text);
+}
+
+}  // namespace tessera::worker

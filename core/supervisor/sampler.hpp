@@ -1,0 +1,51 @@
+// The supervisor's records of plugin hosts and of the sampler instances in them.
+#pragma once
+
+#include <optional>
+
+#include "core/base/backoff.hpp"
+#include "core/base/channel.hpp"
+#include "core/base/log.hpp"
+#include "core/host/usage.hpp"
+#include "core/supervisor/messages.hpp"
+
+namespace tessera::supervisor {
+
+struct HostProcess {
+  pid_t pid;
+  std::optional<Channel> channel;  ///< Closed to tell it to end.
+  size_t ring;
+  bool shared;
+  host::MemoryGauge memory;
+  Nanos started = steady_now();
+  Nanos kill_at = Nanos::max();
+};
+
+/// All that decides how an instance runs. A change in any of it opens the instance anew.
+struct Assignment {
+  SamplerConfig config;
+  Producer producer;
+  std::string root;
+
+  bool operator==(const Assignment&) const = default;
+};
+
+struct Sampler {
+  Assignment running;
+  std::optional<Assignment> wanted;  ///< Nothing once its file is gone.
+  worker::SamplerStatus status;
+
+  HostProcess* host = nullptr;
+  bool closing = false;
+  bool told_to_pause = false;
+  int orders_pending = 0;  ///< Opens and pauses that its host has not confirmed.
+  int kills_while_busy = 0;
+  bool quarantined = false;  ///< It has brought a host down, and now gets its own.
+  pid_t stuck_host = 0;      ///< Killed on its account, and not yet gone.
+  Backoff retries{1s, 5min};
+  Nanos retry_at{};
+  Nanos last_fault_at{};
+  LimitedLog log;
+};
+
+}  // namespace tessera::supervisor

@@ -1,0 +1,23 @@
+// The sockets that a daemon is reached on. The supervisor binds them; the worker serves them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <tessera/fd.hpp>
+
+#include "core/config/config.hpp"
+
+namespace tessera {
+
+/// A listener for each address that each endpoint's host has.
+std::vector<Fd> listen_on(const std::vector<Endpoint>& endpoints);
+
+/// Only this user can connect to it. The caller must hold the state directory's lock.
+Fd listen_for_control(const std::string& state_dir);
+void remove_control_socket(const std::string& state_dir);
+
+/// Throws if no daemon runs there.
+Fd connect_to_control(const std::string& state_dir);
+
+}  // namespace tessera

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include <tessera/fd.hpp>
+
+namespace tessera {
+
+/// A daemon's state directory, made if missing and locked against a second daemon.
+class StateDir {
+ public:
+  explicit StateDir(std::string path);
+
+  const std::string& path() const { return path_; }
+  std::string journal_dir() const { return path_ + "/journal"; }
+
+  /// The instances that `tessera ctl pause` has paused.
+  std::set<std::string> load_paused() const;
+  void save_paused(const std::set<std::string>& names) const;
+
+ private:
+  std::string path_;
+  Fd lock_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,201 @@
+#include "core/supervisor/supervisor.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "core/base/error.hpp"
+#include "core/base/files.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/random.hpp"
+#include "core/base/text.hpp"
+#include "core/supervisor/manners.hpp"
+#include "core/supervisor/sockets.hpp"
+
+namespace tessera::supervisor {
+namespace {
+
+// SIGTERM ends the daemon within 10 s, whatever hangs.
+constexpr Nanos time_for_hosts = 1500ms;
+constexpr Nanos time_for_all = 9s;
+
+Fd catch_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t caught;
+  sigemptyset(&caught);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) sigaddset(&caught, number);
+  sigprocmask(SIG_BLOCK, &caught, nullptr);
+  std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, children would vanish unreported
+  Fd signals(signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals) throw_errno("cannot catch signals");
+  return signals;
+}
+
+bool has_store_in(const Config& config, const std::string& directory) {
+  for (const StoreConfig& store : config.pipeline.stores) {
+    for (const Setting& setting : store.settings) {
+      if (!setting.texts.empty() && setting.texts[0].starts_with(directory + "/")) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const std::string& config_dir)
+    : signals_(catch_signals()),
+      config_dir_(absolute_path(config_dir)),
+      config_(load_config(config_dir_)),
+      run_(random_u64()),
+      state_dir_(config_.process.state_dir),
+      paused_(state_dir_.load_paused()),
+      board_(host::Board::create()),
+      doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      listeners_(listen_on(config_.process.listen)),
+      hosts_(board_.get(), doorbell_.get()) {
+  if (!doorbell_) throw_errno("cannot make an eventfd");
+  raise_open_file_limit();
+  apply_scheduling(config_.process);
+  make_private_directory(state_dir_.journal_dir(), config_.process.user);
+  control_ = listen_for_control(state_dir_.path());
+
+  std::vector<int> inherited = {board_.get(), doorbell_.get(), control_.get()};
+  for (const Fd& listener : listeners_) inherited.push_back(listener.get());
+  worker_.emplace(worker::Setup{config_.pipeline, run_, state_dir_.journal_dir(),
+                                config_.process.user, static_cast<uint32_t>(listeners_.size())},
+                  std::move(inherited));
+  log("version {} is starting as {}, with {} samplers and {} stores", version(),
+      config_.pipeline.producer, config_.samplers.size(), config_.pipeline.stores.size());
+  adopt(config_);
+}
+
+Supervisor::~Supervisor() {
+  remove_control_socket(state_dir_.path());
+}
+
+void Supervisor::run() {
+  while (true) {
+    take_signals();
+    for (const worker::Request& request : worker_->take_requests()) obey(request);
+    const Nanos now = steady_now();
+    Nanos next = hosts_.tend(now);
+    // The hosts go first, so that the worker can deliver their last samples.
+    if (stop_by_ && hosts_.empty()) worker_->stop(*stop_by_);
+    next = std::min(next, worker_->tend(now, hosts_));
+    if (stop_by_ && worker_->finished()) return;
+    answer_when_done();
+    sleep_until(next);
+  }
+}
+
+void Supervisor::sleep_until(Nanos time) {
+  std::vector<const Channel*> channels = hosts_.channels();
+  if (const Channel* channel = worker_->channel()) channels.push_back(channel);
+  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}};
+  for (const Channel* channel : channels) {
+    watched.push_back({channel->fd(), channel->poll_events(), 0});
+  }
+  const timespec left = to_timespec(std::max(time - steady_now(), 0ns));
+  ppoll(watched.data(), watched.size(), time == Nanos::max() ? nullptr : &left, nullptr);
+}
+
+void Supervisor::take_signals() {
+  signalfd_siginfo caught{};
+  while (read(signals_.get(), &caught, sizeof caught) == sizeof caught) {
+    if (stop_by_ || caught.ssi_signo == SIGCHLD) continue;
+    if (caught.ssi_signo == SIGHUP) {
+      reload();
+      worker_->reconfigure(config_.pipeline);
+    } else {
+      stop_by_ = steady_now() + time_for_all;
+      hosts_.stop(steady_now() + time_for_hosts);
+    }
+  }
+  int status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+    hosts_.ended(child, status);
+    worker_->ended(child, status);
+  }
+}
+
+void Supervisor::obey(const worker::Request& request) {
+  if (stop_by_) return worker_->reply({request.id, 1, "the daemon is stopping"});
+  if (request.verb == worker::Verb::reload) {
+    worker::Reply reply = reload();
+    reply.id = request.id;
+    worker_->reply(reply);
+    return worker_->reconfigure(config_.pipeline);
+  }
+  if (hosts_.find(request.name) == nullptr) {
+    return worker_->reply({request.id, 2,
+                           fmt::format("there is no sampler '{}'{}", request.name,
+                                       suggestion(request.name, hosts_.names()))});
+  }
+
+  std::set<std::string> paused = paused_;
+  if (request.verb == worker::Verb::pause) {
+    paused.insert(request.name);
+  } else {
+    paused.erase(request.name);
+  }
+  try {
+    state_dir_.save_paused(paused);
+  } catch (const std::system_error& error) {
+    // A job is waiting for the counters, so the order holds all the same.
+    log("{}; a restart will not remember which samplers are paused", error.what());
+  }
+  paused_ = std::move(paused);
+  hosts_.set_paused(request.name, request.verb == worker::Verb::pause);
+  unanswered_.push_back(request);
+}
+
+/// A job's prolog relies on the counters being free when `tessera ctl pause` returns.
+void Supervisor::answer_when_done() {
+  std::erase_if(unanswered_, [&](const worker::Request& request) {
+    const bool pausing = request.verb == worker::Verb::pause;
+    const Sampler* sampler = hosts_.find(request.name);
+    if (sampler == nullptr || paused_.contains(request.name) != pausing) {
+      worker_->reply({request.id, 1, "a later order overtook this one"});
+      return true;
+    }
+    const auto& [state, detail] = std::tie(sampler->status.state, sampler->status.detail);
+    const bool obeyed = sampler->orders_pending == 0 && sampler->told_to_pause == pausing;
+    if (sampler->host != nullptr && !obeyed) return false;
+    const bool failed = pausing ? sampler->stuck_host != 0 : state > host::State::unavailable;
+    worker_->reply({request.id, failed ? uint8_t{1} : uint8_t{0},
+                    fmt::format("{}: {}{}{}", request.name, name_of(state),
+                                detail.empty() ? "" : ": ", detail)});
+    return true;
+  });
+}
+
+worker::Reply Supervisor::reload() try {
+  Config config = load_config(config_dir_);
+  if (config.process != config_.process) {
+    throw UsageError("state_dir, listen, user, cpu_affinity and nice change only with a restart");
+  }
+  adopt(std::move(config));
+  const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());
+  log_line(text);
+  return {.text = text};
+} catch (const std::exception& error) {
+  const std::string text = fmt::format("the old configuration stays: {}", error.what());
+  log_line(text);
+  return {.status = 2, .text = text};
+}
+
+void Supervisor::adopt(Config config) {
+  config_ = std::move(config);
+  for (const PassedOver& file : config_.passed_over) {
+    if (file.surprising) log("passing over {}: {}", file.file, file.reason);
+  }
+  const std::string& user = config_.process.user;
+  if (!user.empty() && has_store_in(config_, state_dir_.path()))
+    share_directory(state_dir_.path(), user);
+  hosts_.configure(config_, run_, paused_);
+}
+
+}  // namespace tessera::supervisor

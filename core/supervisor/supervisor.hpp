@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/supervisor/host_pool.hpp"
+#include "core/supervisor/state_dir.hpp"
+#include "core/supervisor/worker_process.hpp"
+
+namespace tessera::supervisor {
+
+/// The daemon's first process. It keeps the privileges, reads the configuration, binds the ports,
+/// and runs the worker and the plugin hosts. It parses nothing from the network.
+class Supervisor {
+ public:
+  explicit Supervisor(const std::string& config_dir);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor();
+
+  /// Returns after SIGTERM or SIGINT, once the others have finished.
+  void run();
+
+ private:
+  void sleep_until(Nanos time);
+  void take_signals();
+  void obey(const worker::Request& request);
+  worker::Reply reload();
+  void answer_when_done();
+  void adopt(Config config);
+
+  Fd signals_;
+  std::string config_dir_;
+  Config config_;
+  uint64_t run_;
+  StateDir state_dir_;
+  std::set<std::string> paused_;
+  Fd board_;
+  Fd doorbell_;
+  std::vector<Fd> listeners_;
+  Fd control_;
+  HostPool hosts_;
+  std::optional<WorkerProcess> worker_;
+  std::vector<worker::Request> unanswered_;
+  std::optional<Nanos> stop_by_;
+};
+
+}  // namespace tessera::supervisor

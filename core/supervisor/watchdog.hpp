@@ -1,0 +1,32 @@
+// Judging a plugin host from outside, by the board and by /proc.
+#pragma once
+
+#include <vector>
+
+#include "core/host/board.hpp"
+#include "core/supervisor/sampler.hpp"
+
+namespace tessera::supervisor {
+
+/// Why a host has ended or must end.
+struct Verdict {
+  std::vector<Sampler*> culprits;  ///< None if no plugin is at fault.
+  host::State state = host::State::crashed;
+  std::string cause;
+};
+
+struct Examination {
+  std::optional<Verdict> verdict;
+  Nanos look_again_at;  ///< The earliest time at which a sampler can have hung.
+};
+
+Examination examine(const HostProcess& process, const std::vector<Sampler*>& samplers,
+                    const host::Board& board, Nanos now);
+
+/// A sampler that returns in time, but so slowly that others in its host miss their ticks.
+Sampler* find_dawdler(const std::vector<Sampler*>& samplers, const host::Board& board);
+
+/// `status` is from waitpid().
+Verdict post_mortem(int status, const std::vector<Sampler*>& samplers, const host::Board& board);
+
+}  // namespace tessera::supervisor

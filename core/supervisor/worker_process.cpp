@@ -1,0 +1,122 @@
+#include "core/supervisor/worker_process.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "core/base/layout.hpp"
+#include "core/base/pack.hpp"
+
+namespace tessera::supervisor {
+namespace {
+
+constexpr size_t max_report_size = 4096;
+constexpr Nanos time_to_finish = 7s;
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(worker::Setup setup, std::vector<int> descriptors)
+    : setup_(std::move(setup)), descriptors_(std::move(descriptors)) {}
+
+void WorkerProcess::reconfigure(const PipelineConfig& pipeline) {
+  if (pipeline == setup_.pipeline) return;
+  setup_.pipeline = pipeline;
+  ask_to_finish(steady_now() + time_to_finish);
+}
+
+Nanos WorkerProcess::tend(Nanos now, const HostPool& pool) {
+  if (kill_at_ && now >= *kill_at_) {
+    log("the worker did not finish in time, and is killed; the journal keeps its samples");
+    kill(pid_, SIGKILL);
+    pid_ = 0;  // it may be stuck in the kernel: do not wait
+    channel_.reset();
+    kill_at_.reset();
+  }
+  if (!running()) {
+    if (stop_by_ && now >= *stop_by_) owes_last_run_ = false;
+    if (finished()) return Nanos::max();
+    if (!stop_by_ && now < start_at_) return start_at_;
+    start();
+    if (!running()) return start_at_;
+  }
+
+  for (; rings_told_ < pool.rings().size(); ++rings_told_) {
+    tell(worker::AddRing(), pool.rings()[rings_told_].get());
+  }
+  if (owes_last_run_ && !kill_at_) {
+    owes_last_run_ = false;
+    ask_to_finish(*stop_by_);
+  }
+  channel_->flush();
+  // Only the newest roster matters, so none piles up for a worker that is not listening.
+  if (roster_told_ != pool.roster_version() && !channel_->has_unsent()) {
+    roster_told_ = pool.roster_version();
+    tell(pool.roster());
+  }
+  return kill_at_.value_or(Nanos::max());
+}
+
+void WorkerProcess::start() try {
+  auto [ours, theirs] = Channel::make_pair();
+  std::vector<int> inherited = {theirs.get()};
+  inherited.insert(inherited.end(), descriptors_.begin(), descriptors_.end());
+  pid_ = spawn({companion_path("tessera-worker")}, inherited);
+  channel_.emplace(std::move(ours), max_report_size);
+  started_ = steady_now();
+  rings_told_ = 0;
+  roster_told_.reset();
+  tell(setup_);
+} catch (const std::system_error& error) {
+  if (!ever_ready_) throw;
+  log_line(error.what());
+  start_at_ = steady_now() + restarts_.next();
+}
+
+std::vector<worker::Request> WorkerProcess::take_requests() try {
+  std::vector<worker::Request> requests;
+  while (const auto message = channel_ ? channel_->receive() : std::nullopt) {
+    const auto report = unpack<worker::Report>(message->bytes);
+    if (const auto* request = std::get_if<worker::Request>(&report)) requests.push_back(*request);
+    ever_ready_ = true;
+  }
+  return requests;
+} catch (const FormatError&) {
+  kill(pid_, SIGKILL);
+  return {};
+}
+
+void WorkerProcess::reply(const worker::Reply& reply) {
+  tell(reply);
+}
+
+void WorkerProcess::ended(pid_t pid, int status) {
+  if (pid != pid_) return;
+  take_requests();
+  pid_ = 0;
+  channel_.reset();
+  if (std::exchange(kill_at_, std::nullopt) && status == 0) return;
+  if (!ever_ready_ && WIFEXITED(status)) fail("the worker could not start");
+  log("the worker {}{}", describe_exit(status), stop_by_ ? "" : "; starting another");
+  if (steady_now() - started_ > 2s) restarts_.reset();
+  start_at_ = steady_now() + restarts_.next();
+}
+
+void WorkerProcess::stop(Nanos deadline) {
+  if (stop_by_) return;
+  stop_by_ = deadline;
+  // A worker that is gone or going has left the hosts' last samples in the rings.
+  owes_last_run_ = !running() || kill_at_;
+  ask_to_finish(deadline);
+}
+
+void WorkerProcess::ask_to_finish(Nanos deadline) {
+  if (!running()) return;
+  kill_at_ = std::min(deadline, kill_at_.value_or(deadline));
+  tell(worker::Stop());
+}
+
+void WorkerProcess::tell(const worker::Order& order, int descriptor) {
+  if (channel_) channel_->send(pack(order), descriptor);
+}
+
+}  // namespace tessera::supervisor

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/base/backoff.hpp"
+#include "core/base/channel.hpp"
+#include "core/supervisor/host_pool.hpp"
+
+namespace tessera::supervisor {
+
+/// Keeps a worker running. The rings and sockets stay with the supervisor, so a new worker takes
+/// up where the last one ended.
+class WorkerProcess {
+ public:
+  /// `descriptors` are those of worker::InheritedFd after the channel.
+  WorkerProcess(worker::Setup setup, std::vector<int> descriptors);
+
+  /// Lets the worker finish, and starts one with this configuration.
+  void reconfigure(const PipelineConfig& pipeline);
+
+  /// Starts the worker if it is due, and tells it the pool's news. Returns when it next has
+  /// something to do.
+  Nanos tend(Nanos now, const HostPool& pool);
+  std::vector<worker::Request> take_requests();
+  void reply(const worker::Reply& reply);
+
+  /// Takes note that a child has ended. Throws if the first worker could not start.
+  void ended(pid_t pid, int status);
+
+  /// Tells the worker to finish, and kills it if it has not by `deadline`.
+  void stop(Nanos deadline);
+  bool finished() const { return stop_by_ && !running() && !owes_last_run_; }
+  const Channel* channel() const { return channel_ && !channel_->closed() ? &*channel_ : nullptr; }
+
+ private:
+  bool running() const { return pid_ != 0; }
+  void start();
+  void tell(const worker::Order& order, int descriptor = -1);
+  void ask_to_finish(Nanos deadline);
+
+  worker::Setup setup_;
+  std::vector<int> descriptors_;
+  pid_t pid_ = 0;
+  std::optional<Channel> channel_;
+  size_t rings_told_ = 0;
+  std::optional<uint64_t> roster_told_;
+  bool ever_ready_ = false;
+  std::optional<Nanos> stop_by_;
+  bool owes_last_run_ = false;
+  Nanos started_{};
+  Nanos start_at_{};
+  std::optional<Nanos> kill_at_;
+  Backoff restarts_{50ms, 10s};
+};
+
+}  // namespace tessera::supervisor

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "transport/event_loop.hpp"
+#include "transport/link.hpp"
+#include "transport/protocol.hpp"
+
+namespace tessera::transport {
+
+/// Frames in both directions over a link.
+class Connection {
+ public:
+  /// The first two may throw FormatError or LinkClosed, which ends the connection.
+  class Owner {
+   public:
+    /// Asked when a frame's header has come. On false, nothing more is read until resume().
+    virtual bool may_receive(const FrameHeader& header) = 0;
+    virtual void received(FrameType type, std::string_view payload) = 0;
+    /// The last call. Only here may the owner destroy the connection from within a call.
+    virtual void closed(const std::string& cause, bool peer_at_fault) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  Connection(EventLoop& loop, Fd socket, const Security& security, Side side, Owner& owner);
+
+  /// Queues a frame, for flush().
+  void send(FrameType type, std::string_view payload = "") { put_frame(output_, type, payload); }
+  /// Writes what is queued. A failure reaches the owner later, from the event loop.
+  void flush();
+
+  /// Offers the frame that was held back again. May end in Owner::closed().
+  void resume();
+
+  Nanos last_heard() const { return last_heard_; }
+
+ private:
+  void on_ready();
+  void receive();
+  /// Passes on the whole frames in the input. Returns how many more bytes are worth reading.
+  size_t deliver();
+
+  Owner& owner_;
+  Link link_;
+  Watch watch_;
+  std::string input_;
+  std::string output_;
+  std::string write_failure_;
+  bool admitted_ = false;  // the frame at the front of the input
+  bool held_ = false;
+  bool flushing_ = false;
+  Nanos last_heard_ = steady_now();
+};
+
+}  // namespace tessera::transport

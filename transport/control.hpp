@@ -1,0 +1,39 @@
+// What `tessera` and a running daemon say over the control socket: a question and an answer, each
+// a packed message on a Channel.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace tessera::control {
+
+constexpr uint32_t version = 1;
+constexpr size_t max_question_size = 64 << 10;
+constexpr size_t max_answer_size = size_t{2} << 30;
+
+enum class Topic : uint8_t { latest, health, reload, pause, resume };
+
+struct Question {
+  uint32_t version = control::version;
+  Topic topic = Topic::latest;
+  /// For latest, patterns of sets. For pause and resume, the instance.
+  std::vector<std::string> names;
+  std::string nodes;  ///< For latest, a host list. Empty for all.
+};
+
+struct Answer {
+  uint8_t status = 0;  ///< For the command to exit with.
+  std::string text;
+  std::string samples;  ///< As the codec writes them.
+  std::string stale;    ///< '1' or '0' for each sample.
+};
+
+inline auto members(Question& x) {
+  return std::tie(x.version, x.topic, x.names, x.nodes);
+}
+inline auto members(Answer& x) {
+  return std::tie(x.status, x.text, x.samples, x.stale);
+}
+
+}  // namespace tessera::control

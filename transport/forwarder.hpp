@@ -1,0 +1,94 @@
+#pragma once
+
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "core/base/backoff.hpp"
+#include "core/pipeline/pipeline.hpp"
+#include "transport/connection.hpp"
+#include "transport/tcp.hpp"
+
+namespace tessera::transport {
+
+/// The sink that pushes the journal upstream, oldest first, from the oldest unacknowledged entry.
+class Forwarder final : Connection::Owner {
+ public:
+  Forwarder(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline);
+
+  /// Sends, unless that has been done in this period of forward.every.
+  void journal_grew();
+
+  /// Sends all that is left, and asks to have it acknowledged.
+  void finish();
+  /// Whether there is no more to wait for after finish().
+  bool finished() const;
+
+ private:
+  /// A frame that is not acknowledged yet.
+  struct InFlight {
+    journal::Position end;
+    uint64_t samples;
+    size_t bytes;
+  };
+
+  /// What lasts for as long as one connection.
+  struct Session {
+    std::optional<Dial> dial;
+    std::optional<Connection> connection;
+    bool welcomed = false;
+    codec::Encoder encoder;
+    std::vector<InFlight> in_flight;
+    size_t bytes_in_flight = 0;
+    size_t bytes_unrequested = 0;  // since the last request for an ack
+    uint64_t frames_acked = 0;
+    bool behind = true;
+    std::optional<Nanos> last_caught_up;
+    bool leaving = false;  // to go back to the first choice
+    bool sent_since_ack = false;
+    Nanos fail_back_at = Nanos::max();
+  };
+
+  bool may_receive(const FrameHeader& header) override;
+  void received(FrameType type, std::string_view payload) override;
+  void closed(const std::string& cause, bool peer_at_fault) override;
+
+  const Endpoint& target() const {
+    return config_.to[(first_choice_ + choice_) % config_.to.size()];
+  }
+  void on_deadline();
+  void dial(Nanos patience);
+  void greet(Fd socket);
+  void welcomed();
+  void acknowledged(const Ack& ack);
+  void send();
+  /// Returns whether it reached the journal's end.
+  bool send_frame(bool backlog);
+  Nanos jitter(Nanos most);
+
+  EventLoop& loop_;
+  const Security& security_;
+  std::string name_;
+  ForwardConfig config_;
+  const pipeline::Admission& admission_;
+  journal::Journal& journal_;
+  journal::Cursor& cursor_;
+  journal::Reader reader_;
+
+  size_t first_choice_;
+  size_t choice_ = 0;  // counted from the first
+  std::optional<Session> session_;
+  std::string payload_;
+  int64_t last_period_ = 0;
+  bool failing_back_ = false;
+  bool finishing_ = false;
+  Nanos patience_{};  // of the deadline that is running
+
+  Timer deadline_;  // of the connection, or of the wait before the next
+  Timer next_send_;
+  Backoff redials_{250ms, 8s};
+  std::minstd_rand random_;
+  std::vector<LimitedLog> logs_;  // one for each target
+};
+
+}  // namespace tessera::transport

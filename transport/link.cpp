@@ -1,0 +1,160 @@
+#include "transport/link.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/hmac.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "core/base/error.hpp"
+
+namespace tessera::transport {
+namespace {
+
+constexpr const char* cipher_name = "TLS_AES_128_GCM_SHA256";
+constexpr unsigned char cipher_code[] = {0x13, 0x01};
+
+const unsigned char* as_bytes(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+/// HMAC-SHA256, so that the site key itself is put to one use only.
+std::string derive(const std::string& key, std::string_view purpose) {
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned size = 0;
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), as_bytes(purpose),
+           purpose.size(), digest, &size) == nullptr) {
+    fail("OpenSSL cannot compute HMAC-SHA256");
+  }
+  return {digest, digest + size};
+}
+
+const std::vector<Security::Key>& keys_of(SSL* tls) {
+  return static_cast<const Security*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls)))->keys();
+}
+
+SSL_SESSION* session_for(SSL* tls, const Security::Key& key) {
+  std::unique_ptr<SSL_SESSION, void (*)(SSL_SESSION*)> session(SSL_SESSION_new(), SSL_SESSION_free);
+  const bool made =
+      session &&
+      SSL_SESSION_set1_master_key(session.get(), as_bytes(key.secret), key.secret.size()) &&
+      SSL_SESSION_set_cipher(session.get(), SSL_CIPHER_find(tls, cipher_code)) &&
+      SSL_SESSION_set_protocol_version(session.get(), TLS1_3_VERSION);
+  return made ? session.release() : nullptr;
+}
+
+int offer_key(SSL* tls, const EVP_MD* /*digest*/, const unsigned char** identity, size_t* size,
+              SSL_SESSION** session) {
+  const Security::Key& key = keys_of(tls).front();
+  *identity = as_bytes(key.identity);
+  *size = key.identity.size();
+  *session = session_for(tls, key);
+  return *session != nullptr ? 1 : 0;
+}
+
+int find_key(SSL* tls, const unsigned char* identity, size_t size, SSL_SESSION** session) {
+  const std::string_view wanted(reinterpret_cast<const char*>(identity), size);
+  *session = nullptr;
+  for (const Security::Key& key : keys_of(tls)) {
+    if (key.identity == wanted && *session == nullptr) *session = session_for(tls, key);
+  }
+  return 1;
+}
+
+}  // namespace
+
+Security::Security(std::vector<std::string> keys) : context_(nullptr, SSL_CTX_free) {
+  if (keys.empty()) return;
+  for (std::string& key : keys) {
+    std::string identity = "tessera-";
+    for (const char byte : derive(key, "tessera key identity").substr(0, 8)) {
+      identity += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    }
+    keys_.push_back({derive(key, "tessera tls psk"), std::move(identity)});
+  }
+
+  context_.reset(SSL_CTX_new(TLS_method()));
+  SSL_CTX* context = context_.get();
+  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
+      SSL_CTX_set_ciphersuites(context, cipher_name) != 1) {
+    fail("OpenSSL does not offer TLS 1.3 with {}", cipher_name);
+  }
+  SSL_CTX_set_app_data(context, this);
+  SSL_CTX_set_psk_use_session_callback(context, offer_key);
+  SSL_CTX_set_psk_find_session_callback(context, find_key);
+  // No certificate is held or trusted, and no ticket issued, so the key is the only way in.
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+}
+
+Link::Link(Fd socket, const Security& security, Side side)
+    : socket_(std::move(socket)), tls_(nullptr, SSL_free) {
+  const int on = 1;
+  setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  fcntl(fd(), F_SETFL, O_NONBLOCK);
+  if (security.context() == nullptr) return;
+
+  tls_.reset(SSL_new(security.context()));
+  if (!tls_ || SSL_set_fd(tls_.get(), fd()) != 1) throw LinkClosed("OpenSSL is out of memory");
+  if (side == Side::dialler) {
+    SSL_set_connect_state(tls_.get());
+    SSL_set_verify(tls_.get(), SSL_VERIFY_PEER, nullptr);
+  } else {
+    SSL_set_accept_state(tls_.get());
+    SSL_set_mode(tls_.get(), SSL_MODE_RELEASE_BUFFERS);  // most of thousands are idle
+  }
+}
+
+size_t Link::read(char* buffer, size_t size) {
+  if (!tls_) return plain_outcome(recv(fd(), buffer, size, 0), false);
+  return shake_hands() ? tls_outcome(SSL_read(tls_.get(), buffer, static_cast<int>(size))) : 0;
+}
+
+size_t Link::write(std::string_view bytes) {
+  if (!tls_) return plain_outcome(send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL), true);
+  if (!shake_hands()) return 0;
+  return tls_outcome(SSL_write(tls_.get(), bytes.data(), static_cast<int>(bytes.size())));
+}
+
+bool Link::has_buffered_input() const {
+  return tls_ && SSL_pending(tls_.get()) > 0;
+}
+
+bool Link::shake_hands() {
+  if (authenticated_) return true;
+  if (tls_outcome(SSL_do_handshake(tls_.get())) == 0) return false;
+  if (SSL_session_reused(tls_.get()) != 1) throw LinkClosed("the peer did not prove the site key");
+  return authenticated_ = true;
+}
+
+size_t Link::tls_outcome(int result) {
+  if (result > 0) return result;
+  const int system_error = errno;
+  const int kind = SSL_get_error(tls_.get(), result);
+  wants_to_write_ = kind == SSL_ERROR_WANT_WRITE;
+  if (wants_to_write_ || kind == SSL_ERROR_WANT_READ) return 0;
+
+  const char* reason = ERR_reason_error_string(ERR_peek_error());
+  std::string cause = reason != nullptr ? reason : "";
+  ERR_clear_error();
+  if (kind == SSL_ERROR_SYSCALL && system_error != 0) cause = strerror(system_error);
+  if (cause.empty() || cause.starts_with("unexpected eof"))
+    cause = "the peer closed the connection";
+  if (authenticated_) throw LinkClosed(cause);
+  fail<LinkClosed>("the TLS handshake failed ({}); do both ends have the same site key?", cause);
+}
+
+size_t Link::plain_outcome(ssize_t result, bool writing) {
+  if (result > 0) return result;
+  if (result == 0) throw LinkClosed("the peer closed the connection");
+  if (errno != EAGAIN && errno != EINTR) throw LinkClosed(strerror(errno));
+  wants_to_write_ = writing;
+  return 0;
+}
+
+}  // namespace tessera::transport

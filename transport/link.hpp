@@ -1,0 +1,71 @@
+// A non-blocking socket, with or without TLS 1.3 under a pre-shared key. OpenSSL works on the
+// socket itself: Asio's own TLS stream keeps some 70 KiB of buffers for every connection.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <tessera/fd.hpp>
+
+struct ssl_st;
+struct ssl_ctx_st;
+
+namespace tessera::transport {
+
+/// The link has ended, well or badly.
+struct LinkClosed : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+enum class Side : uint8_t { dialler, listener };
+
+/// A dialler proves the first key. A listener accepts any.
+class Security {
+ public:
+  /// With no keys, links are plain.
+  explicit Security(std::vector<std::string> keys);
+  Security(const Security&) = delete;
+  Security& operator=(const Security&) = delete;
+
+  struct Key {
+    std::string secret;
+    std::string identity;  ///< Goes over the wire, and tells nothing of the secret.
+  };
+  const std::vector<Key>& keys() const { return keys_; }
+  ssl_ctx_st* context() const { return context_.get(); }
+
+ private:
+  std::vector<Key> keys_;
+  std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
+};
+
+/// Every call may throw LinkClosed. `security` must outlive it.
+class Link {
+ public:
+  Link(Fd socket, const Security& security, Side side);
+
+  int fd() const { return socket_.get(); }
+
+  /// Each returns 0 if it cannot go on now. Either does the TLS handshake first.
+  size_t read(char* buffer, size_t size);
+  size_t write(std::string_view bytes);
+
+  /// Whether the last call that returned 0 waits for room to write, rather than for input.
+  bool wants_to_write() const { return wants_to_write_; }
+  /// Whether TLS holds input that the socket's readiness will not tell of.
+  bool has_buffered_input() const;
+
+ private:
+  bool shake_hands();
+  size_t tls_outcome(int result);
+  size_t plain_outcome(ssize_t result, bool writing);
+
+  Fd socket_;
+  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
+  bool authenticated_ = false;
+  bool wants_to_write_ = false;
+};
+
+}  // namespace tessera::transport

@@ -1,0 +1,105 @@
+#include "transport/protocol.hpp"
+
+#include "core/codec/records.hpp"
+#include "core/model/layout.hpp"
+
+namespace tessera::transport {
+namespace {
+
+constexpr std::string_view magic = "TSRA";
+constexpr std::string_view known_types = "HDBQKWRA";
+constexpr size_t max_length_bytes = 5;
+constexpr char tls_handshake = 0x16;
+constexpr char tls_alert = 0x15;
+
+void read_version(ByteReader& input) {
+  if (input.bytes(magic.size()) != magic) throw FormatError("the peer is not a Tessera daemon");
+  if (const uint64_t version = input.varint(); version != protocol_version) {
+    fail<FormatError>("protocol version {} is not supported; this release speaks version {}",
+                      version, protocol_version);
+  }
+}
+
+Nanos read_time(ByteReader& input, Nanos most = Nanos(codec::max_time_ns)) {
+  return Nanos(input.count(most.count(), "nanoseconds"));
+}
+
+}  // namespace
+
+std::optional<FrameHeader> parse_frame_header(std::string_view bytes) {
+  if (bytes.empty()) return std::nullopt;
+  if (bytes[0] == tls_handshake || bytes[0] == tls_alert) {
+    throw FormatError("the peer uses a site key, and this daemon is set to \"insecure\"");
+  }
+  if (known_types.find(bytes[0]) == std::string_view::npos) {
+    throw FormatError("the peer does not speak Tessera's protocol");
+  }
+  size_t size = 1;
+  for (bool more = true; more; more = (bytes[size++] & 0x80) != 0) {
+    if (size > max_length_bytes) throw FormatError("a frame's length is over the limit");
+    if (size == bytes.size()) return std::nullopt;
+  }
+  FrameHeader header{FrameType{static_cast<uint8_t>(bytes[0])}, size, 0};
+  header.payload_size =
+      ByteReader(bytes.substr(1))
+          .count(header.is_data() ? max_frame_size : max_control_frame_size, "bytes in a frame");
+  return header;
+}
+
+void put_frame(std::string& out, FrameType type, std::string_view payload) {
+  put_string(out += static_cast<char>(type), payload);
+}
+
+std::string encode(const Hello& hello) {
+  std::string payload = encode_welcome();
+  put_string(payload, hello.name);
+  for (const Nanos time : {hello.wall_time, hello.every, hello.timeout}) {
+    put_varint(payload, time.count());
+  }
+  return payload;
+}
+
+Hello parse_hello(std::string_view payload) {
+  ByteReader input(payload);
+  read_version(input);
+  Hello hello{std::string(input.string()), read_time(input), read_time(input, 1h),
+              read_time(input, 1h)};
+  check_name(hello.name, "the peer's name");
+  if (hello.timeout < 500ms) throw FormatError("the peer's timeout is too short");
+  return hello;
+}
+
+std::string encode_welcome() {
+  std::string payload(magic);
+  put_varint(payload, protocol_version);
+  return payload;
+}
+
+void parse_welcome(std::string_view payload) {
+  ByteReader input(payload);
+  read_version(input);
+}
+
+std::string encode(const Ack& ack) {
+  std::string payload;
+  put_varint(payload, ack.frames);
+  put_varint(payload, ack.wall_time.count());
+  return payload;
+}
+
+Ack parse_ack(std::string_view payload) {
+  ByteReader input(payload);
+  return {input.varint(), read_time(input)};
+}
+
+std::string encode_keep_alive(Nanos skew) {
+  std::string payload;
+  put_varint(payload, zigzag(skew.count()));
+  return payload;
+}
+
+Nanos parse_keep_alive(std::string_view payload) {
+  return Nanos(unzigzag(ByteReader(payload).varint()));
+}
+
+}  // namespace tessera::transport

@@ -1,0 +1,66 @@
+// The frames of the native protocol (docs/protocol.md). Each is a type byte, a varint length and
+// a payload. Every parser here throws FormatError.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/base/bytes.hpp"
+#include "core/base/clock.hpp"
+
+namespace tessera::transport {
+
+constexpr uint64_t protocol_version = 1;
+constexpr size_t max_frame_size = 32 << 20;
+/// For all but data.
+constexpr size_t max_control_frame_size = 1024;
+
+enum class FrameType : uint8_t {
+  // From the sender:
+  hello = 'H',
+  data = 'D',
+  backlog = 'B',  ///< Data with more behind it. It may have to wait its turn.
+  ack_request = 'Q',
+  keep_alive = 'K',
+  // From the receiver:
+  welcome = 'W',
+  refusal = 'R',
+  ack = 'A',
+};
+
+struct FrameHeader {
+  FrameType type;
+  size_t size;  ///< Of the header itself.
+  size_t payload_size;
+
+  bool is_data() const { return type == FrameType::data || type == FrameType::backlog; }
+};
+
+/// The header that `bytes` begin with, once it is all there.
+std::optional<FrameHeader> parse_frame_header(std::string_view bytes);
+void put_frame(std::string& out, FrameType type, std::string_view payload);
+
+struct Hello {
+  std::string name;
+  Nanos wall_time{};
+  Nanos every{};    ///< How often it sends.
+  Nanos timeout{};  ///< It gives up after this long without a word.
+};
+std::string encode(const Hello& hello);
+Hello parse_hello(std::string_view payload);
+
+std::string encode_welcome();
+void parse_welcome(std::string_view payload);
+
+struct Ack {
+  uint64_t frames = 0;  ///< Data frames of this connection that are synced in the journal.
+  Nanos wall_time{};
+};
+std::string encode(const Ack& ack);
+Ack parse_ack(std::string_view payload);
+
+/// A keep-alive tells how far the sender's clock is ahead, by the last ack.
+std::string encode_keep_alive(Nanos skew);
+Nanos parse_keep_alive(std::string_view payload);
+
+}  // namespace tessera::transport

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <set>
+#include <unordered_map>
+
+#include "transport/peer.hpp"
+
+namespace tessera::transport {
+
+/// Accepts downstream daemons, and shares the journal fairly among them.
+class Receiver {
+ public:
+  Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
+           std::vector<Fd> listeners);
+
+  /// More of the journal is synced.
+  void journal_grew();
+
+  /// Syncs what has come, tells every peer so, and takes no more.
+  void finish();
+
+  /// Also forgets the peers that have been away for a day.
+  const pipeline::ListenerStatus& status();
+
+ private:
+  friend class Peer;
+
+  struct Listener {
+    Listener(Receiver& receiver, Fd its_socket);
+    Fd socket;
+    Watch watch;
+  };
+
+  void accept(Listener& listener);
+  void make_room();
+  pipeline::PeerStatus& welcome(uint64_t id, const std::string& name);
+  void refuse(uint64_t id, const std::string& message);
+  void remove(uint64_t id);
+
+  /// On false the peer is queued, and later gets its turn.
+  bool admit(uint64_t id, const FrameHeader& header, bool has_turn);
+  void serve_queues();
+  void flush_soon();
+  void flush();
+  void ack_when_synced(uint64_t id);
+
+  EventLoop& loop_;
+  const Security& security_;
+  pipeline::Pipeline& pipeline_;
+  size_t max_connections_;
+  pipeline::ListenerStatus status_;
+  std::list<Listener> listeners_;
+
+  // Peers are known by id, so that a queue may outlive those in it.
+  uint64_t next_id_ = 0;
+  std::unordered_map<uint64_t, Peer> peers_;
+  std::set<uint64_t> strangers_;
+  std::deque<uint64_t> live_queue_;
+  std::deque<uint64_t> backlog_queue_;
+  std::vector<uint64_t> awaiting_sync_;
+  bool sync_wanted_ = false;
+
+  Timer accept_again_;
+  Timer next_turns_;
+  Timer next_flush_;
+  LimitedLog log_;
+};
+
+}  // namespace tessera::transport

@@ -13,7 +13,8 @@ function(tessera_test name)
   target_precompile_headers(test_${name} REUSE_FROM test_headers)
   set_target_properties(test_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  set(properties LABELS ${name} TIMEOUT 180 SKIP_REGULAR_EXPRESSION "SKIPPED:")
+  set(properties LABELS ${name} TIMEOUT 400 SKIP_REGULAR_EXPRESSION "SKIPPED:"
+                 FAIL_REGULAR_EXPRESSION "ERROR: .*Sanitizer|WARNING: ThreadSanitizer|runtime error:")
   if(ARG_ENVIRONMENT)
     list(APPEND properties ENVIRONMENT ${ARG_ENVIRONMENT})
   endif()

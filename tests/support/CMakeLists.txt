@@ -1,4 +1,7 @@
 tessera_test_library(call_counter SOURCES call_counter.cpp)
+if(TESSERA_SANITIZE MATCHES "address|thread")
+  target_compile_definitions(call_counter PRIVATE SANITIZED)
+endif()
 
 add_library(test_support STATIC main.cpp program.cpp sampler_rig.cpp scratch.cpp)
 target_link_libraries(test_support PUBLIC call_counter tessera_core Catch2::Catch2 PkgConfig::jsoncpp

@@ -57,7 +57,7 @@ using tessera::test::count_open;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 extern "C" {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef SANITIZED
 // A sanitizer has its own malloc, and calls this.
 void __sanitizer_malloc_hook(const volatile void* /*block*/, size_t /*size*/) {
   count_allocation();

@@ -1,0 +1,4 @@
+if(TESSERA_DAEMON)
+  tessera_test(core LIBRARIES tessera_daemon SOURCES
+               codec_test.cpp config_test.cpp host_test.cpp journal_test.cpp)
+endif()

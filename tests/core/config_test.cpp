@@ -1,0 +1,105 @@
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "core/config/document.hpp"
+#include "core/config/host_list.hpp"
+#include "core/plugin/settings.hpp"
+#include "tests/support/catch.hpp"
+
+namespace tessera::test {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+TEST_CASE("durations and sizes are read exactly, as people type them") {
+  CHECK(parse_duration("1ms") == 1ms);
+  CHECK(parse_duration(" 1.5 S ") == 1500ms);
+  CHECK(parse_duration(".1s") == 100ms);
+  CHECK(parse_duration("1h 30min") == 90min);
+  CHECK(parse_duration("-250\u00b5s") == -250us);
+  CHECK(parse_size("64MiB") == 64 << 20);
+  CHECK(parse_size("1.5 g") == 3 << 29);
+  CHECK(parse_size("2kB") == 2000);
+  CHECK(parse_size("4096") == 4096);
+
+  CHECK_THROWS_WITH(parse_duration("1m30"), has_text("it has no unit"));
+  CHECK_THROWS_WITH(parse_duration("1,5s"), has_text("decimal point"));
+  CHECK_THROWS_WITH(parse_duration("99999999999999999999s"), has_text("too large"));
+  for (const char* typed : {"", "s", "1.2.3s", "1 parsec", "--1s"})
+    CHECK_THROWS_AS(parse_duration(typed), UsageError);
+  for (const char* typed : {"", "-1", "1,000", "1M1", "9999999T"})
+    CHECK_THROWS_AS(parse_size(typed), UsageError);
+  for (const char* typed : {"", "1.0", "0x-5", "1e3"})
+    CHECK_THROWS_AS(parse_integer(typed), UsageError);
+}
+
+TEST_CASE("host lists match as Slurm expands them") {
+  const HostList list("login1, nid[00001-00512,00600] r[1-12]n[01-32]x,big[0-99999999999]");
+  for (const char* host :
+       {"login1", "nid00001", "nid00512", "nid00600", "r1n01x", "r12n32x", "big77777"}) {
+    CAPTURE(host);
+    CHECK(list.contains(host));
+  }
+  for (const char* host :
+       {"login", "login11", "nid1", "nid00513", "nid000001", "r01n01x", "r1n1x", "r1n01", ""}) {
+    CAPTURE(host);
+    CHECK_FALSE(list.contains(host));
+  }
+  for (const char* typed : {"", "n[1-", "n[]", "n[a]", "n[2-1]", "n[1-2-3]", "n*", "n]"}) {
+    CHECK_THROWS_AS(HostList(typed), UsageError);
+  }
+}
+
+TEST_CASE("a file gives the same values however it was saved") {
+  const std::string clean = "{\n\"a\": \"x // \u00e9\",\n\"b\": [1, 2]\n}\n";
+  std::string utf16 = "\xff\xfe";
+  for (const char16_t unit : std::u16string(u"{\r\n\"a\": \"x // \u00e9\",\r\n\"b\": [1, 2]}")) {
+    utf16 += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
+  }
+  for (const std::string& saved :
+       Texts{clean, "\xef\xbb\xbf" + clean, utf16, clean + "\x1a",
+             "{\r\"a\":\u00a0\"x // \u00e9\", # it's a note\r\"b\": [1, /* \" */ 2,],\r}"}) {
+    CAPTURE(saved);
+    const Item file = Item::parse("f", saved);
+    CHECK(file.require("a").text() == "x // \u00e9");
+    CHECK(file.require("b").items().at(1).integer() == 2);
+    CHECK_THROWS_WITH(file.require("b").text(),
+                      "f:3: b: expected text in double quotes, not a list");
+  }
+  CHECK_THROWS_WITH(Item::parse("f", "{\n\"a\": \"\xe9\"}"),
+                    has_text("f:2: this text is not UTF-8"));
+  CHECK_THROWS_WITH(Item::parse("f", "[]"), has_text("expected an object"));
+  CHECK_THROWS_WITH(Item::parse("f", "{\"a\": \"x\\"), has_text("no closing quote"));
+}
+
+TEST_CASE("variables are replaced once, and their values stay text") {
+  setenv("TESSERA_TEST_VALUE", "\", \"b\": \"${HOME}", 1);
+  setenv("TESSERA_TEST_NUMBER", "12", 1);
+  const Item file = Item::parse(
+      "f",
+      R"({"a": "<${TESSERA_TEST_VALUE}> $HOME $${HOME}", "n": "${TESSERA_TEST_NUMBER}", "q": "12"})");
+  CHECK(file.require("a").text() == "<\", \"b\": \"${HOME}> $HOME ${HOME}");
+  CHECK(file.require("n").integer() == 12);
+  CHECK_THROWS_WITH(file.require("q").integer(), has_text("expected a whole number"));
+}
+
+TEST_CASE("options are checked against what the plugin declares") {
+  const PluginInfo plugin{.name = "p",
+                          .options = {{"items", OptionType::list},
+                                      {"mode", OptionType::text, "", "a", "a|b"},
+                                      {"count", OptionType::integer, "", {}, "", false, 1, 9}}};
+  CHECK(parse_settings(plugin, {"items=a, cpu/event=1,umask=2/,eth[0,1],msr/tsc/,/x/y"})[0].texts ==
+        Texts{"a", "cpu/event=1,umask=2/", "eth[0,1]", "msr/tsc/", "/x/y"});
+  CHECK(parse_settings(plugin, {}) == Settings{{"mode", 0, {"a"}}});
+  CHECK_THROWS_WITH(parse_settings(plugin, {"mode=c"}), "option 'mode': 'c' is not one of: a, b");
+  CHECK_THROWS_WITH(parse_settings(plugin, {"count=10"}), has_text("the most is 9"));
+  CHECK_THROWS_WITH(parse_settings(plugin, {"count=1", "count=2"}), has_text("repeated"));
+}
+
+TEST_CASE("text for a terminal keeps its letters and loses its control codes") {
+  CHECK(printable("n\u00f6de \u4e2d") == "n\u00f6de \u4e2d");
+  CHECK(printable("\x1b[2J\n\x7f\xc2\x9b\xff\xe0\x80") ==
+        "\\x1b[2J\\x0a\\x7f\\xc2\\x9b\\xff\\xe0\\x80");
+}
+
+}  // namespace
+}  // namespace tessera::test

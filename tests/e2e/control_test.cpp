@@ -1,0 +1,202 @@
+// What an administrator does to a running daemon, and the manners that it keeps.
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "tests/e2e/site/checks.hpp"
+
+namespace tessera::test {
+namespace {
+
+TEST_CASE("a reload adds, changes and removes samplers without disturbing the rest") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("kept", "20ms").trial("changed", "20ms").trial("removed", "20ms").store("csv").start();
+  REQUIRE(node.takes_samples("removed", 2));
+
+  node.trial("changed", "20ms", R"("values": 3)").trial("added", "20ms");
+  site.remove("node/plugins.d/removed.json");
+  if (GENERATE(true, false)) {
+    ::kill(node.pid(), SIGHUP);
+  } else {
+    CHECK(node.reload().status == 0);
+  }
+  REQUIRE(node.takes_samples("added", 2));
+  CHECK(eventually([&] { return node.latest("changed")["values"].size() == 3; }));
+  CHECK(eventually([&] { return node.latest("removed").isNull(); }));
+
+  node.trial("kept", "1s").sampler("typo", "\n\"plugin\": \"meminof\"");
+  const Outcome refused = node.reload();
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, has_text("typo.json:2: plugin: there is no plugin 'meminof'"));
+  REQUIRE(node.takes_samples("kept", 40));
+  node.stop();
+  require_whole(trial_in_csv(node), 5, 40);
+}
+
+TEST_CASE("a pause closes a sampler's descriptors, and outlives a restart") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.sampler("load", R"("plugin": "loadavg", "interval": "20ms")")
+      .trial("totals", "20ms")
+      .start();
+  REQUIRE(node.takes_samples("load", 1));
+  const auto holds_file = [&] {
+    const std::string folder = fmt::format("/proc/{}/fd", node.children("tessera-host").at(0));
+    return count_of(run({"ls", "-l", folder}).out, "/proc/loadavg") > 0;
+  };
+  CHECK(holds_file());
+  const uint64_t last = pause_sampler(node, "load");
+  CHECK_FALSE(holds_file());
+  REQUIRE(node.takes_samples("totals", 5));
+  CHECK(node.latest_seq("load") == last);
+  CHECK(node.tessera({"status"}).status == 0);
+
+  const Json::Value epoch = node.latest("totals")["epoch"];
+  pause_sampler(node, "totals");
+  CHECK(node.tessera({"ctl", "resume", "totals"}).status == 0);
+  REQUIRE(node.takes_samples("totals", 2));
+  CHECK(node.latest("totals")["epoch"] == epoch);
+
+  node.kill();
+  REQUIRE(reaches_state(node.start(), "samplers", "load", "paused"));
+  CHECK_FALSE(holds_file());
+  CHECK(node.tessera({"ctl", "resume", "load"}).status == 0);
+  CHECK(node.takes_samples("load", 2));
+}
+
+TEST_CASE("a pause is confirmed only once the host has carried out every order before it") {
+  const Scratch site;
+  Daemon node(site, "node");
+  REQUIRE(node.trial("t", "20ms").start().takes_samples("t", 1));
+  pause_sampler(node, "t");
+  const pid_t host = node.children("tessera-host").at(0);
+  ::kill(host, SIGSTOP);
+  const auto order = [&](const char* verb) {
+    return Words{build_path("bin/tessera"), "ctl", verb, "t", "--config", node.path()};
+  };
+  Process resume(order("resume"));
+  REQUIRE(eventually([&] { return slurp(node.path("state/paused")).empty(); }));
+  Process pause(order("pause"));
+  CHECK(resume.wait().status == 1);
+  CHECK(node.tessera({"ls"}).status == 0);
+  CHECK(pause.running());
+  ::kill(host, SIGCONT);
+  CHECK(pause.wait().status == 0);
+}
+
+TEST_CASE("a stop while the worker is being replaced loses no sample") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  collector.listen().store("csv").start();
+  Proxy link(collector.address());
+  Daemon node(site, "node");
+  node.trial("t", "20ms").store("csv").forward({link.address()}).start();
+  Daemon clock(site, "clock");
+  REQUIRE(clock.trial("t", "100ms").start().takes_samples("t", 1));
+  REQUIRE(collector.takes_samples("t", 1));
+  link.stall(true);  // so that the old worker takes its time
+  node.config["forward"]["timeout"] = "19s";
+  REQUIRE(node.reload().status == 0);
+  REQUIRE(clock.takes_samples("t", 20));
+  const Nanos stopped_at = wall_now();
+  node.stop();
+  require_whole(trial_in_csv(node), 1, 50);
+  CHECK(Nanos(std::stoll(csv_lines(node.csv_folder(), "trial").back()["time_ns"])) >
+        stopped_at - 1s);
+}
+
+TEST_CASE("a spoilt tesserad.json cuts nobody off, and closed standard descriptors do no harm") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("t", "20ms").write_config();
+  Process daemon({"sh", "-c", R"(exec "$0" --config "$1" <&- >&- 2>&-)", build_path("bin/tesserad"),
+                  node.path()});
+  REQUIRE(node.takes_samples("t", 2));
+  CHECK(node.health("samplers", "t")["rounds"].asUInt64() < 10'000);
+
+  site.replace("node/tesserad.json", slurp(node.path("tesserad.json")) + "}");
+  CHECK(node.tessera({"ctl", "reload"}).status == 2);
+  CHECK(node.takes_samples("t", 2));
+  daemon.signal(SIGTERM);
+  CHECK(daemon.wait().status == 0);
+}
+
+TEST_CASE("the worker's user can keep a database in state_dir, but cannot be given others' files") {
+  if (geteuid() != 0) SKIP_TEST("changing user needs root");
+  const Scratch site;
+  chmod(site.path().c_str(), 0755);
+  Daemon node(site, "node");
+  node.config["user"] = "nobody";
+  node.trial("t", "20ms").store("sqlite").config["stores"][0]["options"]["path"] =
+      "state/metrics.db";
+  REQUIRE(node.start().takes_samples("t", 2));
+  node.stop();
+  CHECK_FALSE(sql(node.path("state/metrics.db"), "SELECT seq FROM trial").empty());
+
+  site.write("victim/file", "");
+  site.remove("node/state/journal");
+  site.link("node/state/journal", site / "victim");
+  REQUIRE(lchown(node.path("state/journal").c_str(), 65534, 65534) == 0);
+  CHECK(run({build_path("bin/tesserad"), "--config", node.path()}).status == 1);
+  struct stat victim{};
+  REQUIRE(stat((site / "victim/file").c_str(), &victim) == 0);
+  CHECK(victim.st_uid == 0);
+}
+
+TEST_CASE("stepping the clock either way neither drops samples nor causes a burst") {
+  const Scratch site;
+  site.write("shift", std::string(8, '\0'));
+  const Fd shift = open_file(site / "shift", O_WRONLY);
+  Daemon collector(site, "collector");
+  Daemon node(site, "node");
+  const Words environment = {preload({"wall_step"}), "WALL_STEP_FILE=" + (site / "shift")};
+  collector.listen().store("csv").start(environment);
+  const Nanos start = steady_now();
+  node.trial("t", "100ms").forward({collector.address()}).start(environment);
+  for (const Nanos step : std::vector<Nanos>{0s, 1h + 30ms, -48h - 70ms, 5ms}) {
+    std::string bytes;
+    put_word(bytes, step.count());
+    write_at(shift.get(), bytes, 0, "shift");
+    REQUIRE(collector.takes_samples("t", 5));
+    CHECK(collector.latest("t")["stale"] == false);
+  }
+  CHECK(node.health("samplers", "t")["missed_ticks"].asInt() < 10);
+  node.stop();
+  const auto most = static_cast<size_t>((steady_now() - start) / 100ms + 3);
+  collector.stop();
+  const Seqs stored = trial_in_csv(collector);
+  require_whole(stored, 1, 20);
+  CHECK(stored.begin()->second.size() <= most);
+}
+
+TEST_CASE("every process keeps to its CPUs and priority, and the worker drops its privileges") {
+  const Scratch site;
+  chmod(site.path().c_str(), 0755);
+  const std::string cpu = std::to_string(sched_getcpu());
+  Daemon node(site, "node");
+  node.config["cpu_affinity"] = cpu;
+  node.config["nice"] = getpriority(PRIO_PROCESS, 0) + 1;
+  if (geteuid() == 0) node.config["user"] = "nobody";
+  REQUIRE(node.trial("t", "20ms").start().takes_samples("t", 2));
+
+  std::vector<pid_t> all = node.children();
+  all.push_back(node.pid());
+  for (const pid_t pid : all) {
+    CHECK(process_status(pid, "Cpus_allowed_list") == cpu);
+    CHECK(getpriority(PRIO_PROCESS, pid) == node.config["nice"].asInt());
+  }
+  struct stat control{};
+  REQUIRE(stat(node.path("state/control.sock").c_str(), &control) == 0);
+  CHECK((control.st_mode & 0777) == 0600);
+  if (geteuid() != 0) return;
+
+  const pid_t worker = node.children("tessera-worker").at(0);
+  CHECK(process_status(worker, "Uid") == "65534\t65534\t65534\t65534");
+  CHECK(process_status(worker, "CapEff") == "0000000000000000");
+  CHECK(process_status(node.children("tessera-host").at(0), "Uid") == "0\t0\t0\t0");
+  node.kill();
+  CHECK(eventually([&] { return !is_alive(worker); }));
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -1,0 +1,260 @@
+// One bad plugin harms no other.
+#include <linux/fuse.h>
+#include <poll.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+
+#include "tests/e2e/site/checks.hpp"
+
+namespace tessera::test {
+namespace {
+
+std::string fault(const Scratch& site, const std::string& kind) {
+  return option("fault", kind) + option("trigger", site / "trigger");
+}
+
+/// The times between a set's stored samples, over all its epochs, sorted.
+std::vector<Nanos> gaps_in(const Daemon& node, const std::string& set) {
+  std::vector<Nanos> gaps;
+  std::optional<Nanos> last;
+  for (Line& line : csv_lines(node.csv_folder(), "trial")) {
+    if (line["set_name"] != set) continue;
+    const Nanos time(std::stoll(line["time_ns"]));
+    if (last) gaps.push_back(time - *last);
+    last = time;
+  }
+  std::sort(gaps.begin(), gaps.end());
+  return gaps;
+}
+
+/// A FUSE file system that takes one request and never answers it. The kernel then lets not even
+/// SIGKILL end the process that asked.
+class DeadMount {
+ public:
+  explicit DeadMount(std::string path)
+      : path_(std::move(path)), device_(open("/dev/fuse", O_RDWR | O_CLOEXEC)) {
+    make_directories(path_);
+    const std::string options =
+        fmt::format("fd={},rootmode=40000,user_id=0,group_id=0", device_.get());
+    mounted_ = mount("dead", path_.c_str(), "fuse", 0, options.c_str()) == 0;
+    if (!mounted_) return;
+    struct {
+      fuse_out_header header;
+      fuse_init_out init;
+    } reply{{sizeof reply, 0, take_request()},
+            {.major = FUSE_KERNEL_VERSION, .minor = 23, .max_write = 4096}};
+    REQUIRE(write(device_.get(), &reply, sizeof reply) == sizeof reply);
+  }
+  DeadMount(const DeadMount&) = delete;
+  DeadMount& operator=(const DeadMount&) = delete;
+  ~DeadMount() {
+    abort_requests();
+    umount2(path_.c_str(), MNT_DETACH);
+  }
+
+  bool mounted() const { return mounted_; }
+  void abort_requests() { device_.reset(); }
+
+  uint64_t take_request() const {
+    pollfd watched{device_.get(), POLLIN, 0};
+    REQUIRE(poll(&watched, 1, 30'000) == 1);
+    std::string request(1 << 17, '\0');
+    REQUIRE(read(device_.get(), request.data(), request.size()) > 0);
+    return ByteReader(request).word<fuse_in_header>().unique;
+  }
+
+ private:
+  std::string path_;
+  Fd device_;
+  bool mounted_ = false;
+};
+
+TEST_CASE(
+    "a plugin that crashes is named and retried alone, and the others miss at most one sample") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("bad", "500ms", fault(site, "crash")).trial("good", "500ms").store("csv").start();
+  REQUIRE(node.takes_samples("good", 2));
+  site.write("trigger", "");
+  REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 2; }));
+  const Outcome status = node.tessera({"status"});
+  CHECK(status.status == 1);
+  CHECK_THAT(status.err, has_text("sampler bad: "));
+  CHECK_THAT(node.log(),
+             has_text("bad: crashed: its host was killed by signal 6 (Aborted); next try in 1s"));
+  CHECK_THAT(node.log(), has_text("next try in 2s"));
+  CHECK(node.health("samplers", "bad")["isolated"] == 1);
+  CHECK(node.health("samplers", "good")["faults"] == 0);
+
+  site.remove("trigger");
+  CHECK(node.takes_samples("bad", 2));
+  CHECK(eventually([&] { return node.tessera({"status"}).status == 0; }));
+  node.stop();
+  CHECK(gaps_in(node, "good").back() < 1400ms);
+}
+
+TEST_CASE("a crash in a plugin's own thread is traced by giving each plugin a host") {
+  const Scratch site;
+  Daemon node(site, "node");
+  site.write("trigger", "");
+  node.trial("bad", "300ms", fault(site, "crash_in_thread")).trial("good", "300ms").start();
+  REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 1; }));
+  CHECK(node.takes_samples("good", 2));
+  CHECK(node.health("samplers", "good")["faults"] == 0);
+}
+
+TEST_CASE("a plugin that hangs costs the others only its timeout, and its values go stale") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("bad", "100ms", fault(site, "hang"), option("timeout", "1s"));
+  node.trial("good", "100ms").store("csv").start();
+  REQUIRE(node.takes_samples("bad", 2));
+  CHECK(node.latest("bad")["stale"] == false);
+  site.write("trigger", "");
+  REQUIRE(eventually([&] { return node.latest("bad")["stale"] == true; }));
+  REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 2; }));
+  CHECK(node.latest("good")["stale"] == false);
+  CHECK_THAT(node.log(), has_text("bad: hung: it did not return in 1s"));
+  node.stop();
+  const std::vector<Nanos> gaps = gaps_in(node, "good");
+  CHECK(gaps.back() < 2s);
+  CHECK(gaps[gaps.size() - 2] < 1s);
+}
+
+TEST_CASE("a host stuck on a dead mount holds nothing, and is not started again until it exits") {
+  if (!enter_private_mounts()) SKIP_TEST("making a mount needs root");
+  const Scratch site;
+  DeadMount dead(site / "mount");
+  if (!dead.mounted()) SKIP_TEST("FUSE is not available");
+  Daemon node(site, "node");
+  node.trial("bad", "100ms", option("trigger", site / "mount/file"), option("timeout", "300ms"));
+  node.trial("good", "100ms").listen().store("csv").start();
+  dead.take_request();
+  const pid_t stuck = node.children("tessera-host").at(0);
+  REQUIRE(reaches_state(node, "samplers", "bad", "hung"));
+  REQUIRE(node.takes_samples("good", 25));  // well past the first back-off
+  CHECK(is_alive(stuck));
+  CHECK(node.children("--only").empty());
+  CHECK_THAT(node.tessera({"status"}).err,
+             has_text(fmt::format("process {} has left the kernel", stuck)));
+
+  SECTION("it is retried once it has") {
+    dead.abort_requests();
+    CHECK(node.takes_samples("bad", 2));
+  }
+  SECTION("the daemon stops in time, and the next gets the same directory and port") {
+    node.stop();
+    site.remove("node/plugins.d/bad.json");
+    CHECK(node.start().takes_samples("good", 2));
+    CHECK(is_alive(stuck));
+  }
+}
+
+TEST_CASE("a plugin that leaks is named") {
+  const std::string kind = GENERATE("leak", "leak_descriptors");
+  const Scratch site;
+  rlimit descriptors{512, 512};
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &descriptors) == 0);
+  Daemon node(site, "node");
+  // The good one is large, and the leak begins late.
+  const std::string limit = option("max_memory", "96MiB");
+  node.trial("good", "50ms", R"("values": 5000)", limit)
+      .trial("leaky", "50ms", fault(site, kind), limit)
+      .start();
+  REQUIRE(node.takes_samples("leaky", 30));
+  site.write("trigger", "");
+  REQUIRE(eventually([&] { return node.health("samplers", "leaky")["faults"].asInt() >= 1; }));
+  CHECK_THAT(node.log(), has_text("leaky: leaking: its host"));
+  CHECK(node.takes_samples("good", 2));
+  CHECK(node.health("samplers", "good")["isolated"] == 0);
+  if (const size_t at = node.log().find("grew to "); at != std::string::npos) {
+    CHECK(std::stod(node.log().substr(at + 8)) < 200);  // MiB: it is not left to the next look
+  }
+}
+
+TEST_CASE("a plugin that holds the others up is shown, and gets a host of its own") {
+  const Scratch site;
+  Daemon node(site, "node");
+  site.write("trigger", "");
+  const std::string kind = GENERATE("dawdle", "hang");
+  node.trial("good", "100ms")
+      .trial("slow", "100ms", fault(site, kind), option("timeout", kind == "hang" ? "1h" : "2s"));
+  node.start();
+  if (kind == "hang") {
+    CHECK(eventually([&] {
+      return count_of(node.tessera({"status"}).err,
+                      "sampler slow: running: its sample has taken") == 1;
+    }));
+  } else {
+    CHECK(eventually([&] { return node.health("samplers", "slow")["isolated"] == 1; }));
+    CHECK(node.health("samplers", "good")["isolated"] == 0);
+  }
+  node.stop();
+}
+
+TEST_CASE("a plugin that crashes as it is loaded stops no other, and later gets its options") {
+  const Scratch site;
+  Daemon node(site, "node");
+  site.write("trigger", "");
+  const Words environment = {"TRIAL_CRASHES_ON_LOAD_WHILE=" + (site / "trigger")};
+  node.trial("bad", "20ms", R"("values": 3)")
+      .sampler("load", R"("plugin": "loadavg", "interval": "20ms")");
+  REQUIRE(node.start(environment).takes_samples("load", 2));
+  CHECK(run_tessera({"check", "--config", node.path()}, environment).status == 1);
+  REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 2; }));
+
+  // Neither order waits for the back-off.
+  CHECK_THAT(node.tessera({"ctl", "pause", "bad"}).err, has_text("bad: paused"));
+  CHECK(node.tessera({"status"}).status == 0);
+  site.remove("trigger");
+  CHECK(node.tessera({"ctl", "resume", "bad"}).status == 0);
+  REQUIRE(node.takes_samples("bad", 1));
+  CHECK(node.latest("bad")["values"].size() == 3);
+}
+
+TEST_CASE("errors are logged once and retried with back-off, and nothing is published for them") {
+  const std::string kind = GENERATE("error", "unavailable");
+  const bool is_error = kind == "error";
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("bad", "10ms", fault(site, kind)).trial("good", "10ms").store("csv").start();
+  REQUIRE(node.takes_samples("bad", 2));
+  site.write("trigger", "");
+  REQUIRE(reaches_state(node, "samplers", "bad", is_error ? "failing" : "unavailable"));
+  REQUIRE(node.takes_samples("good", 100));
+  CHECK(node.tessera({"status"}).status == (is_error ? 1 : 0));
+  CHECK(node.health("samplers", "bad")["errors"].asInt() <= (is_error ? 12 : 0));
+  CHECK(count_of(node.log(), "bad: ") == 1);
+
+  site.remove("trigger");
+  REQUIRE(reaches_state(node, "samplers", "bad", "running"));
+  REQUIRE(node.takes_samples("bad", 2));
+  node.stop();
+  require_whole(trial_in_csv(node), is_error ? 2 : 3, 100);
+}
+
+TEST_CASE(
+    "a killed worker costs no sample, a frozen host is replaced, and nothing outlives the daemon") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("t", "5ms", "", option("timeout", "1s")).store("csv").start();
+  for (int round = 0; round < 3; ++round) {
+    REQUIRE(node.takes_samples("t", 30));
+    ::kill(node.children("tessera-worker").at(0), SIGKILL);
+    REQUIRE(eventually([&] { return node.tessera({"ls"}).status == 0; }));
+  }
+  const Json::Value epoch = node.latest("t")["epoch"];
+  ::kill(node.children("tessera-host").at(0), SIGSTOP);
+  REQUIRE(eventually([&] { return node.latest("t")["epoch"] != epoch; }));
+  node.stop();
+  require_whole(trial_in_csv(node), 2, 90);
+
+  REQUIRE(node.start().takes_samples("t", 1));
+  const std::vector<pid_t> children = node.children();
+  CHECK(children.size() == 2);
+  node.kill();
+  CHECK(eventually([&] { return std::none_of(children.begin(), children.end(), is_alive); }));
+}
+
+}  // namespace
+}  // namespace tessera::test

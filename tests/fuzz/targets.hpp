@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera::test {
+
+struct FuzzTarget {
+  std::string name;
+  /// Returns whether the input was accepted. Any exception that escapes is a finding.
+  bool (*run)(std::string_view input);
+  /// Inputs that are accepted, to start from.
+  std::vector<std::string> (*seeds)();
+};
+
+const std::vector<FuzzTarget>& fuzz_targets();
+
+}  // namespace tessera::test

@@ -151,8 +151,9 @@ struct Gpu::Engine {
 };
 
 Gpu::Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger)
-    : card_(std::move(card)),
-      opened_ns_(raw_clock_ns()),
+    : context_(context),
+      card_(std::move(card)),
+      tried_ns_(raw_clock_ns()),
       runtime_status_(complaints, device_path(context, card_) + "/power/runtime_status") {
   // Noted before the events are opened, so that a change in between shows.
   using Also = Witness::Also;
@@ -197,8 +198,19 @@ bool Gpu::read() {
   intact_ = (layout_.group.empty() || read_group()) &&
             std::all_of(witnesses_.begin(), witnesses_.end(),
                         [](Witness& witness) { return witness.unchanged(); }) &&
-            !(layout_.fault_may_pass && raw_clock_ns() - opened_ns_ > retry_ns);
+            !fault_has_passed();
   return intact_;
+}
+
+/// Opening the GPU again costs an interval's counts, so a trial beside the open events comes first.
+bool Gpu::fault_has_passed() {
+  if (!layout_.fault_may_pass || raw_clock_ns() - tried_ns_ <= retry_ns) return false;
+  tried_ns_ = raw_clock_ns();
+  Layout trial = open_layout(context_, card_);
+  const bool is_better = !trial.fault_may_pass || trial.group.size() > layout_.group.size() ||
+                         trial.gts.size() > layout_.gts.size();
+  trial.group.close();
+  return is_better;
 }
 
 bool Gpu::read_group() {

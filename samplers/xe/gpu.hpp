@@ -46,14 +46,16 @@ class Gpu {
   struct Engine;
 
   bool read_group();
+  bool fault_has_passed();
   void publish_pmu_values(Gt& gt, Values row) const;
   void publish_sysfs_values(Gt& gt, Values row) const;
   std::optional<uint64_t> sampled_frequency(const Gt& gt, Slot slot) const;
 
+  Context context_;
   Card card_;
   std::vector<Witness> witnesses_;
   Layout layout_;
-  int64_t opened_ns_;
+  int64_t tried_ns_;  ///< When its events were last asked for.
   SourceFile runtime_status_;
   std::vector<Gt> gts_;
   std::vector<Engine> engines_;

@@ -313,6 +313,29 @@ TEST_CASE("a refusal that may pass is tried again after a minute") {
   CHECK(next(node, rig, 31).engines);
 }
 
+TEST_CASE("trying again in vain costs no count, even if each sample does it") {
+  GpuNode node;
+  Gpu& gpu = node.plug(0, media_gpu());
+  SECTION("of sleep, where no event opens") {
+    gpu.open_error = EINVAL;
+    SamplerRig rig = node.open();
+    next(node, rig, 100);
+    const Round round = next(node, rig, 100);
+    CHECK(round.gts(gt0, "c6_residency") == 50'000);
+    CHECK(round.gts(gt0, "c6_share") == 25.0);
+  }
+  SECTION("nor a frequency, where only the engines are lacking") {
+    gpu.query_error = ECANCELED;
+    SamplerRig rig = node.open();
+    const Round round = next(node, rig, 100);
+    CHECK(round.gts(gt0, "actual_frequency") == 1200);
+    CHECK(node.machine.events.size() == 4);
+    gpu.query_error = 0;
+    next(node, rig, 100);
+    CHECK(next(node, rig, 100).busy(render) == 50.0);
+  }
+}
+
 TEST_CASE("an unplugged GPU loses its rows, the other goes on, and a rebind keeps the totals") {
   GpuNode node;
   Gpu& gpu = node.plug(0, media_gpu());

@@ -184,10 +184,15 @@ ChosenEvent plain_event(Context context, const std::string& spelling) {
 }
 
 void check_modes(const ChosenEvent& event) {
-  const bool is_clock =
-      event.code.type == PERF_TYPE_SOFTWARE && event.code.config <= PERF_COUNT_SW_TASK_CLOCK;
-  if (is_clock && !event.modes.empty()) {
+  if (event.code.type != PERF_TYPE_SOFTWARE || event.modes.empty()) return;
+  const uint64_t config = event.code.config;
+  if (config <= PERF_COUNT_SW_TASK_CLOCK) {
     throw EncodingError("the kernel's clocks ignore modes, and would count all of the time");
+  }
+  const bool only_in_kernel =
+      config == PERF_COUNT_SW_CONTEXT_SWITCHES || config == PERF_COUNT_SW_CPU_MIGRATIONS;
+  if (event.modes.find_first_of(only_in_kernel ? "k" : "uk") == std::string::npos) {
+    throw EncodingError("it never happens in this mode, and would always be 0; leave the mode out");
   }
 }
 

@@ -52,7 +52,8 @@ void Forwarder::on_deadline() {
 
 void Forwarder::dial(Nanos patience) {
   deadline_.set(patience_ = std::min(config_.timeout, patience));
-  session_.emplace().dial.emplace(loop_, target(), [this](Fd socket, const std::string& cause) {
+  session_ = std::make_unique<Session>();
+  session_->dial.emplace(loop_, target(), [this](Fd socket, const std::string& cause) {
     if (!socket) return closed(cause, false);
     try {
       greet(std::move(socket));

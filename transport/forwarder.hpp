@@ -77,7 +77,7 @@ class Forwarder final : Connection::Owner {
 
   size_t first_choice_;
   size_t choice_ = 0;  // counted from the first
-  std::optional<Session> session_;
+  std::unique_ptr<Session> session_;
   std::string payload_;
   int64_t last_period_ = 0;
   bool failing_back_ = false;

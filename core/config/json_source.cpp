@@ -76,6 +76,7 @@ class Cleaner {
     if (at("'") || at("\u201c") || at("\u201d") || at("\u2018")) {
       refuse("text needs plain double quotes (\")");
     }
+    if (at("```")) refuse("remove the ``` lines, which are Markdown and not JSON");
     if (at("${")) refuse("a variable must stand inside double quotes, even for a number");
     if (text_[at_] == '\0') refuse("the file holds a NUL byte; save it as UTF-8 text");
 

@@ -109,7 +109,6 @@ void Forwarder::acknowledged(const Ack& ack) {
   if (count > session.in_flight.size()) throw FormatError("it acknowledged what was never sent");
   const auto end = session.in_flight.begin() + static_cast<ptrdiff_t>(count);
   cursor_.update([&](Cursor::State& state) {
-    state.last_sign_of_life = steady_now();
     for (auto frame = session.in_flight.begin(); frame != end; ++frame) {
       state.kept = std::max(state.kept, frame->end);
       state.delivered += frame->samples;
@@ -119,6 +118,7 @@ void Forwarder::acknowledged(const Ack& ack) {
   session.in_flight.erase(session.in_flight.begin(), end);
   session.frames_acked = ack.frames;
   redials_.reset();
+  reader_.report();
 
   // Leaving with nothing in flight keeps the two targets from both holding a sample.
   if (steady_now() >= session.fail_back_at && !finishing_ && session.in_flight.empty()) {

@@ -9,6 +9,11 @@ namespace {
 
 constexpr Nanos time_to_greet = 10s;
 
+/// However long its timeout, a sender that hears nothing for 30 s reports itself stuck.
+Nanos heartbeat(const Hello& hello) {
+  return std::min<Nanos>(hello.timeout / 2, 20s);
+}
+
 }  // namespace
 
 Peer::Peer(Receiver& receiver, uint64_t id, Fd socket)
@@ -63,7 +68,7 @@ void Peer::greet(const Hello& hello) {
   ++status_->connections;
   connection_.send(FrameType::welcome, encode_welcome());
   connection_.flush();
-  timer_.set(hello.timeout / 2);
+  timer_.set(heartbeat(hello));
 }
 
 void Peer::take_data(std::string_view payload) {
@@ -106,7 +111,7 @@ void Peer::acknowledge() {
   note_synced();
   connection_.send(FrameType::ack, encode(Ack{frames_synced_, wall_now()}));
   connection_.flush();
-  timer_.set(hello_.timeout / 2);
+  timer_.set(heartbeat(hello_));
 }
 
 void Peer::on_timer() {

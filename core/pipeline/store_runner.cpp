@@ -9,6 +9,8 @@ using journal::Cursor;
 
 constexpr Nanos commit_every = 250ms;
 constexpr Nanos idle_commit_every = 1min;
+/// Or an idle store would look stuck, in the instant when a sample comes.
+constexpr Nanos longest_sleep = 20s;
 /// A store keeps what it has prepared until it is closed, so it is closed now and then.
 constexpr size_t max_layouts = 4096;
 
@@ -69,7 +71,7 @@ void StoreRunner::serve() {
       commit(store, batch);
       if (done) return;
     } else if (caught_up) {
-      shelf_.wait(reader_.position(), commit_at - steady_now(), stopping_);
+      shelf_.wait(reader_.position(), std::min(commit_at - steady_now(), longest_sleep), stopping_);
     }
   }
 }

@@ -45,6 +45,7 @@ Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>&
     forwarder_.emplace(loop_, security_, pipeline_);
   }
   std::vector<Fd> listeners;
+  listeners.reserve(setup.listener_count);
   for (uint32_t i = 0; i < setup.listener_count; ++i) listeners.emplace_back(first_listener_fd + i);
   if (!listeners.empty()) receiver_.emplace(loop_, security_, pipeline_, std::move(listeners));
 }

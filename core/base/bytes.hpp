@@ -53,12 +53,17 @@ class ByteReader {
 
   std::string_view bytes(size_t count) {
     if (count > rest_.size()) throw FormatError("a record is cut short");
-    const std::string_view taken(rest_.data(), count);
+    const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }
 
-  uint8_t byte() { return static_cast<uint8_t>(bytes(1)[0]); }
+  uint8_t byte() {
+    if (rest_.empty()) throw FormatError("a record is cut short");
+    const auto first = static_cast<uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return first;
+  }
 
   uint64_t varint() {
     uint64_t number = 0;
@@ -80,7 +85,7 @@ class ByteReader {
   template <class Word>
   Word word() {
     Word value;
-    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    bytes(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 

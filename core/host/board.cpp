@@ -49,7 +49,9 @@ void Board::read_job(Nanos now, std::string& job_id) const {
   for (size_t first = 0; first < slot_count; first += 64) {
     for (uint64_t namers = memory_->job_namers[first / 64]; namers != 0; namers &= namers - 1) {
       char copy[sizeof Slot::job_id];
-      const std::string_view named = job_of(slot(first + std::countr_zero(namers)), now, copy);
+      const Slot& namer = slot(first + std::countr_zero(namers));
+      if (namer.node_is_shared && now.count() <= namer.job_valid_until) return job_id.clear();
+      const std::string_view named = job_of(namer, now, copy);
       if (named.empty()) continue;
       if (!job_id.empty() && job_id != named) return job_id.clear();
       job_id = named;

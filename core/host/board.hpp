@@ -26,6 +26,7 @@ struct Slot {
 
   std::atomic<uint32_t> job_version;  ///< Odd while job_id is being written.
   std::atomic<int64_t> job_valid_until;
+  std::atomic<bool> node_is_shared;
   std::atomic<char> job_id[256];
 };
 
@@ -42,7 +43,7 @@ class Board {
 
   /// Gives the job that a slot's sampler sees. It lapses, in case that sampler stops.
   void name_job(size_t index, std::string_view job_id, Nanos valid_until) const;
-  /// The node's one job. Empty if no sampler names one, or if two disagree.
+  /// The node's one job. Empty if no sampler names one, two disagree, or one sees several.
   void read_job(Nanos now, std::string& job_id) const;
 
  private:

@@ -150,6 +150,7 @@ void Task::publish() {
   const Board& board = surroundings_.board;
   const Nanos now(slot_.finished_at);
   if (names_job_) {
+    slot_.node_is_shared = instance_->saw_shared_node();
     board.name_job(slot(), instance_->named_job(), now + order_.setup.interval * 3 / 2 + 100ms);
   }
   board.read_job(now, job_id_);

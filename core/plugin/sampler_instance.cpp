@@ -28,6 +28,7 @@ SamplerInstance::SamplerInstance(const Library& library, const SamplerSetup& set
   host().name_job = [](const tessera_host* host, const char* job_id) {
     const bool valid = job_id != nullptr && strlen(job_id) <= limits::name_bytes;
     self(host).named_job_ = valid ? job_id : "";
+    self(host).saw_shared_node_ = valid && *job_id == '\0';
   };
   check(functions_.open(&host(), &instance_));
 }
@@ -43,6 +44,7 @@ void SamplerInstance::sample() {
     part.fresh = false;
   }
   named_job_.clear();
+  saw_shared_node_ = false;
 
   const Nanos time = wall_now();
   const Nanos start = steady_now();

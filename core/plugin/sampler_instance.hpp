@@ -39,6 +39,8 @@ class SamplerInstance final : HostSide {
 
   /// The node's one job according to the last sample(). Empty if it named none.
   const std::string& named_job() const { return named_job_; }
+  /// Whether it said that several jobs may be running, which overrules any other sampler's name.
+  bool saw_shared_node() const { return saw_shared_node_; }
 
   bool keeps_totals_over_pause() const { return functions_.pause != nullptr; }
   void pause() { check(functions_.pause(instance_)); }
@@ -65,6 +67,7 @@ class SamplerInstance final : HostSide {
   uint64_t epoch_;
   std::list<Part> parts_;  // plugins hold pointers into these
   std::string named_job_;
+  bool saw_shared_node_ = false;
   void* instance_ = nullptr;
 };
 

@@ -105,7 +105,8 @@ class Jobs {
     });
     if (survey_.complete) set_.put(0, running_.size());
     const bool alone = survey_.complete && running_.size() == 1;
-    survey_.context.name_job(alone ? running_.front().id->c_str() : nullptr);
+    const bool idle = survey_.complete && running_.empty();
+    survey_.context.name_job(alone ? running_.front().id->c_str() : idle ? nullptr : "");
   }
 
   void make_room_for(std::string_view cpus) {

@@ -16,7 +16,8 @@ int main(int argc, char** argv) try {
   };
   if (which == "node") return bench_node(number(2, 20), number(3, 3));
   if (which == "scale") return bench_scale(number(2, 30), number(3, 15'000));
-  fmt::print(stderr, "usage: scripts/bench node [SECONDS [RUNS]] | scale [SECONDS [NODES]]\n");
+  fmt::print(stderr,
+             "usage: scripts/bench node [SECONDS [RUNS]] | scale [SECONDS [NODES]] | samplers\n");
   return 2;
 } catch (const std::exception& error) {
   fprintf(stderr, "bench: %s\n", error.what());

@@ -139,6 +139,9 @@ TEST_CASE("the board names a job only while its namers are alive and agree") {
   board.name_job(70, "", 20s);
   CHECK(job_at(5s) == "4711");
   CHECK(job_at(11s).empty());
+  board.slot(70).node_is_shared = true;
+  CHECK(job_at(5s).empty());
+  board.slot(70).node_is_shared = false;
   board.name_job(70, "47", 20s);
   CHECK(job_at(5s).empty());
   CHECK(job_at(11s) == "47");

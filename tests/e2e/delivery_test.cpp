@@ -193,6 +193,28 @@ TEST_CASE("while one job runs, every sample carries its id, also from another ho
   CHECK(node.latest("load")["job_id"].isNull());
 }
 
+TEST_CASE("a job file names no job while the cgroups show several") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.config["root"] = site / "root";
+  const std::string scope = "root/sys/fs/cgroup/system.slice/slurmstepd.scope/";
+  const auto start_job = [&](const std::string& id) {
+    site.replace(scope + "job_" + id + "/cgroup.events", "populated 1\n");
+  };
+  site.write("root/sys/fs/cgroup/cgroup.controllers", "cpu\n");
+  start_job("8");
+  site.write("job", "JOB_ID=8\nJOB_STATUS=1\n");
+  node.sampler("jobs", R"("plugin": "jobs", "interval": "200ms")");
+  node.sampler("jobinfo", R"("plugin": "jobinfo", "interval": "200ms", "options": {)" +
+                              option("path", site / "job") + "}");
+  node.trial("t", "200ms").start();
+  REQUIRE(eventually([&] { return node.latest("t")["job_id"] == "8"; }));
+  start_job("7");
+  REQUIRE(eventually([&] { return node.latest("jobs")["rows"].size() == 2; }));
+  REQUIRE(node.takes_samples("t", 2));
+  CHECK(node.latest("t")["job_id"].isNull());
+}
+
 TEST_CASE("a running plugin host allocates and opens nothing, and the worker opens nothing") {
   const Scratch site;
   Daemon collector(site, "collector");

@@ -196,8 +196,7 @@ Inputs proc_seeds() {
           "4Inter-|\n eth0:1 2 3\n lo: 4 5\n",
           "5   8  0 sda 1 2 3 4 5 6 7 8 9 10 11\n",
           "6  CPU0 CPU1\n  0:  1  2  IO-APIC 2-edge timer\nERR: 3\n",
-          "7some avg10=0.10 avg60=0.20 avg300=0.30 total=4\nfull avg10=0.00 avg60=0.00 avg300=0.00 "
-          "total=5\n"};
+          "7some avg10=0.10 avg60=0.20 avg300=0.30 total=4\nfull avg10=0.00 total=5\n"};
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ struct tessera_host {
                           const char* const* row_labels, size_t row_count);
   /* Samplers only. Stops publishing a set, and voids its pointer. */
   void (*retire)(const tessera_host* host, const char* part);
-  /* Samplers with TESSERA_NAMES_JOB only, in each sample(): the node's one job, or NULL. */
+  /* With TESSERA_NAMES_JOB, in each sample(): the one job, "" if several may run, or NULL. */
   void (*name_job)(const tessera_host* host, const char* job_id);
 };
 

@@ -12,6 +12,15 @@ namespace {
 
 using Segments = std::map<uint32_t, Segment>;
 
+/// Far below where the next number would wrap to 0, and put the newest segment first.
+constexpr uint32_t max_segment = 1U << 31;
+
+uint32_t read_segment_number(ByteReader& input) {
+  const auto number = input.word<uint32_t>();
+  if (number == 0 || number > max_segment) throw FormatError("a segment's number is impossible");
+  return number;
+}
+
 std::string checkpoint_path(const Shelf& shelf) {
   return shelf.directory() + "/checkpoint";
 }
@@ -24,10 +33,10 @@ Segments read_checkpoint(const std::string& path, Ledger& ledger, Recovered& fou
   const auto sum = input.word<uint32_t>();
   if (checksum(input.rest()) != sum) throw FormatError("it fails its checksum");
 
-  const auto next_segment = input.word<uint32_t>();
+  const uint32_t next_segment = read_segment_number(input);
   Segments segments;
   for (uint64_t left = input.varint(); left > 0; --left) {
-    const auto number = input.word<uint32_t>();
+    const uint32_t number = read_segment_number(input);
     segments[number] = {.number = number,
                         .entries = input.word<uint32_t>(),
                         .closed = true,
@@ -89,7 +98,8 @@ Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample) {
 
   std::vector<uint32_t> numbers;
   for (const std::string& name : list_directory(shelf.directory())) {
-    if (const auto number = segment_number(name)) numbers.push_back(*number);
+    if (const auto number = segment_number(name); number && *number <= max_segment)
+      numbers.push_back(*number);
   }
   for (const uint32_t number : numbers) {
     const std::string path = segment_path(shelf.directory(), number);

@@ -188,6 +188,23 @@ TEST_CASE("a lost checkpoint is rebuilt, and a newer format is left alone") {
   CHECK(slurp(rig.folder / "checkpoint") == bytes);
 }
 
+TEST_CASE("a segment number that would wrap is refused, in a checkpoint or a file's name") {
+  Rig rig(1 << 20);
+  std::string body;
+  put_word(body, uint32_t{3});
+  put_varint(body, 1);
+  for (const uint32_t field : {UINT32_MAX, 7U, 0U}) put_word(body, field);
+  journal::Ledger().save(body);
+  std::string header = journal::file_header(1);
+  put_word(header, journal::checksum(body));
+  rig.folder.write("checkpoint", header + body);
+  rig.folder.write("4294967295.segment", journal::file_header(1));
+  rig.reopen();
+  rig.journal->append(RandomSamples(14).next());
+  rig.journal->flush();
+  CHECK(rig.drain().size() == 1);
+}
+
 TEST_CASE("segments that a sink has passed are deleted even if no checkpoint can be written") {
   RandomSamples source(11);
   Rig rig(1 << 20);

@@ -38,6 +38,7 @@ struct Timer::State {
 Timer::Timer(EventLoop& loop, Callback on_expiry)
     : state_(new State{asio::steady_timer(loop.context()), std::move(on_expiry)}) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): cancelling an Asio timer never fails
 Timer::~Timer() {
   cancel();
 }

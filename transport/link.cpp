@@ -67,9 +67,9 @@ int find_key(SSL* tls, const unsigned char* identity, size_t size, SSL_SESSION**
 
 }  // namespace
 
-Security::Security(std::vector<std::string> keys) : context_(nullptr, SSL_CTX_free) {
+Security::Security(const std::vector<std::string>& keys) : context_(nullptr, SSL_CTX_free) {
   if (keys.empty()) return;
-  for (std::string& key : keys) {
+  for (const std::string& key : keys) {
     std::string identity = "tessera-";
     for (const char byte : derive(key, "tessera key identity").substr(0, 8)) {
       identity += fmt::format("{:02x}", static_cast<unsigned char>(byte));

@@ -25,7 +25,7 @@ enum class Side : uint8_t { dialler, listener };
 class Security {
  public:
   /// With no keys, links are plain.
-  explicit Security(std::vector<std::string> keys);
+  explicit Security(const std::vector<std::string>& keys);
   Security(const Security&) = delete;
   Security& operator=(const Security&) = delete;
 

@@ -38,17 +38,18 @@ void StoreRunner::stop(Nanos deadline) {
 }
 
 void StoreRunner::run() {
-  for (bool last_try = false; !last_try;) {
-    last_try = stopping_;
+  while (true) {
+    const bool last_try = stopping_;
     try {
       serve();
-      last_try = stopping_;
+      if (stopping_) break;
     } catch (const std::exception& error) {
       cursor_.update([&](Cursor::State& state) { state.fault = error.what(); });
       log_(
           fmt::format("store {}: {}; its samples wait in the journal", config_.name, error.what()));
       shelf_.wait({UINT32_MAX, 0}, retries_.next(), stopping_);
     }
+    if (last_try) break;
   }
   finished_ = true;
 }

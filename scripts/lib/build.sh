@@ -4,6 +4,9 @@
 # shellcheck source=scripts/lib/packages.sh
 source scripts/lib/packages.sh
 
+# So that two checkouts share what ccache holds.
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
 # configure DIR [CMAKE_OPTION...]. Warnings are errors in CI.
 configure() {
   local directory=$1 generator=()

@@ -117,7 +117,7 @@ void Forwarder::acknowledged(const Ack& ack) {
   });
   session.in_flight.erase(session.in_flight.begin(), end);
   session.frames_acked = ack.frames;
-  redials_.reset();
+  if (count > 0) redials_.reset();
   reader_.report();
 
   // Leaving with nothing in flight keeps the two targets from both holding a sample.

@@ -67,8 +67,8 @@ void Peer::greet(const Hello& hello) {
   status_->clock_skew = hello.wall_time - wall_now();
   ++status_->connections;
   connection_.send(FrameType::welcome, encode_welcome());
-  connection_.flush();
-  timer_.set(heartbeat(hello));
+  // The hello's time was read before the handshake. The answer to an ack gives a truer skew.
+  acknowledge();
 }
 
 void Peer::take_data(std::string_view payload) {

@@ -249,6 +249,7 @@ void HostPool::place(Sampler& sampler, Nanos now) try {
   sampler.host = &process;
   sampler.closing = false;
   sampler.orders_pending = 1;
+  sampler.judged.reset();
   sampler.told_to_pause = paused_.contains(status.name);
   sampler.retry_at = now;
   status.pid = process.pid;

@@ -42,6 +42,8 @@ struct Sampler {
   int kills_while_busy = 0;
   bool quarantined = false;  ///< It has brought a host down, and now gets its own.
   pid_t stuck_host = 0;      ///< Killed on its account, and not yet gone.
+  /// Its rounds and busy time when its speed was last judged. Opening is left out of that.
+  std::optional<std::pair<uint64_t, uint64_t>> judged;
   Backoff retries{1s, 5min};
   Nanos retry_at{};
   Nanos last_fault_at{};

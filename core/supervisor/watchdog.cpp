@@ -99,8 +99,13 @@ Sampler* find_dawdler(const std::vector<Sampler*>& samplers, const host::Board& 
   for (Sampler* sampler : samplers) {
     const host::Slot& slot = board.slot(sampler->status.slot);
     const uint64_t rounds = slot.rounds;
-    if (rounds < 3 || sampler->quarantined) continue;
-    const Nanos cost(slot.busy_ns / rounds);
+    const uint64_t busy = slot.busy_ns;
+    if (!sampler->judged && sampler->status.state == host::State::running && rounds > 0) {
+      sampler->judged = {rounds, busy};
+    }
+    if (!sampler->judged || rounds < sampler->judged->first + 4 || sampler->quarantined) continue;
+    const Nanos cost((busy - sampler->judged->second) / (rounds - sampler->judged->first));
+    sampler->judged = {rounds, busy};
     if (cost > 100ms && std::any_of(samplers.begin(), samplers.end(), [&](const Sampler* other) {
           return other != sampler && other->running.config.interval < 2 * cost;
         })) {

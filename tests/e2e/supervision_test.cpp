@@ -127,10 +127,10 @@ TEST_CASE("a host stuck on a dead mount holds nothing, and is not started again 
   DeadMount dead(site / "mount");
   if (!dead.mounted()) SKIP_TEST("FUSE is not available");
   Daemon node(site, "node");
-  node.trial("bad", "100ms", option("trigger", site / "mount/file"), option("timeout", "300ms"));
+  node.trial("bad", "100ms", option("trigger", site / "mount/file"), option("timeout", "3s"));
   node.trial("good", "100ms").listen().store("csv").start();
   dead.take_request();
-  const pid_t stuck = node.children("tessera-host").at(0);
+  const pid_t stuck = node.children("--shared").at(0);
   REQUIRE(reaches_state(node, "samplers", "bad", "hung"));
   REQUIRE(node.takes_samples("good", 25));  // well past the first back-off
   CHECK(is_alive(stuck));

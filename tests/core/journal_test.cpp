@@ -267,7 +267,7 @@ struct BusySet {
   uint64_t most;
 };
 
-// The shares and sizes of the changes are above those of a node that compiles on all its CPUs.
+// A model: over a third of meminfo and a quarter of vmstat change each second, and no CPU rests.
 TEST_CASE("the default journal holds a day of the five basic samplers on 64 busy CPUs") {
   std::vector<std::string> cpus = {"cpu"};
   while (cpus.size() <= 64) cpus.push_back("cpu" + std::to_string(cpus.size() - 1));

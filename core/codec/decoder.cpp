@@ -99,6 +99,7 @@ const Sample& Decoder::read_sample(uint8_t flags, ByteReader& input) {
     if (!job_id.empty()) check_name(job_id, "job id");
     sample.job_id = job_id;
   }
+  if ((flags & app_follows) != 0) sample.app_id = input.varint();
 
   const size_t count = sample.set->cell_count();
   for (size_t first = 0; (flags & presence_follows) != 0 && first < count; first += 64) {

@@ -10,7 +10,7 @@ namespace tessera::codec {
 namespace {
 
 constexpr size_t max_mask_size = 9;
-constexpr size_t max_head_size = 1 + 5 * max_varint_size + limits::name_bytes;
+constexpr size_t max_head_size = 1 + 6 * max_varint_size + limits::name_bytes;
 
 /// A byte that says which of the mask's eight bytes are not zero, and then those.
 char* write_mask(char* out, uint64_t mask) {
@@ -48,6 +48,7 @@ char* write_sample(char* out, size_t id, const Sample& sample, Sample& previous)
   unsigned head = sample_record;
   if (sample.seq != previous.seq + 1) head |= seq_follows;
   if (sample.job_id != previous.job_id) head |= job_follows;
+  if (sample.app_id != previous.app_id) head |= app_follows;
   if (!std::equal(sample.presence(), sample.presence() + words, previous.presence())) {
     head |= presence_follows;
   }
@@ -62,6 +63,7 @@ char* write_sample(char* out, size_t id, const Sample& sample, Sample& previous)
                     write_varint(out, sample.job_id.size()));
     previous.job_id = sample.job_id;
   }
+  if ((head & app_follows) != 0) out = write_varint(out, previous.app_id = sample.app_id);
   for (size_t i = 0; (head & presence_follows) != 0 && i < words; ++i) {
     out = write_mask(out, sample.presence()[i] ^ previous.presence()[i]);
     previous.presence()[i] = sample.presence()[i];

@@ -19,7 +19,8 @@ enum SampleFlags : uint8_t {
   seq_follows = 1,
   job_follows = 2,
   presence_follows = 4,
-  all_sample_flags = 7,
+  app_follows = 8,
+  all_sample_flags = 15,
 };
 
 /// Taken off a cell's change before it is coded, so that one byte holds -16 to 111: the commonest

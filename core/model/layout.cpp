@@ -115,6 +115,7 @@ SchemaPtr share_schema(const Schema& schema) {
   put_metrics(encoded, schema.metrics);
   put_string(encoded, schema.row_name);
   put_metrics(encoded, schema.row_metrics);
+  if (!schema.notes.empty()) put_string(encoded, schema.notes);
   return decode_schema(encoded);
 }
 
@@ -126,6 +127,8 @@ SchemaPtr decode_schema(std::string_view encoded) {
     schema.metrics = read_metrics(reader);
     schema.row_name = reader.string();
     schema.row_metrics = read_metrics(reader);
+    if (!reader.empty()) schema.notes = reader.string();
+    check_text(schema.notes, limits::text_bytes, "a schema's notes");
     if (schema.has_table() || !schema.row_name.empty()) check_name(schema.row_name, "row name");
     schema.own_cells = count_cells(schema.metrics);
     schema.row_cells = count_cells(schema.row_metrics);

@@ -33,7 +33,9 @@ tessera_sample Sample::view() const {
           .row_labels = set->labels->pointers.data(),
           .row_count = set->row_count(),
           .cells = words.data(),
-          .present = presence()};
+          .present = presence(),
+          .component_id = set->producer.component_id ? &*set->producer.component_id : nullptr,
+          .app_id = app_id != 0 ? &app_id : nullptr};
 }
 
 }  // namespace tessera

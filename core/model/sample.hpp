@@ -15,7 +15,8 @@ namespace tessera {
 /// Who makes a set.
 struct Producer {
   std::string name;
-  uint64_t run = 0;  ///< Random at each start of a daemon: tells two nodes of one name apart.
+  /// Random at each start of a daemon: tells two nodes of one name apart. 0 for another monitor.
+  uint64_t run = 0;
   std::optional<uint64_t> component_id;
 
   bool operator==(const Producer&) const = default;
@@ -49,6 +50,7 @@ struct Sample {
   std::string job_id;  ///< Empty when absent.
   /// The cells, then their presence bits. An absent cell is 0.
   std::vector<uint64_t> words;
+  uint64_t app_id = 0;  ///< 0 when absent. Only samples from another monitor have one.
 
   /// Takes the layout of `new_set`, with every value absent.
   void reset(SetPtr new_set) {

@@ -38,6 +38,7 @@ class RandomSamples {
     sample.time = below(20) == 0 ? Nanos(random_() >> 3) : sample.time + 1s + Nanos(below(99'999));
     sample.duration = Nanos(below(1'000'000));
     if (below(20) == 0) sample.job_id = std::string(below(3) * 127, 'j');
+    if (below(20) == 0) sample.app_id = below(2) * random_();
 
     const size_t cells = sample.set->cell_count();
     for (size_t changes = cells == 0 ? 0 : below(cells + 1); changes > 0; --changes) {

@@ -65,6 +65,7 @@ typedef struct tessera_schema {
   const char* row_name; /* what a row stands for, such as "cpu"; NULL without a table */
   const tessera_metric* row_metrics;
   size_t row_metric_count;
+  const char* notes; /* KEY=VALUE lines for the peers and stores that know the keys; may be NULL */
 } tessera_schema;
 
 /* ---- Options ----------------------------------------------------------------------------- */
@@ -178,7 +179,9 @@ typedef struct tessera_sample {
   const char* const* row_labels;
   size_t row_count;
   const uint64_t* cells;
-  const uint64_t* present; /* a bit per cell */
+  const uint64_t* present;      /* a bit per cell */
+  const uint64_t* component_id; /* the site's number for the producer; NULL when absent */
+  const uint64_t* app_id;       /* the job's step or application; NULL when absent */
 } tessera_sample;
 
 /* After any result but TESSERA_OK and TESSERA_REJECTED the host closes the store, opens it again

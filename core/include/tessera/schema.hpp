@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <tessera/plugin.h>
@@ -86,8 +88,19 @@ struct Schema {
   std::vector<Metric> metrics;
   std::string row_name;  ///< What a row stands for, such as "cpu". Empty without a table.
   std::vector<Metric> row_metrics;
+  std::string notes;  ///< KEY=VALUE lines, for the peers and stores that know the keys.
 
   bool has_table() const { return !row_metrics.empty(); }
+  std::optional<std::string_view> note(std::string_view key) const {
+    for (std::string_view rest = notes; !rest.empty();) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      if (line.starts_with(key) && line.substr(key.size()).starts_with('=')) {
+        return line.substr(key.size() + 1);
+      }
+      rest.remove_prefix(line.size() + (line.size() < rest.size() ? 1 : 0));
+    }
+    return std::nullopt;
+  }
   bool operator==(const Schema&) const = default;
 };
 
@@ -124,7 +137,8 @@ inline std::vector<Metric> from_c(const tessera_metric* metrics, size_t count) {
 
 inline Schema from_c(const tessera_schema& schema) {
   return {or_empty(schema.name), from_c(schema.metrics, schema.metric_count),
-          or_empty(schema.row_name), from_c(schema.row_metrics, schema.row_metric_count)};
+          or_empty(schema.row_name), from_c(schema.row_metrics, schema.row_metric_count),
+          or_empty(schema.notes)};
 }
 
 /// A Schema as the C interface has it. It points into the schema, which must outlive it.
@@ -147,7 +161,8 @@ class SchemaView {
             schema_->metrics.size(),
             schema_->has_table() ? schema_->row_name.c_str() : nullptr,
             metrics_.data() + schema_->metrics.size(),
-            schema_->row_metrics.size()};
+            schema_->row_metrics.size(),
+            schema_->notes.c_str()};
   }
 
  private:

@@ -31,7 +31,7 @@ void put(tessera_set& set, size_t cell, const Metric& metric, const std::string&
 
 Sample sample_of(const SampleSpec& spec) {
   Sample sample;
-  sample.reset(make_set({{spec.producer},
+  sample.reset(make_set({{spec.producer, 0, spec.component_id},
                          spec.schema.name,
                          0xab,
                          1s,
@@ -40,6 +40,7 @@ Sample sample_of(const SampleSpec& spec) {
   sample.seq = spec.seq;
   sample.time = spec.time.value_or(std::chrono::seconds(spec.seq));
   sample.job_id = spec.job_id;
+  sample.app_id = spec.app_id;
   tessera_set set = sample.writable();
   auto value = spec.values.begin();
   const auto fill = [&](const std::vector<Metric>& metrics, size_t first_cell) {

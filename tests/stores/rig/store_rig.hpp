@@ -19,6 +19,8 @@ struct SampleSpec {
   std::optional<Nanos> time;  ///< By default `seq` seconds after 1970.
   std::string producer = "n1";
   std::string job_id;
+  std::optional<uint64_t> component_id;
+  uint64_t app_id = 0;
 };
 
 /// The set is named after the schema, and its epoch is 0xab.

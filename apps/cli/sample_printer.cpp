@@ -1,6 +1,5 @@
 #include "apps/cli/sample_printer.hpp"
 
-#include "apps/cli/json_text.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -12,6 +11,7 @@ void SamplePrinter::print(const Sample& sample, std::optional<bool> stale) {
     schema_ = sample.set->schema;
     fields_ = fields_of(schema_->metrics);
     row_fields_ = fields_of(schema_->row_metrics);
+    if (format_ == Format::json) json_.emplace(*schema_);
     if (format_ == Format::csv) {
       std::string header = csv_.emplace(*schema_).header();
       if (header != csv_header_) out_ = csv_header_ = std::move(header);
@@ -24,42 +24,10 @@ void SamplePrinter::print(const Sample& sample, std::optional<bool> stale) {
 }
 
 void SamplePrinter::append_json(const Sample& sample, std::optional<bool> stale) {
-  const SetInfo& set = *sample.set;
-  append_json_text(out_ += R"({"producer":)", set.producer.name);
-  append_json_text(out_ += R"(,"set":)", set.name);
-  append_json_text(out_ += R"(,"schema":)", schema_->name);
-  append_epoch(out_ += R"(,"epoch":")", set.epoch);
-  append_number(out_ += R"(","seq":)", sample.seq);
-  append_number(out_ += R"(,"time_ns":)", sample.time.count());
-  Entry::text_or_absent(sample.job_id).append_json(out_ += R"(,"job_id":)");
-  if (stale) Entry::boolean(*stale).append_json(out_ += R"(,"stale":)");
-  out_ += R"(,"values":)";
-  append_json_values(sample.cells(), fields_, 0);
-  out_ += R"(,"rows":{)";
-  for (size_t row = 0; row < set.row_count(); ++row) {
-    if (row > 0) out_ += ',';
-    append_json_text(out_, set.labels->names[row]);
-    out_ += ':';
-    append_json_values(sample.cells(), row_fields_, set.first_cell_of_row(row));
-  }
-  out_ += "}}\n";
-}
-
-void SamplePrinter::append_json_values(Cells cells, const std::vector<Field>& fields,
-                                       size_t first_cell) {
-  out_ += '{';
-  for (auto field = fields.begin(); field != fields.end();) {
-    if (field != fields.begin()) out_ += ',';
-    const Metric& metric = *field->metric;
-    append_json_text(out_, metric.name);
-    out_ += metric.is_array() ? ":[" : ":";
-    for (const auto first = field; field != fields.end() && field->metric == &metric; ++field) {
-      if (field != first) out_ += ',';
-      Entry::of(cells, *field, first_cell).append_json(out_);
-    }
-    if (metric.is_array()) out_ += ']';
-  }
-  out_ += '}';
+  std::string more;
+  if (stale) Entry::boolean(*stale).append_json(more = R"(,"stale":)");
+  json_->append(out_, sample.view(), more);
+  out_ += '\n';
 }
 
 void SamplePrinter::append_table(const Sample& sample, bool stale) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <tessera/csv.hpp>
+#include <tessera/json.hpp>
 
 #include "apps/cli/report.hpp"
 #include "core/model/sample.hpp"
@@ -19,13 +20,13 @@ class SamplePrinter {
 
  private:
   void append_json(const Sample& sample, std::optional<bool> stale);
-  void append_json_values(Cells cells, const std::vector<Field>& fields, size_t first_cell);
   void append_table(const Sample& sample, bool stale);
 
   Format format_;
   SchemaPtr schema_;
   std::vector<Field> fields_;
   std::vector<Field> row_fields_;
+  std::optional<JsonLayout> json_;
   std::optional<CsvLayout> csv_;
   std::string csv_header_;
   std::string out_;

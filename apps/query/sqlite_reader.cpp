@@ -1,13 +1,13 @@
 #include "apps/query/sqlite_reader.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <bit>
 #include <filesystem>
-#include <map>
 
-#include "apps/query/sqlite_columns.hpp"
+#include "apps/query/sample_builder.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "stores/sqlite/catalogue.hpp"
 
 namespace tessera::query {
 namespace {
@@ -73,11 +73,30 @@ std::optional<Nanos> end_time(const Database& database, const StoredSchema& sche
   return time ? std::optional(Nanos(*time)) : std::nullopt;
 }
 
-std::vector<std::string> metric_names(const Database& database, const std::string& table) {
-  const ColumnDecoder decoder(sqlite::stored_columns(database, table));
-  std::vector<std::string> names;
-  for (const Metric& metric : decoder.metrics(decoder.choose())) names.push_back(metric.name);
-  return names;
+/// The columns for a SELECT, each after a comma.
+std::string select_list(const ColumnDecoder& decoder) {
+  std::string sql;
+  for (const StoredColumn& column : decoder.columns()) sql += ", " + sql_name(column.name);
+  return sql;
+}
+
+/// Keeps the statement's current result, in which the decoder's columns begin at `first_column`.
+void add_line(ColumnDecoder& decoder, const Statement& statement, int first_column) {
+  const std::span<ColumnDecoder::Value> line = decoder.add_line();
+  for (size_t i = 0; i < line.size(); ++i) {
+    const int column = first_column + static_cast<int>(i);
+    const Type type = widened(decoder.columns()[i].metric.type);
+    ColumnDecoder::Value& kept = line[i];
+    kept.present = !statement.is_null(column);
+    if (!kept.present) continue;
+    if (type == Type::text) {
+      kept.text = statement.text(column);
+    } else if (type == Type::f64) {
+      kept.bits = std::bit_cast<uint64_t>(statement.real(column));
+    } else {
+      kept.bits = static_cast<uint64_t>(statement.integer(column));
+    }
+  }
 }
 
 /// One pass over a schema, in batches. No snapshot is held between them, since the writer's -wal
@@ -85,7 +104,7 @@ std::vector<std::string> metric_names(const Database& database, const std::strin
 class Scan {
  public:
   Scan(const std::string& path, const Selection& selection)
-      : connection_(path), selection_(selection) {
+      : connection_(path), selection_(selection), builder_(selection) {
     // As SQL functions, these tests need only the index, and spare the reading of rows.
     define("wants_sample", 3, [](sqlite3_context* call, int, sqlite3_value** values) noexcept {
       const Nanos time(sqlite3_value_int64(values[0]));
@@ -159,26 +178,15 @@ class Scan {
     return period_.since < period_.until;
   }
 
-  std::vector<StoredColumn> selected_columns(const std::string& table) const {
-    std::vector<StoredColumn> columns = sqlite::stored_columns(database(), table);
-    std::erase_if(columns, [&](const StoredColumn& column) {
-      return !selection_.metrics.empty() && !matches_any(selection_.metrics, column.metric.name);
-    });
-    return columns;
-  }
-
   /// The writer may have added columns since the last batch.
   void follow_catalogue() {
     const std::optional<StoredSchema> schema = sqlite::find_schema(database(), selection_.schema);
     if (!schema) fail("schema '{}' was removed while it was read", selection_.schema);
-    std::vector<StoredColumn> own = selected_columns(schema->table);
-    std::vector<StoredColumn> rows = selected_columns(schema->rows_table());
-    if (select_samples_ && own == own_.columns() && rows == rows_.columns()) return;
+    const bool changed =
+        builder_.follow(sqlite::stored_columns(database(), schema->table), schema->row_name,
+                        sqlite::stored_columns(database(), schema->rows_table()));
+    if (select_samples_ && !changed) return;
 
-    own_ = ColumnDecoder(std::move(own));
-    rows_ = ColumnDecoder(std::move(rows));
-    row_name_ = rows_.columns().empty() ? "" : schema->row_name;
-    schemas_.clear();
     const char* range = selection_.newest_first
                             ? "< (?,?,?,?,?) AND time_ns >= ? AND wants_sample(time_ns, producer, "
                               "set_name) ORDER BY 1 DESC, 2 DESC, 3 DESC, 4 DESC, 5 DESC"
@@ -187,13 +195,14 @@ class Scan {
     select_samples_.emplace(
         database(),
         fmt::format("SELECT {0}, job_id{1} FROM {2} WHERE ({0}) {3}", sqlite::key_columns,
-                    own_.select_list(), sql_name(schema->table), range));
+                    select_list(builder_.own()), sql_name(schema->table), range));
     select_rows_.reset();
-    if (row_name_.empty()) return;
+    if (!builder_.has_rows()) return;
     select_rows_.emplace(
         database(),
         fmt::format("SELECT row_label{} FROM {} WHERE ({}) = (?,?,?,?,?) {} ORDER BY rowid",
-                    rows_.select_list(), sql_name(schema->rows_table()), sqlite::key_columns,
+                    select_list(builder_.rows()), sql_name(schema->rows_table()),
+                    sqlite::key_columns,
                     selection_.rows.empty() ? "" : "AND wants_row(row_label)"));
   }
 
@@ -211,54 +220,36 @@ class Scan {
       if (selection_.accepts && !selection_.accepts(head)) continue;
       position_ = {head.time.count(), std::string(head.producer), std::string(head.set),
                    std::string(select.text(3)), select.integer(4)};
+      builder_.begin_sample();
       const std::vector<std::string> labels = read_rows();
       if (labels.empty() && !selection_.rows.empty()) continue;
-      own_.begin_sample();
-      own_.add_line(select, 6);
+      add_line(builder_.own(), select, 6);
       words += batch.emplace_back(assemble(labels, head.job_id)).words.size();
     }
     select.reset();
     return batch;
   }
 
-  /// Gives the current sample's rows to rows_, and returns their labels.
+  /// Gives the current sample's rows to the builder, and returns their labels.
   std::vector<std::string> read_rows() {
     std::vector<std::string> labels;
-    rows_.begin_sample();
     if (!select_rows_) return labels;
     for (position_.bind_to(*select_rows_); select_rows_->step();) {
       labels.emplace_back(select_rows_->text(0));
-      rows_.add_line(*select_rows_, 1);
+      add_line(builder_.rows(), *select_rows_, 1);
     }
     return labels;
   }
 
   Sample assemble(const std::vector<std::string>& labels, std::string_view job_id) {
-    const Choices choices(own_.choose(), rows_.choose());
-    SchemaPtr& schema = schemas_[choices];
-    if (!schema) {
-      schema = share_schema({selection_.schema, own_.metrics(choices.first), row_name_,
-                             rows_.metrics(choices.second)});
-    }
-    if (!labels_ || labels_->names != labels) labels_ = share_labels(labels);
-    SetInfo info{.producer = {position_.producer},
-                 .name = position_.set,
-                 .schema = schema,
-                 .labels = labels_};
-    const std::string& epoch = position_.epoch;
-    std::from_chars(epoch.data(), epoch.data() + epoch.size(), info.epoch, 16);
-
-    Sample sample{.seq = static_cast<uint64_t>(position_.seq),
-                  .time = Nanos(position_.time_ns),
-                  .job_id = std::string(job_id)};
-    sample.reset(make_set(std::move(info)));
-    tessera_set cells = sample.writable();
-    own_.put_lines(choices.first, cells, 0);
-    rows_.put_lines(choices.second, cells, schema->own_cells);
-    return sample;
+    return builder_.build({.producer = {position_.producer},
+                           .set = position_.set,
+                           .epoch = position_.epoch,
+                           .seq = static_cast<uint64_t>(position_.seq),
+                           .time = Nanos(position_.time_ns),
+                           .job_id = job_id},
+                          labels);
   }
-
-  using Choices = std::pair<ColumnDecoder::Choice, ColumnDecoder::Choice>;
 
   Connection connection_;
   const Selection& selection_;
@@ -267,13 +258,9 @@ class Scan {
   bool finished_ = false;
   uint64_t visited_ = 0;
 
-  ColumnDecoder own_;
-  ColumnDecoder rows_;
-  std::string row_name_;  ///< Empty if no rows are read.
+  SampleBuilder builder_;
   std::optional<Statement> select_samples_;
   std::optional<Statement> select_rows_;
-  std::map<Choices, SchemaPtr> schemas_;
-  LabelsPtr labels_;
 };
 
 class SqliteReader final : public StoreReader {
@@ -287,9 +274,10 @@ class SqliteReader final : public StoreReader {
       std::vector<SchemaSummary> summaries;
       for (const StoredSchema& schema : sqlite::stored_schemas(database)) {
         if (!sqlite::is_name_taken(database, schema.table)) continue;
-        summaries.push_back({schema.name, metric_names(database, schema.table), schema.row_name,
-                             metric_names(database, schema.rows_table()),
-                             end_time(database, schema, "min"), end_time(database, schema, "max")});
+        summaries.push_back(
+            {schema.name, metric_names(sqlite::stored_columns(database, schema.table)),
+             schema.row_name, metric_names(sqlite::stored_columns(database, schema.rows_table())),
+             end_time(database, schema, "min"), end_time(database, schema, "max")});
       }
       return summaries;
     });

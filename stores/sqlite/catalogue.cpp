@@ -29,16 +29,6 @@ CREATE TABLE tessera__metrics (
 ) WITHOUT ROWID;
 )";
 
-/// The Type or Kind, up to `last`, that has this name.
-template <class Enum>
-Enum named(const Database& database, std::string_view name, Enum last) {
-  for (uint8_t code = 0; code <= static_cast<uint8_t>(last); ++code) {
-    if (name == name_of(Enum{code})) return Enum{code};
-  }
-  throw std::runtime_error(database.path() + ": tessera__metrics has the unknown type or kind '" +
-                           std::string(name) + "'");
-}
-
 template <class... Values>
 std::vector<StoredSchema> select_schemas(const Database& database, const std::string& clause,
                                          const Values&... values) {
@@ -108,12 +98,13 @@ std::vector<StoredColumn> stored_columns(const Database& database, const std::st
                    "FROM tessera__metrics "
                    "WHERE table_name = ? AND ifnull(element, 0) BETWEEN 0 AND 65535");
   const auto text = [&](int column) { return std::string(select.text(column)); };
+  const std::string source = database.path() + ": tessera__metrics";
   std::map<std::string, StoredColumn> recorded;
   for (select.with(table); select.step();) {
     recorded[text(0)] = {
         text(0),
-        {text(1), named(database, text(2), Type::f32), named(database, text(3), Kind::constant),
-         text(4), text(5), static_cast<uint32_t>(select.integer(6))},
+        {text(1), stores::type_named(text(2), source), stores::kind_named(text(3), source), text(4),
+         text(5), static_cast<uint32_t>(select.integer(6))},
         only_if(!select.is_null(7), select.integer(7))};
   }
   std::vector<StoredColumn> columns;

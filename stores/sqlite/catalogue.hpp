@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <tessera/schema.hpp>
-
+#include "stores/common/columns.hpp"
 #include "stores/sqlite/database.hpp"
 
 namespace tessera::sqlite {
@@ -15,27 +14,8 @@ namespace tessera::sqlite {
 /// The columns of every table's unique index, in its order. A table of rows adds row_label.
 constexpr const char* key_columns = "time_ns, producer, set_name, epoch, seq";
 
-struct StoredSchema {
-  std::string name;
-  std::string table;
-  std::string row_name;  ///< Empty while no layout has had rows.
-
-  std::string rows_table() const { return table + "__rows"; }
-};
-
-struct StoredColumn {
-  std::string name;
-  Metric metric;  ///< Only a text has a length here: the greatest that any layout gave it.
-  std::optional<int64_t> element;  ///< Its index, if the metric is an array.
-
-  bool operator==(const StoredColumn&) const = default;
-};
-
-/// Whether the values of two metrics of one name can be read alike.
-inline bool can_share_column(const Metric& one, const Metric& other) {
-  return widened(one.type) == widened(other.type) &&
-         (one.unit == other.unit || one.unit.empty() || other.unit.empty());
-}
+using stores::StoredColumn;
+using stores::StoredSchema;
 
 /// Whether the database has a catalogue. Throws if it is of a newer format, or no database.
 bool has_catalogue(const Database& database);

@@ -1,10 +1,8 @@
 #include "stores/sqlite/tables.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
-#include <tessera/cells.hpp>
 #include <tessera/context.hpp>
 
 #include "stores/sqlite/catalogue.hpp"
@@ -27,37 +25,15 @@ std::string folded(std::string name) {
 std::string free_table_name(const Database& database, std::string wanted) {
   const std::string longest = folded(wanted) + "__rows";
   if (longest.starts_with("sqlite_") || longest.starts_with("tessera__")) wanted.insert(0, "_");
-  std::string name = wanted;
-  for (int n = 2; folded(name).ends_with("__rows") || is_name_taken(database, name) ||
-                  is_name_taken(database, name + "__rows");
-       ++n) {
-    name = wanted + "_" + std::to_string(n);
-  }
-  return name;
+  return stores::first_name(wanted, [&](const std::string& name) {
+    return !folded(name).ends_with("__rows") && !is_name_taken(database, name) &&
+           !is_name_taken(database, name + "__rows");
+  });
 }
 
 const char* sql_type(Type type) {
   if (type == Type::text) return "TEXT";
   return widened(type) == Type::f64 ? "REAL" : "INTEGER";
-}
-
-/// A description that fits both.
-StoredColumn merged(StoredColumn column, const Metric& metric) {
-  if (column.metric.type != metric.type) column.metric.type = widened(metric.type);
-  column.metric.length = std::max(column.metric.length, metric.length);
-  if (column.metric.unit.empty()) column.metric.unit = metric.unit;
-  if (column.metric.help.empty()) column.metric.help = metric.help;
-  return column;
-}
-
-/// The column that a field would get in a table of its own.
-StoredColumn ideal_column(const Field& field, int64_t element) {
-  StoredColumn column{field.name, *field.metric};
-  if (field.metric->is_array()) {
-    column.element = element;
-    column.metric.length = 0;
-  }
-  return column;
 }
 
 /// What one table lacks for a list of metrics. It changes nothing before apply().
@@ -70,25 +46,23 @@ class TablePlan {
     if (!exists_) names = {"producer", "set_name", "epoch", "seq", "time_ns", "job_id"};
     if (!exists_ && of_rows) names.emplace_back("row_label");
     // A column with a name of the row id would hide the order of the rows.
-    taken_ = {"rowid", "oid", "_rowid_"};
-    for (const std::string& name : names) taken_.insert(folded(name));
+    std::set<std::string> taken = {"rowid", "oid", "_rowid_"};
+    for (const std::string& name : names) taken.insert(folded(name));
+    const auto claim = [&](const std::string& name) { return taken.insert(folded(name)).second; };
 
     const std::vector<Metric>& metrics = of_rows ? schema.row_metrics : schema.metrics;
-    size_t fields = 0;
-    for (const Metric& metric : metrics) fields += metric.is_array() ? metric.length : 1;
     // Before SQLite 3.32 a statement takes only 999 parameters.
-    require_room(schema, fields + (of_rows ? 7 : 6), SQLITE_LIMIT_VARIABLE_NUMBER);
-    match(fields_of(metrics));
-    require_room(schema, names.size() + added_.size(), SQLITE_LIMIT_COLUMN);
-    name_added_columns();
+    require_room(schema, stores::count_fields(metrics) + (of_rows ? 7 : 6),
+                 SQLITE_LIMIT_VARIABLE_NUMBER);
+    plan_ = stores::plan_columns(metrics, stored_columns(database, table_), {claim});
+    require_room(schema, names.size() + plan_.added.size(), SQLITE_LIMIT_COLUMN);
   }
 
-  Placement apply() {
+  Placement apply() const {
     exists_ ? widen() : create();
-    for (const size_t index : added_) to_record_.push_back(columns_[index]);
-    record_columns(database_, table_, to_record_);
+    record_columns(database_, table_, plan_.changes);
     Placement placement{table_};
-    for (const StoredColumn& column : columns_) placement.columns.push_back(column.name);
+    for (const StoredColumn& column : plan_.columns) placement.columns.push_back(column.name);
     return placement;
   }
 
@@ -100,46 +74,8 @@ class TablePlan {
                    " columns in one table, and SQLite allows " + std::to_string(most));
   }
 
-  void match(const std::vector<Field>& fields) {
-    using Key = std::pair<std::string, std::optional<int64_t>>;
-    std::multimap<Key, StoredColumn> stored;
-    for (const StoredColumn& column : stored_columns(database_, table_)) {
-      stored.emplace(Key(column.metric.name, column.element), column);
-    }
-    int64_t element = 0;
-    for (size_t i = 0; i < fields.size(); ++i) {
-      element = i > 0 && fields[i].metric == fields[i - 1].metric ? element + 1 : 0;
-      const StoredColumn wanted = ideal_column(fields[i], element);
-      const auto [first, last] = stored.equal_range({wanted.metric.name, wanted.element});
-      const auto found = std::find_if(first, last, [&](const auto& entry) {
-        return can_share_column(entry.second.metric, wanted.metric);
-      });
-      if (found == last) {
-        added_.push_back(i);
-        columns_.push_back(wanted);
-      } else {
-        columns_.push_back(merged(found->second, wanted.metric));
-        if (columns_.back() != found->second) to_record_.push_back(columns_.back());
-      }
-    }
-  }
-
-  /// Exact names are given out first, so that no made-up name takes one away.
-  void name_added_columns() {
-    const auto claim = [&](const std::string& name) { return taken_.insert(folded(name)).second; };
-    std::vector<std::string*> clashing;
-    for (const size_t index : added_) {
-      if (!claim(columns_[index].name)) clashing.push_back(&columns_[index].name);
-    }
-    for (std::string* name : clashing) {
-      int n = 2;
-      while (!claim(*name + "_" + std::to_string(n))) ++n;
-      *name += "_" + std::to_string(n);
-    }
-  }
-
   std::string definition(size_t index) const {
-    return sql_name(columns_[index].name) + " " + sql_type(columns_[index].metric.type);
+    return sql_name(plan_.columns[index].name) + " " + sql_type(plan_.columns[index].metric.type);
   }
 
   void create() const {
@@ -147,7 +83,7 @@ class TablePlan {
                       " (producer TEXT NOT NULL, set_name TEXT NOT NULL, epoch TEXT NOT NULL,"
                       " seq INTEGER NOT NULL, time_ns INTEGER NOT NULL, job_id TEXT";
     if (of_rows_) sql += ", row_label TEXT NOT NULL";
-    for (const size_t index : added_) sql += ", " + definition(index);
+    for (const size_t index : plan_.added) sql += ", " + definition(index);
     database_.execute(sql + ")");
 
     // A table that somebody renamed keeps its index, and the name of that.
@@ -159,7 +95,7 @@ class TablePlan {
   }
 
   void widen() const {
-    for (const size_t index : added_) {
+    for (const size_t index : plan_.added) {
       database_.execute("ALTER TABLE " + sql_name(table_) + " ADD COLUMN " + definition(index));
     }
   }
@@ -168,10 +104,7 @@ class TablePlan {
   std::string table_;
   bool of_rows_;
   bool exists_ = false;
-  std::set<std::string> taken_;
-  std::vector<StoredColumn> columns_;  ///< One for each field.
-  std::vector<size_t> added_;          ///< Those of columns_ that the table lacks.
-  std::vector<StoredColumn> to_record_;
+  stores::ColumnPlan plan_;
 };
 
 }  // namespace

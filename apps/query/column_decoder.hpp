@@ -1,9 +1,10 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
-#include "stores/sqlite/catalogue.hpp"
+#include "stores/common/columns.hpp"
 
 namespace tessera::query {
 
@@ -15,17 +16,20 @@ class ColumnDecoder {
  public:
   /// For each metric, the index of a form.
   using Choice = std::vector<size_t>;
+  struct Value {
+    bool present = false;
+    uint64_t bits = 0;  ///< As in a cell.
+    std::string text;
+  };
 
   ColumnDecoder() = default;
-  explicit ColumnDecoder(std::vector<sqlite::StoredColumn> columns);
+  explicit ColumnDecoder(std::vector<stores::StoredColumn> columns);
 
-  const std::vector<sqlite::StoredColumn>& columns() const { return columns_; }
-  /// The columns for a SELECT, each after a comma.
-  std::string select_list() const;
+  const std::vector<stores::StoredColumn>& columns() const { return columns_; }
 
   void begin_sample() { lines_ = 0; }
-  /// Keeps the statement's current result, in which the columns begin at `first_column`.
-  void add_line(const sqlite::Statement& statement, int first_column);
+  /// Makes room for a line of the table. The caller sets each of its values, one for each column.
+  std::span<Value> add_line();
 
   Choice choose() const;
   std::vector<Metric> metrics(const Choice& choice) const;
@@ -37,21 +41,19 @@ class ColumnDecoder {
     Metric metric;
     std::vector<size_t> columns;  ///< One, or one for each element of an array.
   };
-  struct Value {
-    bool present = false;
-    uint64_t bits = 0;
-    std::string text;
-  };
 
   void assign_form(std::vector<Form>& forms, size_t index) const;
   const Value& value(size_t line, size_t column) const {
     return values_[line * columns_.size() + column];
   }
 
-  std::vector<sqlite::StoredColumn> columns_;
+  std::vector<stores::StoredColumn> columns_;
   std::vector<std::vector<Form>> forms_;  ///< For each metric.
   std::vector<Value> values_;
   size_t lines_ = 0;
 };
+
+/// The names of the metrics that these columns hold, each once.
+std::vector<std::string> metric_names(std::vector<stores::StoredColumn> columns);
 
 }  // namespace tessera::query

@@ -1,12 +1,11 @@
-#include "apps/query/sqlite_columns.hpp"
+#include "apps/query/column_decoder.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 namespace tessera::query {
 
-ColumnDecoder::ColumnDecoder(std::vector<sqlite::StoredColumn> columns)
+ColumnDecoder::ColumnDecoder(std::vector<stores::StoredColumn> columns)
     : columns_(std::move(columns)) {
   std::map<std::string, size_t> positions;
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -18,10 +17,10 @@ ColumnDecoder::ColumnDecoder(std::vector<sqlite::StoredColumn> columns)
 
 /// An element joins the newest array that it fits. Any other column begins a form.
 void ColumnDecoder::assign_form(std::vector<Form>& forms, size_t index) const {
-  const sqlite::StoredColumn& column = columns_[index];
+  const stores::StoredColumn& column = columns_[index];
   const auto fitting = std::find_if(forms.rbegin(), forms.rend(), [&](const Form& form) {
     return column.element && form.metric.is_array() && *column.element >= form.metric.length &&
-           sqlite::can_share_column(form.metric, column.metric);
+           stores::can_share_column(form.metric, column.metric);
   });
   Form& form = fitting != forms.rend() ? *fitting : forms.emplace_back(Form{column.metric});
   form.columns.push_back(index);
@@ -29,29 +28,10 @@ void ColumnDecoder::assign_form(std::vector<Form>& forms, size_t index) const {
   if (column.element) form.metric.length = static_cast<uint32_t>(*column.element + 1);
 }
 
-std::string ColumnDecoder::select_list() const {
-  std::string sql;
-  for (const sqlite::StoredColumn& column : columns_) sql += ", " + sqlite::sql_name(column.name);
-  return sql;
-}
-
-void ColumnDecoder::add_line(const sqlite::Statement& statement, int first_column) {
+std::span<ColumnDecoder::Value> ColumnDecoder::add_line() {
   const size_t start = lines_++ * columns_.size();
   values_.resize(std::max(values_.size(), start + columns_.size()));
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    const int column = first_column + static_cast<int>(i);
-    const Type type = widened(columns_[i].metric.type);
-    Value& kept = values_[start + i];
-    kept.present = !statement.is_null(column);
-    if (!kept.present) continue;
-    if (type == Type::text) {
-      kept.text = statement.text(column);
-    } else if (type == Type::f64) {
-      kept.bits = std::bit_cast<uint64_t>(statement.real(column));
-    } else {
-      kept.bits = static_cast<uint64_t>(statement.integer(column));
-    }
-  }
+  return std::span(values_).subspan(start, columns_.size());
 }
 
 ColumnDecoder::Choice ColumnDecoder::choose() const {
@@ -98,6 +78,13 @@ void ColumnDecoder::put_lines(const Choice& choice, tessera_set& set, size_t cel
       cell += form.metric.cells();
     }
   }
+}
+
+std::vector<std::string> metric_names(std::vector<stores::StoredColumn> columns) {
+  const ColumnDecoder decoder(std::move(columns));
+  std::vector<std::string> names;
+  for (const Metric& metric : decoder.metrics(decoder.choose())) names.push_back(metric.name);
+  return names;
 }
 
 }  // namespace tessera::query

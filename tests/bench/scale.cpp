@@ -78,11 +78,11 @@ uint64_t count_stored(const std::string& folder, int nodes) {
     std::getline(file, line);
     const bool has_rows = line.find("row_label") != std::string::npos;
     while (std::getline(file, line)) {
-      size_t field_at[7] = {};
+      size_t field_at[9] = {};
       for (size_t i = 1; i < std::size(field_at); ++i)
         field_at[i] = line.find(',', field_at[i - 1]) + 1;
       const std::string label =
-          has_rows ? line.substr(field_at[6], line.find(',', field_at[6]) - field_at[6]) : "";
+          has_rows ? line.substr(field_at[8], line.find(',', field_at[8]) - field_at[8]) : "";
       auto& [seq, first_label] = last.at(strtoul(line.c_str() + 3, nullptr, 10));
       if (seq == 0) first_label = label;
       if (label != first_label) continue;

@@ -61,8 +61,9 @@ TEST_CASE("tessera sample prints the contract's JSON, and CSV") {
   CHECK(samples[1]["rows"]["cpu"]["idle"].isNull());
 
   const std::string csv = in_format("csv");
-  CHECK(csv.starts_with("producer,set_name,epoch,seq,time_ns,job_id,row_label,ctxt,"));
-  CHECK(count_of(csv, ",,cpu,5,,,,,,,18446744073709551615,2,,,,,,,,\n") == 2);
+  CHECK(csv.starts_with(
+      "producer,set_name,epoch,seq,time_ns,job_id,component_id,app_id,row_label,ctxt,"));
+  CHECK(count_of(csv, ",,,,cpu,5,,,,,,,18446744073709551615,2,,,,,,,,\n") == 2);
 }
 
 TEST_CASE("tessera sample fails at run time with status 1, and --expect sets the status") {

@@ -63,7 +63,9 @@ TEST_CASE("a fixture tree's values arrive exactly, in SQLite and in CSV") {
                   first_line(sql(collector.database(), "SELECT * FROM " + schema + "__rows"), row));
   };
   const auto wanted = [&](const std::string& set, const Line& values) {
-    return merged({{"producer", "nid42"}, {"set_name", set}, {"job_id", none}}, values);
+    Line fixed = {{"producer", "nid42"}, {"set_name", set}, {"job_id", none}};
+    if (!in_sql) fixed.insert({{"component_id", ""}, {"app_id", ""}});
+    return merged(fixed, values);
   };
   CHECK(stored("meminfo") ==
         wanted("meminfo",

@@ -1,10 +1,14 @@
 // Samples as CSV (RFC 4180), for the csv store and for `--format csv`.
 #pragma once
 
+#include <bit>
 #include <charconv>
+#include <cstring>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <tessera/cells.hpp>
 
@@ -12,6 +16,41 @@ namespace tessera {
 
 /// Room for any number in decimal.
 constexpr ptrdiff_t most_number_bytes = 32;
+
+/// The eight decimal digits of a number below 10^8, one in each byte and the first in the lowest.
+/// Each step halves all groups of digits at once, dividing by multiplication.
+constexpr uint64_t eight_digits(uint64_t number) {
+  const uint64_t fours = number / 10'000 | (number % 10'000) << 32;
+  const uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007f'0000'007f;
+  const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+  const uint64_t tens = (twos * 103 >> 10) & 0x000f'000f'000f'000f;
+  return tens | (twos - 10 * tens) << 8;
+}
+
+/// Writes a number in decimal and returns its end, using up to most_number_bytes as room. It is the
+/// csv store's main cost, and std::to_chars branches on every second digit.
+inline char* put_unsigned(char* at, uint64_t number) {
+  constexpr uint64_t group = 100'000'000;
+  const auto put = [&at](uint64_t digits, int count) {
+    digits |= 0x3030'3030'3030'3030;
+    std::memcpy(at, &digits, sizeof digits);
+    return at += count;
+  };
+  const auto put_leading = [&put](uint64_t part) {
+    const uint64_t digits = eight_digits(part);
+    const int zeros = std::countr_zero(digits | uint64_t{1} << 56) / 8;
+    return put(digits >> 8 * zeros, 8 - zeros);
+  };
+  if (number < 10) return put(number, 1);
+  if (number < group) return put_leading(number);
+  if (number < group * group) {
+    put_leading(number / group);
+  } else {
+    put_leading(number / group / group);
+    put(eight_digits(number / group % group), 8);
+  }
+  return put(eight_digits(number % group), 8);
+}
 
 /// Writes the shortest decimal form that reads back as the same value, and returns its end.
 inline char* put_number(char* at, Cells cells, size_t cell, Type type) {
@@ -25,13 +64,19 @@ inline char* put_number(char* at, Cells cells, size_t cell, Type type) {
       if (type == Type::f32) return put(static_cast<float>(cells.as_double(cell)));
       return put(cells.as_double(cell));
     default:
-      return put(cells.as_unsigned(cell));
+      return put_unsigned(at, cells.as_unsigned(cell));
   }
 }
 
 template <class Number>
 void append_number(std::string& out, Number number) {
   char digits[most_number_bytes];
+  if constexpr (std::is_integral_v<Number>) {
+    if (std::cmp_greater_equal(number, 0)) {
+      out.append(digits, put_unsigned(digits, number) - digits);
+      return;
+    }
+  }
   out.append(digits, std::to_chars(std::begin(digits), std::end(digits), number).ptr - digits);
 }
 
@@ -47,22 +92,73 @@ inline void append_epoch(std::string& out, uint64_t epoch) {
   out.append(digits, sizeof digits);
 }
 
-/// Empty text is quoted, to tell it from an absent value. Text that a spreadsheet would run as a
-/// formula gets an apostrophe in front, and so does text that has one: dropping one undoes it.
-inline void append_csv_text(std::string& out, std::string_view text) {
-  constexpr std::string_view formula_starts = "=+-@\t\r'";
-  bool quoted = text.empty();
+/// Whether the text would break a line of CSV if it stood there bare.
+inline bool needs_csv_quotes(std::string_view text) {
   for (const char letter : text) {
-    quoted = quoted || letter == ',' || letter == '"' || letter == '\r' || letter == '\n';
+    if (letter == ',' || letter == '"' || letter == '\r' || letter == '\n') return true;
   }
+  return false;
+}
+
+/// Appends `prefix` as it is and then `text`, both in one pair of quotes if `quoted`.
+inline void append_csv_field(std::string& out, std::string_view text, bool quoted,
+                             std::string_view prefix = "") {
   if (quoted) out += '"';
-  if (!text.empty() && formula_starts.find(text[0]) != std::string_view::npos) out += '\'';
+  if (!prefix.empty()) out += prefix;
   if (!quoted) {
     out += text;
     return;
   }
   for (const char letter : text) out.append(letter == '"' ? 2 : 1, letter);
   out += '"';
+}
+
+/// Empty text is quoted, to tell it from an absent value. Text that a spreadsheet would run as a
+/// formula gets an apostrophe in front, and so does text that has one: dropping one undoes it.
+inline void append_csv_text(std::string& out, std::string_view text) {
+  constexpr std::string_view formula_starts = "=+-@\t\r'";
+  const bool guarded = !text.empty() && formula_starts.find(text[0]) != std::string_view::npos;
+  append_csv_field(out, text, text.empty() || needs_csv_quotes(text), guarded ? "'" : "");
+}
+
+/// Appends a comma and a value for each field. `style` has put_number() for signed and floating
+/// numbers, put_absent(), both of which keep within most_number_bytes, and append_text().
+template <class Style>
+void append_csv_values(std::string& out, std::span<const Field> fields, Cells cells,
+                       size_t first_cell, const Style& style) {
+  // Numbers are gathered here, since appending each to the string costs more.
+  char run[1024];
+  char* end = run;
+  for (const Field& field : fields) {
+    const size_t cell = first_cell + field.cell;
+    const Type type = field.metric->type;
+    if (std::end(run) - end <= most_number_bytes) {
+      out.append(run, end - run);
+      end = run;
+    }
+    *end++ = ',';
+    if (!cells.has(cell)) {
+      end = style.put_absent(end, *field.metric);
+    } else if (widened(type) == Type::u64) {
+      end = put_unsigned(end, cells.as_unsigned(cell));
+    } else if (type != Type::text) {
+      end = style.put_number(end, cells, cell, type);
+    } else {
+      out.append(run, end - run);
+      end = run;
+      style.append_text(out, cells.as_text(cell, field.metric->length), *field.metric);
+    }
+  }
+  out.append(run, end - run);
+}
+
+/// Gives each column that repeats an earlier one's name the suffix _2, _3, ...
+inline void make_distinct(std::vector<std::string>& columns) {
+  std::set<std::string> taken;
+  for (std::string& column : columns) {
+    const std::string name = column;
+    for (int n = 2; !taken.insert(column).second; ++n) column = name + "_" + std::to_string(n);
+  }
 }
 
 /// The columns of one layout: the fixed ones, the set's own values, and one row's values.
@@ -76,21 +172,18 @@ class CsvLayout {
         own_cells_(count_cells(schema.metrics)),
         row_cells_(count_cells(schema.row_metrics)) {}
 
-  /// A metric whose name is taken gets the suffix _2, _3, ...
   std::string header() const {
+    std::vector<std::string> columns = {"producer", "set_name", "epoch",        "seq",
+                                        "time_ns",  "job_id",   "component_id", "app_id"};
+    if (!row_fields_.empty()) columns.emplace_back("row_label");
+    for (const Field& field : fields_) columns.push_back(field.name);
+    for (const Field& field : row_fields_) columns.push_back(field.name);
+    make_distinct(columns);
     std::string line;
-    std::set<std::string> taken;
-    const auto add = [&](const std::string& name) {
-      std::string column = name;
-      for (int n = 2; !taken.insert(column).second; ++n) column = name + "_" + std::to_string(n);
+    for (const std::string& column : columns) {
       if (!line.empty()) line += ',';
       append_csv_text(line, column);
-    };
-    for (const char* name : {"producer", "set_name", "epoch", "seq", "time_ns", "job_id"})
-      add(name);
-    if (!row_fields_.empty()) add("row_label");
-    for (const Field& field : fields_) add(field.name);
-    for (const Field& field : row_fields_) add(field.name);
+    }
     return line + '\n';
   }
 
@@ -99,22 +192,34 @@ class CsvLayout {
     const size_t identity_at = out.size();
     append_identity(out, sample);
     const size_t identity_size = out.size() - identity_at;
-    if (sample.row_count == 0) {
-      if (!row_fields_.empty()) out += ',';
-      append_fields(out, fields_, cells, 0);
-      out.append(row_fields_.size(), ',') += '\n';
-    }
+    if (!row_fields_.empty()) out += ',';
+    if (sample.row_count > 0) append_csv_text(out, sample.row_labels[0]);
+    const size_t own_at = out.size();
+    append_csv_values(out, fields_, cells, 0, Style{});
+    const size_t own_size = out.size() - own_at;
+    if (sample.row_count == 0) out.append(row_fields_.size(), ',') += '\n';
     for (size_t row = 0; row < sample.row_count; ++row) {
-      if (row > 0) out.append(out, identity_at, identity_size);
-      out += ',';
-      append_csv_text(out, sample.row_labels[row]);
-      append_fields(out, fields_, cells, 0);
-      append_fields(out, row_fields_, cells, own_cells_ + row * row_cells_);
+      if (row > 0) {
+        out.append(out, identity_at, identity_size) += ',';
+        append_csv_text(out, sample.row_labels[row]);
+        out.append(out, own_at, own_size);
+      }
+      append_csv_values(out, row_fields_, cells, own_cells_ + row * row_cells_, Style{});
       out += '\n';
     }
   }
 
  private:
+  struct Style {
+    static char* put_number(char* at, Cells cells, size_t cell, Type type) {
+      return tessera::put_number(at, cells, cell, type);
+    }
+    static char* put_absent(char* at, const Metric& /*metric*/) { return at; }
+    static void append_text(std::string& out, std::string_view text, const Metric& /*metric*/) {
+      append_csv_text(out, text);
+    }
+  };
+
   static void append_identity(std::string& out, const tessera_sample& sample) {
     append_csv_text(out, sample.producer);
     append_csv_text(out += ',', sample.set);
@@ -123,30 +228,10 @@ class CsvLayout {
     append_number(out += ',', sample.time_ns);
     out += ',';
     if (sample.job_id != nullptr) append_csv_text(out, sample.job_id);
-  }
-
-  static void append_fields(std::string& out, const std::vector<Field>& fields, Cells cells,
-                            size_t first_cell) {
-    // Numbers are gathered here, since appending each to the string costs more.
-    char run[1024];
-    char* end = run;
-    const auto flush = [&] {
-      out.append(run, end - run);
-      end = run;
-    };
-    for (const Field& field : fields) {
-      const size_t cell = first_cell + field.cell;
-      if (std::end(run) - end <= most_number_bytes) flush();
-      *end++ = ',';
-      if (!cells.has(cell)) continue;
-      if (field.metric->type == Type::text) {
-        flush();
-        append_csv_text(out, cells.as_text(cell, field.metric->length));
-      } else {
-        end = put_number(end, cells, cell, field.metric->type);
-      }
+    for (const uint64_t* id : {sample.component_id, sample.app_id}) {
+      out += ',';
+      if (id != nullptr) append_number(out, *id);
     }
-    flush();
   }
 
   std::vector<Field> fields_;

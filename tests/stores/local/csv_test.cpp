@@ -1,5 +1,7 @@
 #include <filesystem>
 
+#include <tessera/csv.hpp>
+
 #include "core/base/files.hpp"
 #include "tests/stores/rig/store_rig.hpp"
 #include "tests/support/call_counter.hpp"
@@ -11,7 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* plain_header = "producer,set_name,epoch,seq,time_ns,job_id,m0\n";
+constexpr const char* plain_header =
+    "producer,set_name,epoch,seq,time_ns,job_id,component_id,app_id,m0\n";
 
 SampleSpec plain(uint64_t seq) {
   return {.schema = wide_schema("s", 1), .values = {"7"}, .seq = seq};
@@ -19,7 +22,7 @@ SampleSpec plain(uint64_t seq) {
 
 std::string plain_line(uint64_t seq) {
   return "n1,s,00000000000000ab," + std::to_string(seq) + "," + std::to_string(seq) +
-         "000000000,,7\n";
+         "000000000,,,,7\n";
 }
 
 /// More than the store holds back, so that some of it reaches the file before any commit.
@@ -53,23 +56,25 @@ TEST_CASE_METHOD(Csv, "csv gives a line per row, with quoted text and empty abse
   store.write({.schema = schema,
                .values = {"18446744073709551615", "say \"hi\"", "0.1", "-"},
                .labels = {"sda", "=1+1"},
-               .job_id = "42"});
+               .job_id = "42",
+               .component_id = 0,
+               .app_id = 3});
   store.write({.schema = schema, .values = {"-", ""}, .seq = 2});
   store->commit("c");
   REQUIRE(files().size() == 1);
   CHECK_THAT(files()[0],
              Catch::Matchers::Matches(R"(.*/disks\.[0-9a-f]{16}\.\d{8}T\d{6}_\d{6}Z\.csv)"));
   CHECK(slurp(files()[0]) ==
-        R"(producer,set_name,epoch,seq,time_ns,job_id,row_label,seq_2,"a,b",load
-n1,disks,00000000000000ab,1,1000000000,42,sda,18446744073709551615,"say ""hi""",0.1
-n1,disks,00000000000000ab,1,1000000000,42,'=1+1,18446744073709551615,"say ""hi""",
-n1,disks,00000000000000ab,2,2000000000,,,,"",
+        R"(producer,set_name,epoch,seq,time_ns,job_id,component_id,app_id,row_label,seq_2,"a,b",load
+n1,disks,00000000000000ab,1,1000000000,42,0,3,sda,18446744073709551615,"say ""hi""",0.1
+n1,disks,00000000000000ab,1,1000000000,42,0,3,'=1+1,18446744073709551615,"say ""hi""",
+n1,disks,00000000000000ab,2,2000000000,,,,,,"",
 )");
 }
 
 TEST_CASE_METHOD(Csv, "csv writes a long line of numbers whole") {
   SampleSpec spec{wide_schema("s", 500)};
-  std::string expected = "n1,s,00000000000000ab,1,1000000000,";
+  std::string expected = "n1,s,00000000000000ab,1,1000000000,,,";
   for (int i = 0; i < 500; ++i) {
     expected += "," + spec.values.emplace_back(std::to_string(UINT64_MAX >> i % 64));
   }
@@ -77,6 +82,24 @@ TEST_CASE_METHOD(Csv, "csv writes a long line of numbers whole") {
   store.write(spec);
   store->commit("c");
   CHECK(csv_lines(path) == Words{expected});
+}
+
+TEST_CASE("csv writes integers of every length as the standard library does") {
+  size_t wrong = 0;
+  const auto compare = [&](auto number) {
+    std::string text;
+    append_number(text, number);
+    if (text != std::to_string(number)) ++wrong;
+  };
+  // Each group of four digits is worked out by itself, so this tries them all in every place.
+  for (uint64_t scale = 1, place = 0; place < 20; ++place, scale *= 10) {
+    for (uint64_t digits = 0; digits <= 10'000; ++digits) {
+      compare(digits * scale);
+      compare(digits * scale - 1);
+    }
+  }
+  for (const int64_t number : {INT64_MIN, int64_t{-1}, INT64_MAX}) compare(number);
+  CHECK(wrong == 0);
 }
 
 TEST_CASE_METHOD(Csv, "csv has a file for each header, and continues it after a restart") {

@@ -51,7 +51,7 @@ class Site {
     for (uint64_t seq = 1; seq <= last; ++seq) {
       const SampleSpec spec = numbered(seq);
       for (const std::string& label : spec.labels) {
-        expected.push_back(fmt::format("n1,{},00000000000000ab,{},{}000000000,,{},{}",
+        expected.push_back(fmt::format("n1,{},00000000000000ab,{},{}000000000,,,,{},{}",
                                        spec.schema.name, seq, seq, label, spec.values[0]));
       }
     }
@@ -76,7 +76,7 @@ class Site {
     for (const std::string& table :
          sql_rows(scratch_ / "db", "SELECT table_name FROM tessera__schemas")) {
       sql += fmt::format(
-          "SELECT printf('%s,%s,%s,%d,%d,,%s,%s', producer, set_name, epoch, seq, time_ns, "
+          "SELECT printf('%s,%s,%s,%d,%d,,,,%s,%s', producer, set_name, epoch, seq, time_ns, "
           "row_label, t) FROM {0} LEFT JOIN {0}__rows USING (producer, set_name, epoch, seq, "
           "time_ns);",
           table);

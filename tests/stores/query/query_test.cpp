@@ -102,8 +102,8 @@ TEST_CASE_METHOD(Query, "query gives back every type, and text as text") {
         R"("u":18446744073709551615},"rows":{"z":{"t":"abc"},"\u001b[2J":{"t":""},"a":{"t":null}}})"
         "\n");
   CHECK(output({"all", "--format", "csv", "--row", "z", "--metric", "seq,t"}) ==
-        "producer,set_name,epoch,seq,time_ns,job_id,row_label,seq_2,t\n"
-        "n'1,all,00000000000000ab,7,7000000000,42,z,\"'=\"\"a\"\",b\",abc\n");
+        "producer,set_name,epoch,seq,time_ns,job_id,component_id,app_id,row_label,seq_2,t\n"
+        "n'1,all,00000000000000ab,7,7000000000,42,,,z,\"'=\"\"a\"\",b\",abc\n");
   CHECK_THAT(output({"all"}), has_text("\\x1b[2J"));
 }
 
@@ -115,11 +115,11 @@ TEST_CASE_METHOD(Query, "query joins layouts, also where they disagree on a type
   write({{"s", {text("x", 4, "")}}, {"four"}, {}, 3});
   write({{"s", {text("x", 12, "")}}, {"twelve bytes"}, {}, 4});
   CHECK(output({"s", "--format", "csv"}) ==
-        "producer,set_name,epoch,seq,time_ns,job_id,x,X\n"
-        "n1,s,00000000000000ab,1,1000000000,,1,2\n"
-        "n1,s,00000000000000ab,2,2000000000,,-3,\n"
-        "n1,s,00000000000000ab,3,3000000000,,four,\n"
-        "n1,s,00000000000000ab,4,4000000000,,twelve bytes,\n");
+        "producer,set_name,epoch,seq,time_ns,job_id,component_id,app_id,x,X\n"
+        "n1,s,00000000000000ab,1,1000000000,,,,1,2\n"
+        "n1,s,00000000000000ab,2,2000000000,,,,-3,\n"
+        "n1,s,00000000000000ab,3,3000000000,,,,four,\n"
+        "n1,s,00000000000000ab,4,4000000000,,,,twelve bytes,\n");
   write({{"s", {array}}, {"5", "6"}, {}, 5});
   CHECK_THAT(output({"s", "--format", "json", "--last", "1"}),
              has_text(R"("values":{"x":[5,6],"X":null})"));

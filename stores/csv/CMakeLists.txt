@@ -1,1 +1,4 @@
-tessera_plugin(csv SOURCES checkpoint.cpp csv.cpp data_file.cpp LIBRARIES stores_common)
+tessera_plugin(csv
+               SOURCES checkpoint.cpp csv.cpp data_file.cpp ldms_columns.cpp ldms_folder.cpp
+                       settings.cpp
+               LIBRARIES stores_common)

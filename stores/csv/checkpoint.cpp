@@ -2,7 +2,8 @@
 //
 //   tessera-csv-checkpoint 1
 //   cursor CURSOR
-//   file NAME STARTED SIZE TAIL      (any number of these)
+//   file NAME SERIES STARTED SAMPLES SIZE TAIL                     (any number of these
+//   shared NAME SERIES STARTED SAMPLES SIZE TAIL ANNOUNCED HEAD     and of these)
 //   end
 #include "stores/csv/checkpoint.hpp"
 
@@ -31,9 +32,11 @@ std::optional<Checkpoint> parse_body(std::istream& in) {
   std::string word;
   if (!std::getline(in >> std::ws, word) || !word.starts_with(cursor_key)) return std::nullopt;
   checkpoint.cursor = word.substr(cursor_key.size());
-  while (in >> word && word == "file") {
+  while (in >> word && (word == "file" || word == "shared")) {
     FileState& file = checkpoint.files.emplace_back();
-    in >> file.name >> file.started >> file.size >> file.tail;
+    in >> file.name >> file.series >> file.started >> file.samples >> file.size >> file.tail;
+    file.is_shared = word == "shared";
+    if (file.is_shared) in >> file.announced >> file.head;
     if (file.name.find('/') != std::string::npos) return std::nullopt;
   }
   if (!in || word != "end") return std::nullopt;
@@ -84,8 +87,11 @@ void CheckpointFile::save(const Checkpoint& checkpoint) const {
   std::string text = std::string(magic) + " " + std::to_string(format_version) + "\n";
   text.append(cursor_key).append(checkpoint.cursor) += '\n';
   for (const FileState& file : checkpoint.files) {
-    text += "file " + file.name + " " + std::to_string(file.started) + " " +
-            std::to_string(file.size) + " " + file.tail + "\n";
+    text += (file.is_shared ? "shared " : "file ") + file.name + " " + file.series + " " +
+            std::to_string(file.started) + " " + std::to_string(file.samples) + " " +
+            std::to_string(file.size) + " " + file.tail;
+    if (file.is_shared) text += " " + std::to_string(file.announced) + " " + file.head;
+    text += '\n';
   }
   text += "end\n";
 

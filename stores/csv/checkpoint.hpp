@@ -11,10 +11,20 @@ namespace tessera::stores {
 /// How much of a data file is committed.
 struct FileState {
   std::string name;
-  int64_t started = 0;     ///< Seconds since 1970.
-  uint64_t size = 0;       ///< 0 for a file that no commit has covered yet.
+  /// Which lines may continue it. A HEADER or KIND file has of/NAME, naming its data file.
+  std::string series;
+  int64_t started = 0;  ///< Seconds since 1970.
+  uint64_t samples = 0;
+  uint64_t size = 0;
   std::string tail = "-";  ///< A digest of the last bytes: a file that somebody edited is not cut.
 
+  /// Whether ldmsd may write under this name too. Then only what was announced here is ever cut.
+  bool is_shared = false;
+  uint64_t announced = 0;  ///< How many bytes may follow `size`.
+  std::string head = "-";  ///< The first of them, in hexadecimal.
+
+  /// Whether the store made the file, and no commit has covered it yet.
+  bool is_new() const { return tail == "-"; }
   bool operator==(const FileState&) const = default;
 };
 

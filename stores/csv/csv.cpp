@@ -1,10 +1,13 @@
 // The csv store. What makes each sample count once: no byte goes to a file that the checkpoint does
 // not list, and the checkpoint moves on only after the files are synced.
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <ctime>
 #include <deque>
 #include <map>
 #include <optional>
+#include <variant>
 
 #include <tessera/csv.hpp>
 #include <tessera/store.hpp>
@@ -12,6 +15,8 @@
 #include "stores/common/directories.hpp"
 #include "stores/csv/data_file.hpp"
 #include "stores/csv/file_names.hpp"
+#include "stores/csv/ldms_folder.hpp"
+#include "stores/csv/settings.hpp"
 
 namespace tessera::stores {
 namespace {
@@ -23,6 +28,8 @@ constexpr size_t flush_bytes = 4 << 20;        // of lines waiting, over all fil
 constexpr size_t most_kept_bytes = 32 << 20;   // of empty buffers kept for reuse
 constexpr size_t most_kept_open = 32;          // files left open between two flushes
 constexpr size_t most_sample_cells = 4 << 20;  // with the set's own values counted on every line
+
+constexpr std::string_view companion_mark = "of/";
 
 microseconds now() {
   return std::chrono::floor<microseconds>(std::chrono::system_clock::now().time_since_epoch());
@@ -39,8 +46,10 @@ std::string stamp_of(microseconds time) {
 
 /// The files of one schema and header, one after another.
 struct Series {
-  std::string header;
-  std::string lines;  ///< Whole lines, waiting to be written.
+  std::string header;    ///< What a new file begins with.
+  LdmsHeading heading;   ///< Only in the ldms layout.
+  std::string lines;     ///< Whole lines, waiting to be written.
+  uint64_t samples = 0;  ///< How many those stand for.
   std::optional<DataFile> file;
 };
 
@@ -48,40 +57,29 @@ struct Layout {
   explicit Layout(Schema its_schema) : schema(std::move(its_schema)) {}
 
   Schema schema;
-  CsvLayout columns{schema};
+  std::optional<std::variant<CsvLayout, LdmsColumns>> columns;
   size_t line_cells = count_cells(schema.metrics) + count_cells(schema.row_metrics);
-  Series* series = nullptr;
+  Series* series = nullptr;  ///< None for a schema that is passed over.
 };
+
+/// In the ldms layout a name comes again, when its file was taken away.
+void list_file(Checkpoint& checkpoint, const FileState& file) {
+  const auto listed = std::find_if(checkpoint.files.begin(), checkpoint.files.end(),
+                                   [&](const FileState& other) { return other.name == file.name; });
+  (listed != checkpoint.files.end() ? *listed : checkpoint.files.emplace_back()) = file;
+}
 
 class CsvStore {
  public:
   static PluginInfo info() {
     return {.name = "csv",
             .summary = "CSV files in a directory, one for each schema and set of columns",
-            .options = {{.name = "path",
-                         .type = OptionType::path,
-                         .help = "the directory for the files",
-                         .required = true},
-                        {.name = "roll_interval",
-                         .type = OptionType::duration,
-                         .help = "begin new files at each multiple of this, in UTC",
-                         .fallback = "1d",
-                         .minimum = 1'000'000'000,
-                         .maximum = INT64_MAX},
-                        {.name = "roll_size",
-                         .type = OptionType::size,
-                         .help = "begin a new file rather than pass this size",
-                         .fallback = "1GiB",
-                         .minimum = 64 << 10,
-                         .maximum = INT64_MAX}}};
+            .options = CsvSettings::options()};
   }
 
   explicit CsvStore(Context context)
-      : directory_(context.text("path")),
-        name_(context.instance()),
-        roll_interval_(context.duration("roll_interval")),
-        roll_size_(context.number("roll_size")),
-        checkpoint_file_(directory_, name_) {
+      : context_(context), settings_(context), checkpoint_file_(directory_, context.instance()) {
+    if (settings_.ldms) ldms_folder_.emplace(context, directory_, *settings_.ldms);
     restore();
   }
 
@@ -97,24 +95,37 @@ class CsvStore {
 
   Layout& prepare(Schema schema) {
     Layout& layout = layouts_.emplace_back(std::move(schema));
-    std::string header = layout.columns.header();
+    if (!settings_.selects(layout.schema.name)) return layout;
+    if (settings_.ldms) {
+      LdmsColumns columns(layout.schema, *settings_.ldms);
+      LdmsHeading heading = columns.heading();
+      layout.series = &series_[ldms_folder_->series_of(heading)];
+      layout.series->header = settings_.ldms->altheader ? "" : heading.header;
+      layout.series->heading = std::move(heading);
+      layout.columns.emplace(std::move(columns));
+      return layout;
+    }
+    CsvLayout columns(layout.schema);
+    std::string header = columns.header();
     // With the store's name in the digest, two stores in one directory never meet in a file.
-    const std::string hash = digest(name_ + '\0' + layout.schema.name + '\0' + header);
+    const std::string hash =
+        digest(context_.instance() + '\0' + layout.schema.name + '\0' + header);
     layout.series = &series_[safe_name(layout.schema.name) + "." + hash];
     layout.series->header = std::move(header);
+    layout.columns.emplace(std::move(columns));
     return layout;
   }
 
   void write(Layout& layout, const tessera_sample& sample) {
+    if (layout.series == nullptr) return;
     if (sample.row_count * layout.line_cells > most_sample_cells) {
       throw Rejected("a sample of schema '" + layout.schema.name + "' would take more than " +
                      std::to_string(most_sample_cells) + " values as CSV");
     }
     Series& series = *layout.series;
     size_t start = series.lines.size();
-    layout.columns.append(series.lines, sample);
-    const uint64_t on_disk = series.file ? series.file->written().size : series.header.size();
-    if (on_disk + series.lines.size() > roll_size_ && (series.file || start > 0)) {
+    std::visit([&](const auto& columns) { columns.append(series.lines, sample); }, *layout.columns);
+    if ((series.file || start > 0) && overflows(series)) {
       const std::string overflow = series.lines.substr(start);
       series.lines.resize(start);
       flush();
@@ -122,6 +133,7 @@ class CsvStore {
       series.lines += overflow;
       start = 0;
     }
+    ++series.samples;
     waiting_bytes_ += series.lines.size() - start;
     if (waiting_bytes_ >= flush_bytes) flush();
   }
@@ -129,14 +141,14 @@ class CsvStore {
   void commit(std::string_view cursor) {
     flush();
     Checkpoint next{std::string(cursor)};
-    for (auto& [stem, series] : series_) {
+    for (auto& [key, series] : series_) {
       if (!series.file) continue;
       series.file->sync();
       next.files.push_back(series.file->written());
     }
     if (std::exchange(made_files_, false)) sync_entries(directory_);
     save(std::move(next));
-    for (auto& [stem, series] : series_) {
+    for (auto& [key, series] : series_) {
       if (series.file) series.file->mark_committed();
     }
     has_uncommitted_ = false;
@@ -147,13 +159,36 @@ class CsvStore {
   void restore() {
     series_.clear();
     saved_ = checkpoint_file_.load();
+    Checkpoint settled{saved_.cursor};
+    bool had_announced = false;
     for (const FileState& state : saved_.files) {
+      had_announced = had_announced || state.announced > 0;
+      if (is_companion_in_use(state)) continue;
       DataFile file(directory_, state);
-      if (!file.restore()) continue;
-      const size_t stem_end = state.name.find('.', state.name.find('.') + 1);
-      series_[state.name.substr(0, stem_end)].file.emplace(std::move(file));
+      const DataFile::Restored result = file.restore();
+      // One that was only just taken over may lack its header or companions, and is placed anew.
+      if (result == DataFile::Restored::ready && state.samples > 0) {
+        settled.files.push_back(file.committed());
+        series_[state.series].file.emplace(std::move(file));
+      } else if (result == DataFile::Restored::buried) {
+        context_.warn(
+            "another program wrote to " + directory_ + "/" + state.name +
+            " after lines that were not committed: they stay, and their samples are stored again");
+      }
     }
     sync_entries(directory_);
+    // What comes to these files from now on is not this store's to cut.
+    if (had_announced) save(std::move(settled));
+  }
+
+  /// A whole HEADER or KIND file stays if its data file, which is listed before it, has kept lines.
+  bool is_companion_in_use(const FileState& state) const {
+    const auto size_of = [&](const std::string& name) -> uint64_t {
+      struct stat status{};
+      return stat((directory_ + "/" + name).c_str(), &status) == 0 ? status.st_size : 0;
+    };
+    return state.series.starts_with(companion_mark) && size_of(state.name) >= state.announced &&
+           size_of(state.series.substr(companion_mark.size())) > 0;
   }
 
   void save(Checkpoint checkpoint) {
@@ -168,24 +203,71 @@ class CsvStore {
     series.file.reset();
   }
 
-  /// Ends the files that are due or were disturbed, and names one for all lines that have none.
+  /// Whether the last sample in the lines, which is not counted yet, belongs in a new file.
+  bool overflows(const Series& series) const {
+    const uint64_t size = series.file ? series.file->written().size : series.header.size();
+    const uint64_t samples = series.file ? series.file->written().samples : 0;
+    if (size + series.lines.size() <= settings_.rolling.size &&
+        samples + series.samples < settings_.rolling.samples) {
+      return false;
+    }
+    // LDMS's names tell the second in which a file was begun, so there is one a second at most.
+    return !settings_.ldms || (series.file && series.file->written().started != now() / seconds(1));
+  }
+
+  /// Ends the files that are due or were disturbed, finds one for all lines that have none, and
+  /// saves in the checkpoint what is about to be written.
   void choose_files() {
     const microseconds time = now();
     Checkpoint widened = saved_;
-    for (auto& [stem, series] : series_) {
-      if (series.file) {
-        const seconds started(series.file->written().started);
-        const bool due =
-            started / roll_interval_ != std::chrono::floor<seconds>(time) / roll_interval_;
-        if (due || (!series.lines.empty() && !series.file->is_untouched())) finish_file(series);
+    std::vector<std::pair<DataFile, std::string>> companions;
+    for (auto& [key, series] : series_) {
+      const std::string contested = review_file(series, std::chrono::floor<seconds>(time));
+      if (series.lines.empty()) continue;
+      if (!series.file) {
+        Placement placement =
+            ldms_folder_
+                ? ldms_folder_->place(series.heading, time / seconds(1), contested)
+                : Placement{{.name = unused_name(key, time), .started = time / seconds(1)}};
+        placement.data.series = key;
+        begin_file(series, placement.data);
+        for (auto& [file, content] : placement.companions) {
+          file.series = std::string(companion_mark) + placement.data.name;
+          companions.emplace_back(DataFile(directory_, file), content);
+        }
       }
-      if (series.file || series.lines.empty()) continue;
-      widened.files.push_back({unused_name(stem, time), time / seconds(1)});
-      series.file.emplace(directory_, widened.files.back());
-      series.lines.insert(0, series.header);
-      made_files_ = true;
+      series.file->announce(series.lines);
+      list_file(widened, series.file->committed());
+    }
+    for (auto& [file, content] : companions) {
+      file.announce(content);
+      list_file(widened, file.committed());
     }
     save(std::move(widened));
+    for (auto& [file, content] : companions) {
+      file.append(content, 0);
+      file.sync();
+    }
+  }
+
+  /// Ends the file if it is due or was disturbed. Returns its name if another program writes it.
+  std::string review_file(Series& series, seconds time) const {
+    if (!series.file) return "";
+    const FileState& state = series.file->written();
+    const bool disturbed = !series.lines.empty() && !series.file->is_untouched();
+    std::string contested = disturbed && series.file->has_grown() ? state.name : "";
+    if (disturbed || settings_.rolling.is_due(seconds(state.started), time)) finish_file(series);
+    return contested;
+  }
+
+  void begin_file(Series& series, const FileState& state) {
+    // After a change of options, the file may have been restored under its former series.
+    for (auto& [key, other] : series_) {
+      if (other.file && other.file->written().name == state.name) finish_file(other);
+    }
+    series.file.emplace(directory_, state);
+    if (state.size == 0) series.lines.insert(0, series.header);
+    made_files_ = true;
   }
 
   /// A name can be taken after the clock has stepped back.
@@ -201,8 +283,9 @@ class CsvStore {
     choose_files();
     size_t open_files = 0;
     size_t kept_bytes = 0;
-    for (auto& [stem, series] : series_) {
-      if (!series.lines.empty()) series.file->append(series.lines);
+    for (auto& [key, series] : series_) {
+      if (!series.lines.empty())
+        series.file->append(series.lines, std::exchange(series.samples, 0));
       if (series.file && series.file->is_open() && ++open_files > most_kept_open) {
         series.file->sync();
       }
@@ -213,13 +296,13 @@ class CsvStore {
     waiting_bytes_ = 0;
   }
 
-  const std::string directory_;
-  const std::string name_;
-  const std::chrono::nanoseconds roll_interval_;
-  const uint64_t roll_size_;
+  const Context context_;
+  const CsvSettings settings_;
+  const std::string directory_ = settings_.directory;
+  std::optional<LdmsFolder> ldms_folder_;
   CheckpointFile checkpoint_file_;
   Checkpoint saved_;
-  std::map<std::string, Series> series_;  ///< By SCHEMA.HASH, with which its files' names begin.
+  std::map<std::string, Series> series_;  ///< In the tessera layout, file names begin with the key.
   std::deque<Layout> layouts_;
   size_t waiting_bytes_ = 0;
   microseconds last_stamp_{};

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,23 +11,36 @@
 namespace tessera::stores {
 
 void write_all(const Fd& fd, std::string_view bytes, const std::string& path);
+/// Returns fewer than `size` bytes only at the end of the file.
+std::string read_part(const Fd& fd, uint64_t offset, size_t size, const std::string& path);
+/// FileState::tail for the first `size` bytes of a file.
+std::string tail_digest(const Fd& fd, uint64_t size, const std::string& path);
 
 /// A CSV file that grows at its end. It holds a descriptor only from append() until sync().
 class DataFile {
  public:
-  /// Touches nothing. A file with nothing committed is made by the first append().
+  enum class Restored : uint8_t {
+    ready,   ///< It can be continued.
+    ended,   ///< It is gone, or somebody has changed it.
+    buried,  ///< It keeps uncommitted lines, since another program has written after them.
+  };
+
+  /// Touches nothing. A new file is made by the first append().
   DataFile(const std::string& directory, FileState committed);
   DataFile(DataFile&&) = default;
   ~DataFile();
 
   /// Takes the file back to its committed state, which removes one that was never committed.
-  /// Returns whether it can be continued.
-  bool restore();
+  Restored restore();
 
   /// Whether the file is as this object left it: not moved, deleted, replaced or truncated.
   bool is_untouched() const;
+  /// Whether another program has added to it.
+  bool has_grown() const;
 
-  void append(std::string_view lines);
+  /// For a shared file, committed() must be saved between this and append().
+  void announce(std::string_view lines);
+  void append(std::string_view lines, uint64_t samples);
   void sync();
   void mark_committed() { committed_ = written_; }
 
@@ -36,7 +50,12 @@ class DataFile {
   const FileState& written() const { return written_; }
 
  private:
-  std::string tail_digest(const Fd& fd) const;
+  /// The size of what is under the name, if that is still the same file.
+  std::optional<uint64_t> size_in_place() const;
+  /// Whether what follows the committed size begins as was announced.
+  bool has_announced_head(const Fd& fd) const;
+  /// Whether all that follows the committed size is the store's own.
+  bool may_cut(const Fd& fd) const;
 
   std::string path_;
   FileState committed_;

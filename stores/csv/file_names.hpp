@@ -20,13 +20,16 @@ inline std::string digest(std::string_view bytes) {
   return digits;
 }
 
+inline bool is_word_letter(char letter) {
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+         (letter >= '0' && letter <= '9') || letter == '_';
+}
+
 /// At most 100 letters, digits, '_' and '-', which neither a path nor a shell gives a meaning.
 inline std::string safe_name(std::string_view name) {
   std::string safe(name.substr(0, 100));
   for (char& letter : safe) {
-    const bool plain = (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
-                       (letter >= '0' && letter <= '9') || (letter == '-' && &letter != &safe[0]);
-    if (!plain) letter = '_';
+    if (!is_word_letter(letter) && (letter != '-' || &letter == &safe[0])) letter = '_';
   }
   return safe;
 }

@@ -1,6 +1,7 @@
 // Samples as CSV (RFC 4180), for the csv store and for `--format csv`.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cstring>
@@ -17,19 +18,24 @@ namespace tessera {
 /// Room for any number in decimal.
 constexpr ptrdiff_t most_number_bytes = 32;
 
-/// The eight decimal digits of a number below 10^8, one in each byte and the first in the lowest.
-/// Each step halves all groups of digits at once, dividing by multiplication.
-constexpr uint64_t eight_digits(uint64_t number) {
-  const uint64_t fours = number / 10'000 | (number % 10'000) << 32;
-  const uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007f'0000'007f;
-  const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-  const uint64_t tens = (twos * 103 >> 10) & 0x000f'000f'000f'000f;
-  return tens | (twos - 10 * tens) << 8;
+/// The decimal digits of each number below 10^4, one in each byte and the first in the lowest.
+inline constexpr auto four_digits = [] {
+  std::array<uint32_t, 10'000> table{};
+  for (uint32_t n = 0; n < table.size(); ++n) {
+    table[n] = n / 1000 | n / 100 % 10 << 8 | n / 10 % 10 << 16 | n % 10 << 24;
+  }
+  return table;
+}();
+
+/// The same for a number below 10^8.
+inline uint64_t eight_digits(uint64_t number) {
+  const auto narrow = static_cast<uint32_t>(number);
+  return four_digits[narrow / 10'000] | uint64_t{four_digits[narrow % 10'000]} << 32;
 }
 
 /// Writes a number in decimal and returns its end, using up to most_number_bytes as room. It is the
 /// csv store's main cost, and std::to_chars branches on every second digit.
-inline char* put_unsigned(char* at, uint64_t number) {
+[[gnu::always_inline]] inline char* put_unsigned(char* at, uint64_t number) {
   constexpr uint64_t group = 100'000'000;
   const auto put = [&at](uint64_t digits, int count) {
     digits |= 0x3030'3030'3030'3030;

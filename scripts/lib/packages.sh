@@ -43,11 +43,39 @@ install_build_packages() {
   if command -v apt-get >/dev/null; then
     install_debian_packages g++ cmake ninja-build pkg-config ccache catch2 libboost-dev \
       libboost-program-options-dev libdrm-dev libfmt-dev libjsoncpp-dev libsqlite3-dev libssl-dev \
-      librdkafka-dev
+      libcurl4-openssl-dev librdkafka-dev
   elif command -v dnf >/dev/null; then
     install_rpm_packages gcc-c++ cmake ninja-build pkgconf-pkg-config ccache 'cmake(Catch2)' \
-      boost-devel libdrm-devel fmt-devel jsoncpp-devel sqlite-devel openssl-devel librdkafka-devel
+      boost-devel libdrm-devel fmt-devel jsoncpp-devel sqlite-devel openssl-devel \
+      libcurl-devel librdkafka-devel
   else
     echo "Found neither apt nor dnf: assuming that the packages in README.md are installed."
+  fi
+}
+
+# Debian's package would start a server, and start it again at every boot. One that was installed
+# before is left as it is.
+install_clickhouse_server() (
+  if PATH=$PATH:/usr/sbin command -v clickhouse-server >/dev/null; then return; fi
+  local policy=/usr/sbin/policy-rc.d
+  if [[ ! -e $policy ]]; then
+    trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy" || return
+  fi
+  install_debian_packages clickhouse-server || return
+  if [[ -d /run/systemd/system ]]; then
+    as_root systemctl disable --now clickhouse-server
+  else
+    as_root update-rc.d clickhouse-server disable
+  fi
+)
+
+# What only the tests need. Those that lack it are skipped.
+install_test_packages() {
+  if command -v apt-get >/dev/null; then
+    install_debian_packages curl openssl
+    install_clickhouse_server || echo "Without clickhouse-server, its store's tests are skipped." >&2
+  elif command -v dnf >/dev/null; then
+    install_rpm_packages curl openssl
   fi
 }

@@ -7,6 +7,11 @@ add_library(tessera_reading STATIC
   column_decoder.cpp job_filter.cpp sample_builder.cpp sqlite_reader.cpp
   store_reader.cpp times.cpp)
 target_link_libraries(tessera_reading PUBLIC tessera_core PRIVATE sqlite_catalogue)
+if(TARGET clickhouse_catalogue)
+  target_sources(tessera_reading PRIVATE clickhouse_pager.cpp clickhouse_reader.cpp)
+  target_link_libraries(tessera_reading PRIVATE clickhouse_catalogue)
+  set_source_files_properties(store_reader.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CLICKHOUSE)
+endif()
 
 tessera_program(tessera-query COMPANION
   SOURCES main.cpp table_printer.cpp

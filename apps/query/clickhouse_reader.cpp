@@ -1,0 +1,385 @@
+#include "apps/query/clickhouse_reader.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include <tessera/context.hpp>
+
+#include "apps/query/clickhouse_pager.hpp"
+#include "apps/query/sample_builder.hpp"
+#include "core/base/error.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+#include "stores/clickhouse/row_binary.hpp"
+
+namespace tessera::query {
+namespace {
+
+using clickhouse::Server;
+using clickhouse::sql_text;
+using clickhouse::StoredColumn;
+using clickhouse::StoredSchema;
+using clickhouse::Values;
+
+constexpr const char* credentials_variable = "TESSERA_CLICKHOUSE_CREDENTIALS";
+constexpr Nanos default_timeout = 5min;
+/// Small, since the caller may want only a few.
+constexpr size_t first_page_samples = 1024;
+/// For a list of names, beside the columns, within the server's default max_query_size.
+constexpr size_t most_list_bytes = 32 << 10;
+
+/// The catalogue, without the tables and columns that are dropped or not made yet.
+class Contents {
+ public:
+  explicit Contents(Server& server)
+      : server_(&server), survey_(clickhouse::survey(server)), catalogue_(survey_.changes) {
+    if (survey_.has_catalogue()) return;
+    fail(
+        "{} has no database '{}' from Tessera's clickhouse store; name another with ?database=NAME",
+        server.url(), server.database());
+  }
+
+  bool is_outdated() const { return clickhouse::is_outdated(survey_, *server_); }
+
+  std::optional<StoredSchema> find(const std::string& name) const {
+    const auto found = catalogue_.schemas().find(name);
+    if (found == catalogue_.schemas().end() || !has_table(found->second.table, false))
+      return std::nullopt;
+    StoredSchema schema = found->second;
+    if (schema.row_name.empty() || !has_table(schema.rows_table(), true)) schema.row_name.clear();
+    return schema;
+  }
+
+  std::vector<StoredSchema> schemas() const {
+    std::vector<StoredSchema> found;
+    for (const auto& [name, listed] : catalogue_.schemas()) {
+      if (auto schema = find(name)) found.push_back(std::move(*schema));
+    }
+    return found;
+  }
+
+  std::vector<StoredColumn> columns(const std::string& table) const {
+    std::vector<StoredColumn> columns = catalogue_.columns(table);
+    std::erase_if(columns, [&](const StoredColumn& column) {
+      return !survey_.has_column(*server_, table, clickhouse::sql_column(column));
+    });
+    return columns;
+  }
+
+ private:
+  bool has_table(const std::string& table, bool of_rows) const {
+    const auto fixed = clickhouse::fixed_columns(of_rows);
+    return std::all_of(fixed.begin(), fixed.end(), [&](const clickhouse::SqlColumn& column) {
+      return survey_.has_column(*server_, table, column);
+    });
+  }
+
+  Server* server_;
+  clickhouse::Survey survey_;
+  clickhouse::Catalogue catalogue_;
+};
+
+/// Each set that has lines which meet the condition.
+std::vector<Sighting> sightings(Server& server, const std::string& table,
+                                const std::string& condition) {
+  const std::string answer =
+      server.select(fmt::format("SELECT producer, set_name, min(time_ns), max(time_ns) FROM {}{} "
+                                "GROUP BY producer, set_name ORDER BY producer, set_name",
+                                server.table(table), where_sql(condition)));
+  std::vector<Sighting> found;
+  for (Values values(answer); !values.empty();) {
+    found.push_back({values.string(), values.string(), Nanos(values.number<int64_t>()),
+                     Nanos(values.number<int64_t>())});
+  }
+  return found;
+}
+
+/// A condition that all of the names meet, and few others.
+std::string among_sql(const char* column, const std::set<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ",") + sql_text(name);
+  if (list.size() <= most_list_bytes) return fmt::format(" AND {} IN ({})", column, list);
+  return fmt::format(" AND {0} >= {1} AND {0} <= {2}", column, sql_text(*names.begin()),
+                     sql_text(*names.rbegin()));
+}
+
+void add_line(ColumnDecoder& decoder, Values& values) {
+  auto column = decoder.columns().begin();
+  for (ColumnDecoder::Value& kept : decoder.add_line()) {
+    const bool is_text = (column++)->metric.type == Type::text;
+    kept.present = values.present();
+    if (kept.present && is_text) kept.text = values.text();
+    if (kept.present && !is_text) kept.bits = values.number();
+  }
+}
+
+/// One pass over a schema.
+class Scan {
+ public:
+  Scan(Server& server, const Selection& selection)
+      : server_(server), selection_(selection), contents_(server), builder_(selection) {
+    server_.on_wait = [this] { report_progress(); };
+  }
+  Scan(const Scan&) = delete;
+  Scan& operator=(const Scan&) = delete;
+  ~Scan() { server_.on_wait = nullptr; }
+
+  void run(const SampleSink& sink) {
+    if (!contents_.find(selection_.schema)) return;
+    follow_catalogue();
+    if (!find_period()) return;
+    Pager::Position position{.rest = period_, .limit = first_page_samples};
+    while (position.rest.since < position.rest.until) {
+      Pager pager(server_, request(false), position);
+      const std::vector<Pager::Line>& page = pager.next_page();
+      // A store may have added a column, and samples with values in it, since the last page.
+      if (contents_.is_outdated()) {
+        contents_ = Contents(server_);
+        if (follow_catalogue()) continue;
+      }
+      if (page.empty() || !give(page, sink)) break;
+      position = pager.position();
+    }
+    if (incomplete_ > 0) {
+      log("{} samples of '{}' were left out, since some of their rows have been deleted",
+          incomplete_, selection_.schema);
+    }
+  }
+
+ private:
+  bool follow_catalogue() {
+    const std::optional<StoredSchema> schema = contents_.find(selection_.schema);
+    if (!schema) fail("schema '{}' was removed while it was read", selection_.schema);
+    schema_ = *schema;
+    return builder_.follow(contents_.columns(schema_.table), schema_.row_name,
+                           contents_.columns(schema_.rows_table()));
+  }
+
+  bool wants(std::string_view producer, std::string_view set) const {
+    return (!selection_.nodes || selection_.nodes->contains(producer)) &&
+           (selection_.sets.empty() || matches_any(selection_.sets, std::string(set)));
+  }
+
+  /// Narrows the period to what is stored now, and turns host lists and patterns into the names
+  /// that they match, which the server can find in its index.
+  bool find_period() {
+    const std::string in_period = period_sql(selection_.period);
+    Nanos first = Nanos::max();
+    Nanos last = Nanos::min();
+    if (selection_.nodes || !selection_.sets.empty()) {
+      std::set<std::string> producers;
+      std::set<std::string> sets;
+      for (const Sighting& seen : sightings(server_, schema_.table, in_period)) {
+        if (!wants(seen.producer, seen.set)) continue;
+        producers.insert(seen.producer);
+        sets.insert(seen.set);
+        first = std::min(first, seen.first);
+        last = std::max(last, seen.last);
+      }
+      if (selection_.nodes) condition_ += among_sql("producer", producers);
+      if (!selection_.sets.empty()) condition_ += among_sql("set_name", sets);
+    } else if (const auto range = time_range(server_, schema_.table, in_period)) {
+      std::tie(first, last) = *range;
+    }
+    period_ = {first, std::min(last, Nanos::max() - 1ns) + 1ns};
+    return period_.since < period_.until;
+  }
+
+  Pager::Request request(bool of_rows) {
+    Pager::Request request{.table = of_rows ? schema_.rows_table() : schema_.table,
+                           .of_rows = of_rows,
+                           .condition = condition_,
+                           .newest_first = selection_.newest_first};
+    if (of_rows) {
+      request.columns.push_back({"row_label", "String"});
+    } else {
+      request.columns = clickhouse::fixed_columns(false);
+      request.columns.erase(request.columns.begin(), request.columns.begin() + key_columns);
+    }
+    for (const StoredColumn& column : (of_rows ? builder_.rows() : builder_.own()).columns()) {
+      request.columns.push_back(clickhouse::sql_column(column));
+      request.text_bytes += column.metric.length;
+    }
+    return request;
+  }
+
+  /// Returns whether the sink wants more.
+  bool give(const std::vector<Pager::Line>& page, const SampleSink& sink) {
+    // A store writes rows before their sample, so these are asked for after the page has come.
+    const auto [first, last] = std::minmax(page.front().key.time_ns, page.back().key.time_ns);
+    Pager rows(server_, request(true), {.rest = {Nanos(first), Nanos(last + 1)}});
+    rows_ahead_ = {};
+    for (const Pager::Line& line : page) {
+      advance_progress(Nanos(line.key.time_ns));
+      std::optional<Sample> sample = assemble(line, rows);
+      if (sample && !sink(*sample)) return false;
+    }
+    return true;
+  }
+
+  std::optional<Sample> assemble(const Pager::Line& line, Pager& rows) {
+    const Pager::Key& key = line.key;
+    if (!wants(key.producer, key.set)) return std::nullopt;
+    Values values(line.values);
+    FixedValues fixed{{std::string(key.producer)}, key.set, key.epoch, key.seq, Nanos(key.time_ns)};
+    if (values.present()) fixed.job_id = values.text();
+    if (values.present()) fixed.producer.component_id = values.number();
+    if (values.present()) fixed.app_id = values.number();
+    const uint64_t row_count = values.number();
+    if (selection_.accepts &&
+        !selection_.accepts({key.producer, key.set, fixed.time, fixed.job_id})) {
+      return std::nullopt;
+    }
+
+    builder_.begin_sample();
+    std::vector<std::string> labels;
+    if (builder_.has_rows() && row_count > 0) {
+      const std::vector<std::string> lines = take_rows(key, rows);
+      if (lines.size() != row_count) {
+        ++incomplete_;
+        return std::nullopt;
+      }
+      for (const std::string& bytes : lines) {
+        Values row(bytes);
+        std::string label = row.string();
+        if (!selection_.rows.empty() && !matches_any(selection_.rows, label)) continue;
+        labels.push_back(std::move(label));
+        add_line(builder_.rows(), row);
+      }
+    }
+    if (labels.empty() && !selection_.rows.empty()) return std::nullopt;
+    add_line(builder_.own(), values);
+    return builder_.build(std::move(fixed), labels);
+  }
+
+  /// The values of a sample's rows, in their original order.
+  std::vector<std::string> take_rows(const Pager::Key& key, Pager& rows) {
+    std::vector<std::string> lines;
+    while (true) {
+      if (rows_ahead_.empty()) rows_ahead_ = rows.next_page();
+      if (rows_ahead_.empty()) break;
+      const Pager::Line& row = rows_ahead_.front();
+      if (selection_.newest_first ? row.key < key : row.key > key) break;
+      if (row.key == key) lines.emplace_back(row.values);
+      rows_ahead_ = rows_ahead_.subspan(1);
+    }
+    if (selection_.newest_first) std::reverse(lines.begin(), lines.end());
+    return lines;
+  }
+
+  void advance_progress(Nanos time) {
+    if (++visited_ % 256 != 0) return;
+    const double whole = to_seconds(period_.until) - to_seconds(period_.since);
+    const Nanos start = selection_.newest_first ? period_.until : period_.since;
+    share_ = std::abs(to_seconds(time) - to_seconds(start)) / std::max(whole, 1e-9);
+    report_progress();
+  }
+
+  void report_progress() const {
+    if (selection_.on_progress) selection_.on_progress(share_);
+  }
+
+  /// The first of the fixed columns, which a pager reads by itself.
+  static constexpr int key_columns = 5;
+
+  Server& server_;
+  const Selection& selection_;
+  Contents contents_;
+  SampleBuilder builder_;
+  StoredSchema schema_;
+  Period period_;
+  std::string condition_;
+  std::span<const Pager::Line> rows_ahead_;
+  uint64_t visited_ = 0;
+  uint64_t incomplete_ = 0;
+  double share_ = 0;
+};
+
+class ClickHouseReader final : public StoreReader {
+ public:
+  ClickHouseReader(std::string url, const clickhouse::Access& access)
+      : server_(std::move(url), access) {}
+
+  std::vector<SchemaSummary> schemas() override {
+    const Contents contents(server_);
+    std::vector<SchemaSummary> summaries;
+    for (const StoredSchema& schema : contents.schemas()) {
+      SchemaSummary summary{schema.name, metric_names(contents.columns(schema.table)),
+                            schema.row_name, metric_names(contents.columns(schema.rows_table()))};
+      if (const auto range = time_range(server_, schema.table, "")) {
+        std::tie(summary.first, summary.last) = *range;
+      }
+      summaries.push_back(std::move(summary));
+    }
+    return summaries;
+  }
+
+  void read(const Selection& selection, const SampleSink& sink) override {
+    Scan(server_, selection).run(sink);
+  }
+
+  std::vector<Sighting> find_row(const std::string& name, const std::string& label,
+                                 Period period) override {
+    const std::optional<StoredSchema> schema = Contents(server_).find(name);
+    if (!schema || schema->row_name.empty()) return {};
+    const std::string in_period = period_sql(period);
+    return sightings(
+        server_, schema->rows_table(),
+        "row_label = " + sql_text(label) + (in_period.empty() ? "" : " AND " + in_period));
+  }
+
+ private:
+  Server server_;
+};
+
+[[noreturn]] void refuse_credentials() {
+  fail<UsageError>("a URL must not hold a user or a password: put them in the file that {} names",
+                   credentials_variable);
+}
+
+/// No error repeats what was typed, which may be a misplaced password.
+void read_parameter(std::string_view parameter, clickhouse::Access& access) {
+  const size_t equals = std::min(parameter.find('='), parameter.size());
+  const std::string_view key = parameter.substr(0, equals);
+  const std::string value =
+      clickhouse::url_decoded(parameter.substr(std::min(equals + 1, parameter.size())));
+  if (key == "user" || key == "password") refuse_credentials();
+  if (value.empty() || (key != "database" && key != "ca_file" && key != "timeout")) {
+    throw UsageError("a URL's parameters are database=NAME, ca_file=PATH and timeout=DURATION");
+  }
+  if (key == "database") access.database = value;
+  if (key == "ca_file") access.ca_file = value;
+  if (key == "timeout") access.timeout = parse_duration(value);
+  if (access.timeout < 1ms) throw UsageError("a URL's timeout must be at least 1ms");
+}
+
+}  // namespace
+
+std::unique_ptr<StoreReader> open_clickhouse(const std::string& url) {
+  clickhouse::Access access{.timeout = default_timeout};
+  if (url.find('@') != std::string::npos) refuse_credentials();
+  const size_t question = url.find('?');
+  if (question != std::string::npos) {
+    for (const std::string& parameter : split(url.substr(question + 1), '&')) {
+      read_parameter(parameter, access);
+    }
+  }
+  std::string address;
+  try {
+    address = clickhouse::server_url(url.substr(0, question));
+    const char* path = std::getenv(credentials_variable);
+    if (path != nullptr && *path != '\0') access.credentials = clickhouse::read_credentials(path);
+  } catch (const BadOption& cause) {
+    throw UsageError(cause.what());
+  }
+  try {
+    return std::make_unique<ClickHouseReader>(address, access);
+  } catch (const clickhouse::Refusal& cause) {
+    if (!access.credentials.user.empty()) throw;
+    fail("{} (no credentials were sent, since {} is not set)", cause.what(), credentials_variable);
+  }
+}
+
+}  // namespace tessera::query

@@ -61,6 +61,7 @@ Credentials read_credentials(const std::string& path) {
     const size_t end = std::min(rest.find('\n'), rest.size() - 1);
     const std::string_view line = without_blanks(rest.substr(0, rest.find('\n')));
     rest.remove_prefix(end + 1);
+    if (line.find('\r') != std::string_view::npos) throw refusal("lines must end in LF or CR LF");
     if (line.empty() || line.starts_with('#')) continue;
 
     const size_t equals = line.find('=');

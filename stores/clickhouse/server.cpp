@@ -173,7 +173,7 @@ void Server::execute_alone(const std::string& lock, const std::string& sql,
 
 std::string Server::post(std::string_view body, const std::string& parameters) {
   set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-  set(CURLOPT_POSTFIELDS, body.data());
+  set(CURLOPT_POSTFIELDS, static_cast<const void*>(body.data()));
   return perform(parameters);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <filesystem>
+#include <tuple>
+#include <utility>
 
 #include "apps/query/sample_builder.hpp"
 #include "core/base/error.hpp"
@@ -13,6 +15,8 @@ namespace tessera::query {
 namespace {
 
 using sqlite::Database;
+using sqlite::second_of;
+using sqlite::second_sql;
 using sqlite::sql_name;
 using sqlite::Statement;
 using sqlite::StoredColumn;
@@ -20,6 +24,7 @@ using sqlite::StoredSchema;
 
 constexpr size_t most_batch_samples = 4096;
 constexpr size_t most_batch_words = 1 << 20;
+constexpr uint64_t most_batch_visits = 1 << 18;  // to entries of the index
 
 /// A read-only connection that leaves no file behind.
 ///
@@ -35,6 +40,8 @@ class Connection {
         database_(path, SQLITE_OPEN_READONLY, fixed_since_ ? immutable_uri(path) : "") {
     if (!sqlite::has_catalogue(database_))
       fail("{} was not written by Tessera's sqlite store", path);
+    // Room for one second of a large site, whose rows are not visited in their order on disk.
+    database_.execute("PRAGMA cache_size = -16384");
   }
 
   const Database& database() const { return database_; }
@@ -65,10 +72,13 @@ class Connection {
   Database database_;
 };
 
-std::optional<Nanos> end_time(const Database& database, const StoredSchema& schema,
-                              const char* min_or_max) {
-  const std::string sql =
-      fmt::format("SELECT {}(time_ns) FROM {}", min_or_max, sql_name(schema.table));
+enum class End : uint8_t { oldest, newest };
+
+std::optional<Nanos> end_time(const Database& database, const StoredSchema& schema, End end) {
+  const std::string sql = fmt::format(
+      "SELECT {2}(time_ns) FROM {0} WHERE {1} = (SELECT {1} FROM {0} ORDER BY {1} {3} LIMIT 1)",
+      sql_name(schema.table), second_sql, end == End::oldest ? "min" : "max",
+      end == End::oldest ? "ASC" : "DESC");
   const std::optional<int64_t> time = Statement(database, sql).number();
   return time ? std::optional(Nanos(*time)) : std::nullopt;
 }
@@ -99,27 +109,153 @@ void add_line(ColumnDecoder& decoder, const Statement& statement, int first_colu
   }
 }
 
+/// A sample's sqlite::key_columns. Samples are given in this order.
+struct Key {
+  int64_t time_ns;
+  std::string producer;
+  std::string set;
+  std::string epoch;
+  int64_t seq;
+
+  bool operator<(const Key& other) const {
+    return std::tie(time_ns, producer, set, epoch, seq) <
+           std::tie(other.time_ns, other.producer, other.set, other.epoch, other.seq);
+  }
+
+  /// A condition that finds one sample, with parameters for bind_to().
+  static std::string condition() {
+    return fmt::format("{} = ? AND ({}) = (?,?,?,?,?)", second_sql, sqlite::key_columns);
+  }
+  Statement& bind_to(Statement& statement) const {
+    return statement.with(second_of(time_ns), time_ns, producer, set, epoch, seq);
+  }
+};
+
+/// Finds the keys of the selected samples, without reading their values. The index is by node
+/// within each second, so it takes one second at a time, and sorts that.
+class KeyWalk {
+ public:
+  /// `period` is within the selection's, and is not empty.
+  KeyWalk(const Database& database, const std::string& table, const Selection& selection,
+          Period period)
+      : selection_(selection),
+        period_(period),
+        find_second_(database,
+                     fmt::format("SELECT {1} FROM {0} WHERE {1} {2} ? ORDER BY {1} {3} LIMIT 1",
+                                 sql_name(table), second_sql, selection.newest_first ? "<" : ">",
+                                 selection.newest_first ? "DESC" : "ASC")),
+        // Without job_id the index alone answers.
+        list_(database, fmt::format("SELECT {}, {} FROM {} WHERE {} = ? AND producer >= ? "
+                                    "ORDER BY producer",
+                                    sqlite::key_columns, selection.accepts ? "job_id" : "NULL",
+                                    sql_name(table), second_sql)),
+        second_(selection.newest_first ? last_second() + 1 : first_second() - 1) {}
+
+  /// Call it at the start of each snapshot.
+  void begin_batch() {
+    batch_ends_ = visits_ + most_batch_visits;
+    second_may_have_grown_ = second_gave_keys_;
+  }
+
+  /// Valid until the next call. Null at the end, and when one batch has done enough.
+  const Key* next() {
+    while (waiting_.empty()) {
+      if (finished_ || visits_ >= batch_ends_) return nullptr;
+      finished_ = !std::exchange(second_may_have_grown_, false) && !move_to_next_second();
+      if (!finished_) list_second();
+    }
+    last_given_ = std::move(waiting_.back());
+    waiting_.pop_back();
+    return &*last_given_;
+  }
+
+  bool finished() const { return finished_; }
+
+ private:
+  int64_t first_second() const { return second_of(period_.since.count()); }
+  int64_t last_second() const { return second_of(period_.until.count() - 1); }
+
+  bool comes_before(const Key& one, const Key& other) const {
+    return selection_.newest_first ? other < one : one < other;
+  }
+
+  bool move_to_next_second() {
+    const std::optional<int64_t> found = find_second_.with(second_).number();
+    if (!found) return false;
+    // It always moves, even if somebody has stored a time that is no integer.
+    second_ =
+        selection_.newest_first ? std::min(*found, second_ - 1) : std::max(*found, second_ + 1);
+    return second_ >= first_second() && second_ <= last_second();
+  }
+
+  void list_second() {
+    count_visit();
+    list_.with(second_, "");
+    while (list_.step()) {
+      count_visit();
+      const std::string_view producer = list_.text(1);
+      if (selection_.nodes && !selection_.nodes->contains(producer)) continue;
+      consider({producer, list_.text(2), Nanos(list_.integer(0)), list_.text(5)});
+    }
+    list_.reset();
+    second_gave_keys_ = !waiting_.empty();
+    std::sort(waiting_.rbegin(), waiting_.rend(),
+              [&](const Key& one, const Key& other) { return comes_before(one, other); });
+  }
+
+  void consider(const SampleHead& head) {
+    if (head.time < period_.since || head.time >= period_.until) return;
+    if (!selection_.sets.empty() && !matches_any(selection_.sets, std::string(head.set))) return;
+    const auto key = [&] {
+      return Key{head.time.count(), std::string(head.producer), std::string(head.set),
+                 std::string(list_.text(3)), list_.integer(4)};
+    };
+    const bool is_listed_again = last_given_ && second_of(last_given_->time_ns) == second_;
+    if (is_listed_again && !comes_before(*last_given_, key())) return;
+    if (!selection_.accepts || selection_.accepts(head)) waiting_.push_back(key());
+  }
+
+  void count_visit() {
+    if (++visits_ % 1024 != 0 || !selection_.on_progress) return;
+    const double share = static_cast<double>(second_ - first_second()) /
+                         static_cast<double>(last_second() + 1 - first_second());
+    selection_.on_progress(selection_.newest_first ? 1 - share : share);
+  }
+
+  const Selection& selection_;
+  Period period_;
+  Statement find_second_;
+  Statement list_;
+
+  int64_t second_;
+  std::vector<Key> waiting_;  ///< Of that second, with the next one last.
+  std::optional<Key> last_given_;
+  bool second_gave_keys_ = false;
+  bool second_may_have_grown_ = false;
+  bool finished_ = false;
+  uint64_t visits_ = 0;
+  uint64_t batch_ends_ = 0;
+};
+
 /// One pass over a schema, in batches. No snapshot is held between them, since the writer's -wal
 /// file would grow for as long as a slow consumer, such as a pager, takes.
 class Scan {
  public:
   Scan(const std::string& path, const Selection& selection)
       : connection_(path), selection_(selection), builder_(selection) {
-    // As SQL functions, these tests need only the index, and spare the reading of rows.
-    define("wants_sample", 3, [](sqlite3_context* call, int, sqlite3_value** values) noexcept {
-      const Nanos time(sqlite3_value_int64(values[0]));
-      const bool wanted = scan_of(call).wants_sample(time, text_of(values[1]), text_of(values[2]));
-      sqlite3_result_int(call, wanted ? 1 : 0);
-    });
-    define("wants_row", 1, [](sqlite3_context* call, int, sqlite3_value** values) noexcept {
-      sqlite3_result_int(call, matches_any(scan_of(call).selection_.rows, text_of(values[0])));
-    });
+    // As an SQL function, this test needs only the index, and spares the reading of rows.
+    const auto wants_row = [](sqlite3_context* call, int, sqlite3_value** values) noexcept {
+      const auto& scan = *static_cast<const Scan*>(sqlite3_user_data(call));
+      const auto* label = reinterpret_cast<const char*>(sqlite3_value_text(values[0]));
+      sqlite3_result_int(call, label != nullptr && matches_any(scan.selection_.rows, label));
+    };
+    database().check(sqlite3_create_function(database().get(), "wants_row", 1, SQLITE_UTF8, this,
+                                             wants_row, nullptr, nullptr));
   }
 
   void run(const SampleSink& sink) {
-    if (!connection_.in_snapshot([&] { return find_period(); })) return;
-    position_.time_ns = (selection_.newest_first ? period_.until : period_.since).count();
-    for (size_t wanted = 1; !finished_; wanted = std::min(4 * wanted, most_batch_samples)) {
+    if (!connection_.in_snapshot([&] { return begin_walk(); })) return;
+    for (size_t wanted = 1; !keys_->finished(); wanted = std::min(4 * wanted, most_batch_samples)) {
       for (Sample& sample : connection_.in_snapshot([&] { return read_batch(wanted); })) {
         if (!sink(sample)) return;
       }
@@ -127,55 +263,20 @@ class Scan {
   }
 
  private:
-  /// A place in the index. With empty names it stands before every sample of its time.
-  struct Key {
-    int64_t time_ns = 0;
-    std::string producer;
-    std::string set;
-    std::string epoch;
-    int64_t seq = 0;
-
-    Statement& bind_to(Statement& statement) const {
-      return statement.with(time_ns, producer, set, epoch, seq);
-    }
-  };
-
-  using Function = void (*)(sqlite3_context*, int, sqlite3_value**);
-
   const Database& database() const { return connection_.database(); }
 
-  void define(const char* name, int arguments, Function function) {
-    database().check(sqlite3_create_function(database().get(), name, arguments, SQLITE_UTF8, this,
-                                             function, nullptr, nullptr));
-  }
-  static Scan& scan_of(sqlite3_context* call) {
-    return *static_cast<Scan*>(sqlite3_user_data(call));
-  }
-  static const char* text_of(sqlite3_value* value) {
-    const unsigned char* text = sqlite3_value_text(value);
-    return text != nullptr ? reinterpret_cast<const char*>(text) : "";
-  }
-
-  bool wants_sample(Nanos time, const char* producer, const char* set) {
-    if (selection_.on_progress && ++visited_ % 1024 == 0) {
-      const double start = to_seconds(period_.since);
-      const double share =
-          (to_seconds(time) - start) / std::max(to_seconds(period_.until) - start, 1e-9);
-      selection_.on_progress(selection_.newest_first ? 1 - share : share);
-    }
-    return (!selection_.nodes || selection_.nodes->contains(producer)) &&
-           (selection_.sets.empty() || matches_any(selection_.sets, set));
-  }
-
   /// Narrows the period to what is stored now, so that a slow scan does not chase the writer.
-  bool find_period() {
+  bool begin_walk() {
     const std::optional<StoredSchema> schema = sqlite::find_schema(database(), selection_.schema);
-    const std::optional<Nanos> first = schema ? end_time(database(), *schema, "min") : std::nullopt;
+    const std::optional<Nanos> first =
+        schema ? end_time(database(), *schema, End::oldest) : std::nullopt;
     if (!first) return false;
-    const Nanos last = std::min(*end_time(database(), *schema, "max"), Nanos::max() - 1ns);
-    period_ = {std::max(selection_.period.since, *first),
-               std::min(selection_.period.until, last + 1ns)};
-    return period_.since < period_.until;
+    const Nanos last = std::min(*end_time(database(), *schema, End::newest), Nanos::max() - 1ns);
+    const Period period{std::max(selection_.period.since, *first),
+                        std::min(selection_.period.until, last + 1ns)};
+    if (period.since >= period.until) return false;
+    keys_.emplace(database(), schema->table, selection_, period);
+    return true;
   }
 
   /// The writer may have added columns since the last batch.
@@ -185,81 +286,68 @@ class Scan {
     const bool changed =
         builder_.follow(sqlite::stored_columns(database(), schema->table), schema->row_name,
                         sqlite::stored_columns(database(), schema->rows_table()));
-    if (select_samples_ && !changed) return;
+    if (select_sample_ && !changed) return;
 
-    const char* range = selection_.newest_first
-                            ? "< (?,?,?,?,?) AND time_ns >= ? AND wants_sample(time_ns, producer, "
-                              "set_name) ORDER BY 1 DESC, 2 DESC, 3 DESC, 4 DESC, 5 DESC"
-                            : "> (?,?,?,?,?) AND time_ns < ? AND wants_sample(time_ns, producer, "
-                              "set_name) ORDER BY 1, 2, 3, 4, 5";
-    select_samples_.emplace(
-        database(),
-        fmt::format("SELECT {0}, job_id{1} FROM {2} WHERE ({0}) {3}", sqlite::key_columns,
-                    select_list(builder_.own()), sql_name(schema->table), range));
+    select_sample_.emplace(
+        database(), fmt::format("SELECT job_id{} FROM {} WHERE {}", select_list(builder_.own()),
+                                sql_name(schema->table), Key::condition()));
     select_rows_.reset();
     if (!builder_.has_rows()) return;
     select_rows_.emplace(
         database(),
-        fmt::format("SELECT row_label{} FROM {} WHERE ({}) = (?,?,?,?,?) {} ORDER BY rowid",
-                    select_list(builder_.rows()), sql_name(schema->rows_table()),
-                    sqlite::key_columns,
+        fmt::format("SELECT row_label{} FROM {} WHERE {} {} ORDER BY rowid",
+                    select_list(builder_.rows()), sql_name(schema->rows_table()), Key::condition(),
                     selection_.rows.empty() ? "" : "AND wants_row(row_label)"));
   }
 
   std::vector<Sample> read_batch(size_t wanted) {
     follow_catalogue();
-    const Key start = position_;
-    Statement& select = start.bind_to(*select_samples_);
-    select.bind(6, (selection_.newest_first ? period_.since : period_.until).count());
+    keys_->begin_batch();
     std::vector<Sample> batch;
     for (size_t words = 0; batch.size() < wanted && words < most_batch_words;) {
-      finished_ = !select.step();
-      if (finished_) break;
-      const SampleHead head{select.text(1), select.text(2), Nanos(select.integer(0)),
-                            select.text(5)};
-      if (selection_.accepts && !selection_.accepts(head)) continue;
-      position_ = {head.time.count(), std::string(head.producer), std::string(head.set),
-                   std::string(select.text(3)), select.integer(4)};
-      builder_.begin_sample();
-      const std::vector<std::string> labels = read_rows();
-      if (labels.empty() && !selection_.rows.empty()) continue;
-      add_line(builder_.own(), select, 6);
-      words += batch.emplace_back(assemble(labels, head.job_id)).words.size();
+      const Key* key = keys_->next();
+      if (key == nullptr) break;
+      if (std::optional<Sample> sample = read_sample(*key)) {
+        words += batch.emplace_back(std::move(*sample)).words.size();
+      }
     }
-    select.reset();
+    select_sample_->reset();
     return batch;
   }
 
-  /// Gives the current sample's rows to the builder, and returns their labels.
-  std::vector<std::string> read_rows() {
+  /// Nothing if it has none of the selected rows, or was pruned after its key was listed.
+  std::optional<Sample> read_sample(const Key& key) {
+    builder_.begin_sample();
+    const std::vector<std::string> labels = read_rows(key);
+    if (labels.empty() && !selection_.rows.empty()) return std::nullopt;
+    Statement& select = key.bind_to(*select_sample_);
+    if (!select.step()) return std::nullopt;
+    add_line(builder_.own(), select, 1);
+    return builder_.build({.producer = {key.producer},
+                           .set = key.set,
+                           .epoch = key.epoch,
+                           .seq = static_cast<uint64_t>(key.seq),
+                           .time = Nanos(key.time_ns),
+                           .job_id = select.text(0)},
+                          labels);
+  }
+
+  /// Gives a sample's rows to the builder, and returns their labels.
+  std::vector<std::string> read_rows(const Key& key) {
     std::vector<std::string> labels;
     if (!select_rows_) return labels;
-    for (position_.bind_to(*select_rows_); select_rows_->step();) {
+    for (key.bind_to(*select_rows_); select_rows_->step();) {
       labels.emplace_back(select_rows_->text(0));
       add_line(builder_.rows(), *select_rows_, 1);
     }
     return labels;
   }
 
-  Sample assemble(const std::vector<std::string>& labels, std::string_view job_id) {
-    return builder_.build({.producer = {position_.producer},
-                           .set = position_.set,
-                           .epoch = position_.epoch,
-                           .seq = static_cast<uint64_t>(position_.seq),
-                           .time = Nanos(position_.time_ns),
-                           .job_id = job_id},
-                          labels);
-  }
-
   Connection connection_;
   const Selection& selection_;
-  Period period_;
-  Key position_;  ///< Of the last sample read.
-  bool finished_ = false;
-  uint64_t visited_ = 0;
-
+  std::optional<KeyWalk> keys_;
   SampleBuilder builder_;
-  std::optional<Statement> select_samples_;
+  std::optional<Statement> select_sample_;
   std::optional<Statement> select_rows_;
 };
 
@@ -277,7 +365,7 @@ class SqliteReader final : public StoreReader {
         summaries.push_back(
             {schema.name, metric_names(sqlite::stored_columns(database, schema.table)),
              schema.row_name, metric_names(sqlite::stored_columns(database, schema.rows_table())),
-             end_time(database, schema, "min"), end_time(database, schema, "max")});
+             end_time(database, schema, End::oldest), end_time(database, schema, End::newest)});
       }
       return summaries;
     });
@@ -294,11 +382,15 @@ class SqliteReader final : public StoreReader {
       std::vector<Sighting> sightings;
       const std::optional<StoredSchema> schema = sqlite::find_schema(connection.database(), name);
       if (!schema || schema->row_name.empty()) return sightings;
-      Statement select(connection.database(),
-                       "SELECT producer, set_name, min(time_ns), max(time_ns) FROM " +
-                           sql_name(schema->rows_table()) +
-                           " WHERE row_label = ? AND time_ns >= ? AND time_ns < ? GROUP BY 1, 2");
-      for (select.with(label, period.since.count(), period.until.count()); select.step();) {
+      Statement select(
+          connection.database(),
+          fmt::format("SELECT producer, set_name, min(time_ns), max(time_ns) FROM {} WHERE {} "
+                      "BETWEEN ? AND ? AND time_ns >= ? AND time_ns < ? AND row_label = ? "
+                      "GROUP BY 1, 2",
+                      sql_name(schema->rows_table()), second_sql));
+      const int64_t since = period.since.count();
+      const int64_t until = period.until.count();
+      for (select.with(second_of(since), second_of(until), since, until, label); select.step();) {
         sightings.push_back({std::string(select.text(0)), std::string(select.text(1)),
                              Nanos(select.integer(2)), Nanos(select.integer(3))});
       }

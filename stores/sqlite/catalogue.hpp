@@ -11,8 +11,17 @@
 
 namespace tessera::sqlite {
 
-/// The columns of every table's unique index, in its order. A table of rows adds row_label.
+/// What tells one sample from another. A table of rows adds row_label.
 constexpr const char* key_columns = "time_ns, producer, set_name, epoch, seq";
+
+/// Each table has one index: by this, then by producer, then by the rest of the key. So new entries
+/// land in its last few pages, and yet a node's samples take one seek for each second. Longer spans
+/// would spread a commit over many pages. SQLite uses the index only for this very expression.
+constexpr const char* second_sql = "time_ns / 1000000000";
+
+constexpr int64_t second_of(int64_t time_ns) {
+  return time_ns / 1'000'000'000;
+}
 
 using stores::StoredColumn;
 using stores::StoredSchema;

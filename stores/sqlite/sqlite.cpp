@@ -26,8 +26,11 @@ class Inserter {
   Inserter(const Database& database, const Placement& placement, const std::vector<Metric>& metrics,
            bool of_rows)
       : insert_(database, sql(placement, of_rows)),
-        fields_(fields_of(metrics)),
-        first_value_(of_rows ? label_parameter + 1 : label_parameter) {}
+        first_value_(of_rows ? label_parameter + 1 : label_parameter) {
+    for (const Field& field : fields_of(metrics)) {
+      values_.push_back({field.cell, field.metric->length, widened(field.metric->type)});
+    }
+  }
 
   /// The epoch's text must last until the sample's last insert().
   void bind_identity(const tessera_sample& sample, std::string_view epoch) {
@@ -42,25 +45,36 @@ class Inserter {
   /// Returns false if the table has this row already.
   bool insert(Cells cells, size_t first_cell) {
     int parameter = first_value_;
-    for (const Field& field : fields_) {
-      const size_t cell = first_cell + field.cell;
-      if (!cells.has(cell)) {
-        insert_.bind(parameter, std::nullopt);
-      } else if (field.metric->type == Type::text) {
-        insert_.bind(parameter, cells.as_text(cell, field.metric->length));
-      } else if (widened(field.metric->type) == Type::f64) {
-        insert_.bind(parameter, cells.as_double(cell));
-      } else {
-        // SQLite has no unsigned integers: from 2^63 up they keep their bits, and look negative.
-        insert_.bind(parameter, cells.as_signed(cell));
-      }
-      ++parameter;
-    }
+    for (Value& value : values_) bind(parameter++, value, cells, first_cell + value.cell);
     return insert_.run() > 0;
   }
 
  private:
   static constexpr int label_parameter = 7;
+
+  /// A field, and what its parameter holds from the last insert.
+  struct Value {
+    size_t cell;
+    uint32_t most_bytes;  ///< Of a text.
+    Type type;            ///< Widened.
+    bool is_bound = false;
+    uint64_t bits = 0;
+  };
+
+  /// Many values are the same from node to node, and are not bound again.
+  void bind(int parameter, Value& value, Cells cells, size_t cell) {
+    const bool was_bound = std::exchange(value.is_bound, cells.has(cell));
+    if (!value.is_bound) {
+      if (was_bound) insert_.bind(parameter, std::nullopt);
+    } else if (value.type == Type::text) {
+      insert_.bind(parameter, cells.as_text(cell, value.most_bytes));
+    } else if (!was_bound || value.bits != cells.as_unsigned(cell)) {
+      value.bits = cells.as_unsigned(cell);
+      // SQLite has no unsigned integers: from 2^63 up they keep their bits, and look negative.
+      value.type == Type::f64 ? insert_.bind(parameter, cells.as_double(cell))
+                              : insert_.bind(parameter, cells.as_signed(cell));
+    }
+  }
 
   static std::string sql(const Placement& placement, bool of_rows) {
     std::string names = std::string(key_columns) + (of_rows ? ", job_id, row_label" : ", job_id");
@@ -74,7 +88,7 @@ class Inserter {
   }
 
   Statement insert_;
-  std::vector<Field> fields_;
+  std::vector<Value> values_;
   int first_value_;
 };
 
@@ -176,8 +190,9 @@ class SqliteStore {
 
  private:
   void configure(bool is_new) {
-    // Lets the file shrink when max_size is lowered. It can only be chosen for an empty file.
-    if (is_new) database_.execute("PRAGMA auto_vacuum = INCREMENTAL");
+    // These can only be chosen for an empty file. Larger pages save system calls, but a small
+    // commit writes more. Auto-vacuum lets the file shrink when max_size is lowered.
+    if (is_new) database_.execute("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
     if (Statement mode(database_, "PRAGMA journal_mode = WAL");
         !mode.step() || mode.text(0) != "wal") {
       throw std::runtime_error(database_.path() + ": its file system cannot hold SQLite's WAL");

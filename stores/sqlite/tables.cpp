@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <tessera/cells.hpp>
 #include <tessera/context.hpp>
 
 #include "stores/sqlite/catalogue.hpp"
@@ -54,7 +55,9 @@ class TablePlan {
     // Before SQLite 3.32 a statement takes only 999 parameters.
     require_room(schema, stores::count_fields(metrics) + (of_rows ? 7 : 6),
                  SQLITE_LIMIT_VARIABLE_NUMBER);
-    plan_ = stores::plan_columns(metrics, stored_columns(database, table_), {claim});
+    const std::vector<StoredColumn> stored = stored_columns(database, table_);
+    plan_ = stores::plan_columns(metrics, stored, {claim});
+    learn_kinds(fields_of(metrics), stored);
     require_room(schema, names.size() + plan_.added.size(), SQLITE_LIMIT_COLUMN);
   }
 
@@ -74,6 +77,21 @@ class TablePlan {
                    " columns in one table, and SQLite allows " + std::to_string(most));
   }
 
+  /// A peer that knows no kinds gives bare gauges. The first layout that knows better is believed.
+  void learn_kinds(const std::vector<Field>& fields, const std::vector<StoredColumn>& stored) {
+    std::set<std::string_view> bare;
+    for (const auto& [name, metric, element] : stored) {
+      if (metric.kind == Kind::gauge && metric.unit.empty() && metric.help.empty())
+        bare.insert(name);
+    }
+    for (size_t i = 0; i < fields.size(); ++i) {
+      StoredColumn& column = plan_.columns[i];
+      if (fields[i].metric->kind == column.metric.kind || !bare.contains(column.name)) continue;
+      column.metric.kind = fields[i].metric->kind;
+      plan_.changes.push_back(column);
+    }
+  }
+
   std::string definition(size_t index) const {
     return sql_name(plan_.columns[index].name) + " " + sql_type(plan_.columns[index].metric.type);
   }
@@ -89,9 +107,9 @@ class TablePlan {
     // A table that somebody renamed keeps its index, and the name of that.
     std::string index = "tessera__key_" + table_;
     while (is_name_taken(database_, index)) index += '_';
-    // With time first, new entries go to the end of the index, and the oldest are at its start.
     database_.execute("CREATE UNIQUE INDEX " + sql_name(index) + " ON " + sql_name(table_) + " (" +
-                      key_columns + (of_rows_ ? ", row_label)" : ")"));
+                      second_sql + ", producer, time_ns, set_name, epoch, seq" +
+                      (of_rows_ ? ", row_label)" : ")"));
   }
 
   void widen() const {

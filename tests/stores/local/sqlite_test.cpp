@@ -75,6 +75,35 @@ TEST_CASE_METHOD(Sqlite, "sqlite puts differing layouts in one table") {
   CHECK(rows("SELECT type, unit FROM tessera__metrics WHERE metric = 'B'") == Words{"u64|kB"});
 }
 
+TEST_CASE_METHOD(Sqlite, "sqlite carries no value over from one sample to the next") {
+  StoreRig store = open();
+  const Schema schema{"s", {number("u"), number("f", Type::f64), text("t", 8, "")}};
+  uint64_t seq = 0;
+  for (const char* value : {"0", "0", "-", "0", "1", "-", "-", "1", "0"}) {
+    store.write({schema, Words(3, value), {}, ++seq});
+  }
+  store->commit("c");
+  CHECK(rows("SELECT ifnull(u, '-') || ifnull(f, '-') || ifnull(t, '-') FROM s") ==
+        Words{"00.00", "00.00", "---", "00.00", "11.01", "---", "---", "11.01", "00.00"});
+}
+
+TEST_CASE_METHOD(Sqlite, "sqlite's catalogue learns from a later layout, and forgets nothing") {
+  const Metric bare = number("m");
+  const Metric known = counter("m", "bytes", "Sent");
+  const Metric level = gauge("m", "", "A level");
+  const auto [first, second, described] =
+      GENERATE_COPY(table<Metric, Metric, std::string>({{bare, known, "m|counter|bytes|Sent"},
+                                                        {known, bare, "m|counter|bytes|Sent"},
+                                                        {bare, counter("m", "", ""), "m|counter||"},
+                                                        {bare, level, "m|gauge||A level"},
+                                                        {level, known, "m|gauge|bytes|A level"}}));
+  StoreRig store = open();
+  store.write({{"s", {first}, "row", {first}}});
+  store.write({{"s", {second}, "row", {second}}});
+  store->commit("c");
+  CHECK(rows("SELECT column_name, kind, unit, help FROM tessera__metrics") == Words(2, described));
+}
+
 TEST_CASE_METHOD(Sqlite, "sqlite settles clashes between columns, alike after a restart") {
   const Schema first{"s",
                      {number("Active", Type::u64, "kB"), number("active"), number("active_2"),
@@ -213,6 +242,25 @@ TEST_CASE_METHOD(Sqlite, "sqlite prunes by age in bounded steps, also schemas th
   store->commit("c");
   CHECK(count("disks") == 1);
   CHECK(rows("SELECT row_label FROM disks__rows") == Words{"new"});
+}
+
+TEST_CASE_METHOD(Sqlite, "sqlite prunes a crowded second in steps too, and only whole samples") {
+  {
+    StoreRig store = open();
+    for (uint64_t seq = 1; seq <= 4000; ++seq) {
+      store.write({.schema = disks(),
+                   .labels = {"a", "b", "c", "d", "e", "f", "g"},
+                   .seq = seq,
+                   .time = 5s + Nanos(seq),
+                   .producer = "n" + std::to_string(seq % 2)});
+    }
+    store->commit("c");
+  }
+  open({"max_age=1h"})->commit("c");
+  CHECK((count("disks") > 1000 && count("disks") < 2000));
+  CHECK(rows("SELECT seq FROM disks ORDER BY 1") ==
+        rows("SELECT seq FROM disks__rows GROUP BY 1 HAVING count(*) = 7 ORDER BY 1"));
+  CHECK(count("disks__rows") == 7 * count("disks"));
 }
 
 TEST_CASE_METHOD(Sqlite, "sqlite keeps within max_size by dropping the oldest of all schemas") {

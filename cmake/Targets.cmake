@@ -1,8 +1,29 @@
 # The build tree is laid out like the installed one, so that programs find their plugins and
 # companions by the same relative path in both (core/base/layout.cpp).
 
-set(TESSERA_PLUGIN_DIR lib/tessera)
-set(TESSERA_COMPANION_DIR libexec/tessera)
+foreach(kind BINDIR LIBDIR LIBEXECDIR)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_${kind} BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
+             OUTPUT_VARIABLE relative_${kind})
+endforeach()
+set(TESSERA_PROGRAM_DIR ${relative_BINDIR})
+set(TESSERA_PLUGIN_DIR ${relative_LIBDIR}/tessera)
+set(TESSERA_COMPANION_DIR ${relative_LIBEXECDIR}/tessera)
+
+# Scripts and tests look in lib/tessera, also where the plugins go to lib64.
+if(NOT TESSERA_PLUGIN_DIR STREQUAL "lib/tessera")
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  file(CREATE_LINK ../${TESSERA_PLUGIN_DIR} ${PROJECT_BINARY_DIR}/lib/tessera SYMBOLIC RESULT ignored)
+endif()
+
+# What needs an SQL, Kafka or ncurses library, or is of use only with those, is not for a node.
+set(TESSERA_COLLECTOR_PARTS clickhouse csv kafka sqlite tessera-import-ldmsd tessera-query
+    tessera-report tessera-top)
+function(tessera_component_of name result)
+  set(${result} node PARENT_SCOPE)
+  if(name IN_LIST TESSERA_COLLECTOR_PARTS)
+    set(${result} collector PARENT_SCOPE)
+  endif()
+endfunction()
 
 # Everything that is installed, and none of the tests.
 add_custom_target(product)
@@ -23,13 +44,14 @@ function(tessera_plugin name)
   add_custom_command(TARGET plugin_${name} POST_BUILD
                      COMMAND chmod go-w $<TARGET_FILE:plugin_${name}>)
   add_dependencies(product plugin_${name})
-  install(TARGETS plugin_${name} LIBRARY DESTINATION ${TESSERA_PLUGIN_DIR})
+  tessera_component_of(${name} component)
+  install(TARGETS plugin_${name} LIBRARY DESTINATION ${TESSERA_PLUGIN_DIR} COMPONENT ${component})
 endfunction()
 
 # tessera_program(NAME [COMPANION] SOURCES ... LIBRARIES ...). Users do not run a companion.
 function(tessera_program name)
   cmake_parse_arguments(ARG "COMPANION" "" "SOURCES;LIBRARIES" ${ARGN})
-  set(directory bin)
+  set(directory ${TESSERA_PROGRAM_DIR})
   if(ARG_COMPANION)
     set(directory ${TESSERA_COMPANION_DIR})
   endif()
@@ -38,7 +60,8 @@ function(tessera_program name)
   set_target_properties(${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
   add_dependencies(product ${name})
-  install(TARGETS ${name} RUNTIME DESTINATION ${directory})
+  tessera_component_of(${name} component)
+  install(TARGETS ${name} RUNTIME DESTINATION ${directory} COMPONENT ${component})
 endfunction()
 
 # tessera_add_folders([EXCEPT ...]) adds each folder here that has a CMakeLists.txt.

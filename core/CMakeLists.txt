@@ -16,7 +16,7 @@ target_include_directories(tessera_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_core PUBLIC Tessera::plugin fmt::fmt Threads::Threads
                       PRIVATE Boost::boost PkgConfig::jsoncpp ${CMAKE_DL_LIBS})
 set_source_files_properties(base/layout.cpp PROPERTIES COMPILE_DEFINITIONS
-  "TESSERA_VERSION=\"${PROJECT_VERSION}\";TESSERA_PLUGIN_DIR=\"${TESSERA_PLUGIN_DIR}\";TESSERA_COMPANION_DIR=\"${TESSERA_COMPANION_DIR}\"")
+  "TESSERA_VERSION=\"${PROJECT_VERSION}\";TESSERA_PROGRAM_DIR=\"${TESSERA_PROGRAM_DIR}\";TESSERA_PLUGIN_DIR=\"${TESSERA_PLUGIN_DIR}\";TESSERA_COMPANION_DIR=\"${TESSERA_COMPANION_DIR}\"")
 
 if(NOT TESSERA_DAEMON)
   return()
@@ -26,8 +26,8 @@ endif()
 add_library(tessera_daemon STATIC
   base/channel.cpp
   codec/decoder.cpp codec/encoder.cpp
-  config/config.cpp config/document.cpp config/json_source.cpp config/plugin_files.cpp
-  config/site_key.cpp
+  config/config.cpp config/document.cpp config/endpoint.cpp config/json_source.cpp
+  config/plugin_files.cpp config/site_key.cpp
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
   journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
   journal/recovery.cpp journal/segment.cpp journal/seq_ranges.cpp journal/shelf.cpp

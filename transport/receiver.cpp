@@ -1,13 +1,11 @@
 #include "transport/receiver.hpp"
 
 #include <sys/resource.h>
-#include <sys/socket.h>
 
 namespace tessera::transport {
 namespace {
 
 constexpr size_t max_strangers = 2048;
-constexpr size_t accepts_a_turn = 32;
 constexpr Nanos flush_delay = 20ms;
 constexpr Nanos turn_interval = 5ms;
 
@@ -20,43 +18,22 @@ size_t connection_limit() {
 
 }  // namespace
 
-Receiver::Listener::Listener(Receiver& receiver, Fd its_socket)
-    : socket(std::move(its_socket)),
-      watch(receiver.loop_, socket.get(), [this, &receiver] { receiver.accept(*this); }) {
-  watch.when_readable();
-}
-
 Receiver::Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
-                   std::vector<Fd> listeners)
+                   std::vector<BoundPort> listeners)
     : loop_(loop),
       security_(security),
       pipeline_(pipeline),
       max_connections_(connection_limit()),
-      accept_again_(loop,
-                    [this] {
-                      for (Listener& listener : listeners_) listener.watch.when_readable();
-                    }),
+      acceptor_(std::in_place, loop, std::move(listeners),
+                [this](Fd socket, const Port&) { accept(std::move(socket)); }),
       next_turns_(loop, [this] { serve_queues(); }),
-      next_flush_(loop, [this] { flush(); }) {
-  for (Fd& socket : listeners) listeners_.emplace_back(*this, std::move(socket));
-}
+      next_flush_(loop, [this] { flush(); }) {}
 
-void Receiver::accept(Listener& listener) {
-  for (size_t count = 0; count < accepts_a_turn; ++count) {
-    Fd socket(accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!socket && (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED)) break;
-    try {
-      if (!socket) throw_errno("cannot accept a connection");
-      const uint64_t id = next_id_++;
-      peers_.try_emplace(id, *this, id, std::move(socket));
-      strangers_.insert(id);
-      make_room();
-    } catch (const std::runtime_error& error) {
-      log_(error.what());
-      return accept_again_.set(100ms);
-    }
-  }
-  listener.watch.when_readable();
+void Receiver::accept(Fd socket) {
+  const uint64_t id = next_id_++;
+  peers_.try_emplace(id, *this, id, std::move(socket));
+  strangers_.insert(id);
+  make_room();
 }
 
 /// The oldest stranger goes: a real peer says hello long before it is the oldest.
@@ -148,7 +125,7 @@ void Receiver::journal_grew() {
 }
 
 void Receiver::finish() {
-  listeners_.clear();
+  acceptor_.reset();
   pipeline_.journal().settle();
   for (auto& [id, peer] : peers_) peer.acknowledge();
   peers_.clear();

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <deque>
-#include <list>
 #include <set>
 #include <unordered_map>
 
+#include "transport/acceptor.hpp"
 #include "transport/peer.hpp"
 
 namespace tessera::transport {
@@ -13,7 +13,7 @@ namespace tessera::transport {
 class Receiver {
  public:
   Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
-           std::vector<Fd> listeners);
+           std::vector<BoundPort> listeners);
 
   /// More of the journal is synced.
   void journal_grew();
@@ -27,13 +27,7 @@ class Receiver {
  private:
   friend class Peer;
 
-  struct Listener {
-    Listener(Receiver& receiver, Fd its_socket);
-    Fd socket;
-    Watch watch;
-  };
-
-  void accept(Listener& listener);
+  void accept(Fd socket);
   void make_room();
   pipeline::PeerStatus& welcome(uint64_t id, const std::string& name);
   void refuse(uint64_t id, const std::string& message);
@@ -51,7 +45,7 @@ class Receiver {
   pipeline::Pipeline& pipeline_;
   size_t max_connections_;
   pipeline::ListenerStatus status_;
-  std::list<Listener> listeners_;
+  std::optional<Acceptor> acceptor_;
 
   // Peers are known by id, so that a queue may outlive those in it.
   uint64_t next_id_ = 0;
@@ -62,7 +56,6 @@ class Receiver {
   std::vector<uint64_t> awaiting_sync_;
   bool sync_wanted_ = false;
 
-  Timer accept_again_;
   Timer next_turns_;
   Timer next_flush_;
   LimitedLog log_;

@@ -3,3 +3,8 @@ target_link_libraries(tessera_arguments PUBLIC tessera_core PRIVATE Boost::progr
 
 add_library(tessera_output STATIC report.cpp sample_printer.cpp)
 target_link_libraries(tessera_output PUBLIC tessera_arguments)
+
+if(TESSERA_DAEMON)
+  add_library(tessera_client STATIC daemon_client.cpp)
+  target_link_libraries(tessera_client PUBLIC tessera_arguments tessera_daemon)
+endif()

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include <tessera/csv.hpp>
+#include <tessera/json.hpp>
 
-#include "apps/cli/json_text.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::cli {

@@ -1,15 +1,16 @@
 // The commands that prepare a configuration: check and keygen.
 #include <algorithm>
 
+#include "apps/cli/daemon_client.hpp"
 #include "apps/cli/report.hpp"
 #include "apps/tessera/commands.hpp"
-#include "apps/tessera/daemon_client.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/config/config.hpp"
 #include "core/config/site_key.hpp"
+#include "transport/ldms/settings.hpp"
 
 namespace tessera::cli {
 namespace {
@@ -30,7 +31,7 @@ std::string describe(const SamplerConfig& sampler) {
   return sampler.settings.empty() ? text : text + ", " + describe(sampler.settings);
 }
 
-Report describe(const Config& config) {
+Report describe(const Config& config, const ldms::Settings& ldms) {
   const PipelineConfig& pipeline = config.pipeline;
   Report report({"role", "name", "plugin", "detail"});
   report.add({"producer",
@@ -39,8 +40,22 @@ Report describe(const Config& config) {
               fmt::format("state in {}, journal up to {}", config.process.state_dir,
                           format_size(pipeline.journal_size))});
   const std::string security = pipeline.keys.empty() ? "insecure" : "TLS";
-  for (const Endpoint& endpoint : config.process.listen) {
-    report.add({"listen", endpoint.text(), {}, security});
+  for (const auto& [service, endpoint] : config.process.ports) {
+    if (service == Port::Service::native) report.add({"listen", endpoint.text(), {}, security});
+    if (service == Port::Service::prometheus)
+      report.add({"prometheus", endpoint.text(), {}, "/metrics"});
+  }
+  for (const ldms::Listener& listener : ldms.listeners) {
+    report.add({"ldms-listen", listener.endpoint.text(), {}, "auth " + listener.auth.method});
+  }
+  for (const ldms::Pull& pull : ldms.pulls) {
+    for (const Endpoint& endpoint : pull.from) {
+      report.add(
+          {"ldms-pull",
+           endpoint.text(),
+           {},
+           fmt::format("auth {}, every {}", pull.auth.method, format_duration(pull.interval))});
+    }
   }
   for (const Endpoint& endpoint : pipeline.forward.to) {
     report.add({"forward",
@@ -52,7 +67,11 @@ Report describe(const Config& config) {
     report.add({"store", store.name, store.plugin, describe(store.settings)});
   }
   for (const SamplerConfig& sampler : config.samplers) {
-    report.add({"sampler", sampler.name, sampler.plugin, describe(sampler)});
+    std::string detail = describe(sampler);
+    for (const ldms::LayoutChoice& choice : ldms.layouts) {
+      if (choice.instance == sampler.name) detail += ", as LDMS's " + choice.layout;
+    }
+    report.add({"sampler", sampler.name, sampler.plugin, detail});
   }
   return report;
 }
@@ -68,12 +87,13 @@ int check_command(const Words& words) {
                  format_flag()}},
       words);
   const Format format = format_of(arguments);
-  const Config config =
-      load_config(absolute_path(arguments.text("config")),
-                  arguments.has("node") ? std::optional(arguments.text("node")) : std::nullopt);
+  const std::string directory = absolute_path(arguments.text("config"));
+  Config config = load_config(
+      directory, arguments.has("node") ? std::optional(arguments.text("node")) : std::nullopt);
+  const ldms::Settings ldms = ldms::configure(config, directory);
   for (const PassedOver& file : config.passed_over)
     log("passing over {}: {}", file.file, file.reason);
-  print(describe(config).render(format));
+  print(describe(config, ldms).render(format));
   return config.broken_plugins.empty() ? 0 : 1;
 }
 

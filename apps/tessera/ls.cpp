@@ -1,6 +1,6 @@
+#include "apps/cli/daemon_client.hpp"
 #include "apps/cli/sample_printer.hpp"
 #include "apps/tessera/commands.hpp"
-#include "apps/tessera/daemon_client.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 

@@ -24,7 +24,10 @@ constexpr Command commands[] = {
     {"ls", "list the running daemon's sets and latest values", ls_command},
     {"status", "show the running daemon's health", status_command},
     {"ctl", "reload the daemon, or pause or resume a sampler", ctl_command},
+    {"top", "watch nodes, sets, GPUs and tiles", nullptr},
     {"query", "read stored samples", nullptr},
+    {"report", "draw a time range or a job as one HTML file", nullptr},
+    {"import-ldmsd", "translate an ldmsd configuration", nullptr},
 #endif
 };
 
@@ -34,6 +37,10 @@ constexpr Command commands[] = {
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
   execv(path.c_str(), argv.data());
+  if (errno == ENOENT) {
+    fail("'{}' is not installed here: it is in the package tessera-collector, as {}", command,
+         path);
+  }
   throw_errno(fmt::format("'{}' needs {}", command, path));
 }
 
@@ -47,7 +54,7 @@ int dispatch(const Words& words) {
       return command.run(rest);
     }
     names.emplace_back(command.name);
-    description += fmt::format("\n  {:9}{}", command.name, command.summary);
+    description += fmt::format("\n  {:14}{}", command.name, command.summary);
   }
   if (!words.empty() && !words[0].starts_with('-')) {
     fail<UsageError>("there is no command '{}'{}", words[0], suggestion(words[0], names));

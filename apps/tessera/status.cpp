@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "apps/cli/daemon_client.hpp"
 #include "apps/cli/sample_printer.hpp"
 #include "apps/tessera/commands.hpp"
-#include "apps/tessera/daemon_client.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"

@@ -1,4 +1,4 @@
 if(TESSERA_DAEMON)
-  tessera_program(tesserad SOURCES main.cpp LIBRARIES tessera_arguments tessera_daemon)
+  tessera_program(tesserad SOURCES main.cpp LIBRARIES tessera_arguments tessera_ldms_settings)
   add_dependencies(tesserad tessera-host tessera-worker)
 endif()

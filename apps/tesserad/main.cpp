@@ -1,6 +1,8 @@
 #include "apps/cli/arguments.hpp"
+#include "core/base/files.hpp"
 #include "core/supervisor/manners.hpp"
 #include "core/supervisor/supervisor.hpp"
+#include "transport/ldms/settings.hpp"
 
 int main(int argc, char** argv) {
   using namespace tessera;
@@ -12,7 +14,11 @@ int main(int argc, char** argv) {
                         "SIGHUP reloads the configuration. SIGTERM flushes and exits.",
          .flags = {{"config", "DIR", "holds tesserad.json and plugins.d", default_config_dir}}},
         words);
-    supervisor::Supervisor(arguments.text("config")).run();
+    supervisor::Supervisor([directory = absolute_path(arguments.text("config"))] {
+      Config config = load_config(directory);
+      ldms::configure(config, directory);
+      return config;
+    }).run();
     return 0;
   });
 }

@@ -26,8 +26,9 @@ Verb verb_for(control::Topic topic) {
 
 Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>& store_libraries)
     : supervisor_(std::move(supervisor)),
+      run_(setup.run),
       security_(setup.pipeline.keys),
-      pipeline_(setup.pipeline, setup.journal_dir, setup.listener_count > 0, store_libraries,
+      pipeline_(setup.pipeline, setup.journal_dir, store_libraries,
                 [this] {
                   // The doorbell's handler sees to it itself, which spares a node a system call.
                   if (std::this_thread::get_id() == loop_thread_ && in_doorbell_) return;
@@ -41,13 +42,33 @@ Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>&
       housekeeping_(loop_, [this] { on_doorbell(); }),
       stopping_(loop_, [this] { continue_stop(); }),
       health_minute_(wall_now() / HealthSet::interval) {
-  if (!setup.pipeline.forward.to.empty()) {
-    forwarder_.emplace(loop_, security_, pipeline_);
+  open_network(setup);
+}
+
+void Worker::open_network(const Setup& setup) {
+  const auto listeners_of = [&](Port::Service service) {
+    std::vector<BoundPort> listeners;
+    int fd = first_listener_fd;
+    for (const Port& port : setup.listeners) {
+      if (port.service == service) listeners.push_back({port, Fd(fd)});
+      ++fd;
+    }
+    return listeners;
+  };
+  if (!setup.pipeline.forward.to.empty()) forwarder_.emplace(loop_, security_, pipeline_);
+  if (auto listeners = listeners_of(Port::Service::native); !listeners.empty()) {
+    receiver_.emplace(loop_, security_, pipeline_, std::move(listeners));
   }
-  std::vector<Fd> listeners;
-  listeners.reserve(setup.listener_count);
-  for (uint32_t i = 0; i < setup.listener_count; ++i) listeners.emplace_back(first_listener_fd + i);
-  if (!listeners.empty()) receiver_.emplace(loop_, security_, pipeline_, std::move(listeners));
+  if (!setup.pipeline.ldms.empty()) {
+    ldms_.emplace(loop_, pipeline_, listeners_of(Port::Service::ldms), [this] { on_doorbell(); });
+  }
+  if (auto listeners = listeners_of(Port::Service::prometheus); !listeners.empty()) {
+    pipeline_.is_served = true;
+    prometheus_.emplace(loop_, pipeline_.latest(), std::move(listeners), [this] {
+      on_doorbell();
+      forget_removed_samplers(Moment::now());
+    });
+  }
 }
 
 void Worker::run() {
@@ -103,6 +124,7 @@ void Worker::keep_house() {
     journal.flush();
   }
   journal.trim();
+  if (ldms_) ldms_->keep_house(now.steady);
   if (housekeeping_.left() < longest_idle / 4 || housekeeping_.left() > longest_idle) {
     housekeeping_.set(longest_idle);
   }
@@ -110,7 +132,8 @@ void Worker::keep_house() {
 
 std::vector<HealthSet*> Worker::measure_health() {
   const pipeline::ListenerStatus none;
-  return health_.measure(roster_, receiver_ ? receiver_->status() : none);
+  return health_.measure(roster_, receiver_ ? receiver_->status() : none,
+                         ldms_ ? ldms_->sources() : std::vector<pipeline::SourceStatus>());
 }
 
 void Worker::answer(uint64_t client, const control::Question& question) {
@@ -130,16 +153,22 @@ void Worker::answer(uint64_t client, const control::Question& question) {
   control_.answer(client, reply);
 }
 
-control::Answer Worker::latest_values(const control::Question& question) try {
-  const Moment now = Moment::now();
-  // The sets of a sampler whose file is gone will never be fresh again.
+/// The sets of a sampler whose file is gone will never be fresh again.
+void Worker::forget_removed_samplers(Moment now) {
   pipeline_.latest().forget(now, [&](const SetInfo& set) {
+    // A node's daemon and a collector may run on one machine, and so under one name.
+    const bool is_ours = set.producer.run == run_ || !pipeline_.config().collects;
     const std::string_view instance = std::string_view(set.name).substr(0, set.name.find('/'));
-    return set.producer.name == pipeline_.config().producer && !instance.starts_with("tessera_") &&
+    return set.producer.name == pipeline_.config().producer && is_ours &&
+           !instance.starts_with("tessera_") &&
            std::none_of(roster_.samplers.begin(), roster_.samplers.end(),
                         [&](const SamplerStatus& sampler) { return sampler.name == instance; });
   });
+}
 
+control::Answer Worker::latest_values(const control::Question& question) try {
+  const Moment now = Moment::now();
+  forget_removed_samplers(now);
   const auto nodes =
       question.nodes.empty() ? std::nullopt : std::optional(HostList(question.nodes));
   control::Answer reply;
@@ -164,6 +193,7 @@ void Worker::begin_stop() {
   stop_by_ = steady_now() + time_for_sinks;
   control_.stop_accepting();
   pipeline_.drain_rings();
+  if (ldms_) ldms_->finish();
   if (receiver_) receiver_->finish();
   pipeline_.journal().settle();
   pipeline_.stop_stores(stop_by_);

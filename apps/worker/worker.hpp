@@ -5,6 +5,8 @@
 #include "core/pipeline/health.hpp"
 #include "transport/control_server.hpp"
 #include "transport/forwarder.hpp"
+#include "transport/ldms/bridge.hpp"
+#include "transport/prometheus/server.hpp"
 #include "transport/receiver.hpp"
 
 namespace tessera::worker {
@@ -18,11 +20,13 @@ class Worker {
   void run();
 
  private:
+  void open_network(const Setup& setup);
   void hear_supervisor();
   void on_doorbell();
   void journal_grew();
   void keep_house();
   void answer(uint64_t client, const control::Question& question);
+  void forget_removed_samplers(pipeline::Moment now);
   control::Answer latest_values(const control::Question& question);
   std::vector<pipeline::HealthSet*> measure_health();
   void begin_stop();
@@ -35,11 +39,14 @@ class Worker {
   Fd doorbell_{doorbell_fd};
   host::Board board_{Fd(board_fd).get()};
   Roster roster_;
+  uint64_t run_;
   transport::Security security_;
   pipeline::Pipeline pipeline_;
   pipeline::Health health_;
   std::optional<transport::Forwarder> forwarder_;
   std::optional<transport::Receiver> receiver_;
+  std::optional<ldms::Bridge> ldms_;
+  std::optional<prometheus::Server> prometheus_;
   transport::ControlServer control_;
   transport::Watch supervisor_watch_;
   transport::Watch doorbell_watch_;

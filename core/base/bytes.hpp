@@ -85,7 +85,7 @@ class ByteReader {
   template <class Word>
   Word word() {
     Word value;
-    bytes(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+    std::memcpy(static_cast<void*>(&value), bytes(sizeof value).data(), sizeof value);
     return value;
   }
 

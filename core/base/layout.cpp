@@ -5,11 +5,13 @@
 namespace tessera {
 namespace {
 
-/// Programs are in PREFIX/bin, and companions in PREFIX/libexec/tessera.
+/// What is above the folder of programs, or that of companions, in which this one is.
 const std::filesystem::path& prefix() {
   static const std::filesystem::path found = [] {
-    const auto above = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-    return above.filename() == "libexec" ? above.parent_path() : above;
+    std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    const std::filesystem::path within = folder.native().ends_with("/" TESSERA_COMPANION_DIR) ? TESSERA_COMPANION_DIR : TESSERA_PROGRAM_DIR;
+    for (auto part = within.begin(); part != within.end(); ++part) folder = folder.parent_path();
+    return folder;
   }();
   return found;
 }

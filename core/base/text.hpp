@@ -16,9 +16,6 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 
 std::string lowercase(std::string_view text);
 
-/// Bytes in the well-formed UTF-8 character that `text` begins with, or 0 if it is none.
-size_t utf8_length(std::string_view text);
-
 /// Safe for a terminal or a log: control characters and stray bytes become \xNN.
 std::string printable(std::string_view text);
 

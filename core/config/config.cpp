@@ -58,43 +58,14 @@ MainFile read_main_file(const std::string& directory, const std::optional<std::s
   return main;
 }
 
-std::string read_path(const Item& item, const std::string& directory) {
-  const std::string path = item.text();
-  if (path.empty()) item.refuse("the path is empty");
-  return absolute_path(path, directory);
+bool collects(const Item& file) {
+  const std::optional<Item> ldms = file.find("ldms");
+  return file.find("listen") || (ldms && ldms->find("pull"));
 }
 
 std::string read_state_dir(const Item& file, const std::string& directory) {
-  if (const auto item = file.find("state_dir")) return read_path(*item, directory);
-  return file.find("listen") ? collector_state_dir : node_state_dir;
-}
-
-Endpoint parse_endpoint(std::string_view typed) {
-  const std::string_view text = trim(typed);
-  const size_t colon = text.rfind(':');
-  std::string_view host = text.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  const std::string_view port = colon == std::string_view::npos ? "" : text.substr(colon + 1);
-  if (host.empty() || host.find_first_of(bracketed ? "[]/, " : "[]/, :") != std::string::npos ||
-      port.empty() || port.find_first_not_of("0123456789") != std::string::npos) {
-    fail<UsageError>("'{}' is not HOST:PORT, such as mon1:4110 or [::1]:4110", text);
-  }
-  const int64_t number = parse_integer(port);
-  if (number < 1 || number > 65535) fail<UsageError>("port {} is not from 1 to 65535", number);
-  return {std::string(host), static_cast<uint16_t>(number)};
-}
-
-std::vector<Endpoint> read_endpoints(const Item& list) {
-  std::vector<Endpoint> endpoints;
-  for (const Item& item : list.items()) {
-    const std::string text = item.text();
-    const Endpoint endpoint = item.blamed([&] { return parse_endpoint(text); });
-    if (std::count(endpoints.begin(), endpoints.end(), endpoint) > 0) item.refuse("it is repeated");
-    endpoints.push_back(endpoint);
-  }
-  if (endpoints.empty()) list.refuse("the list is empty");
-  return endpoints;
+  if (const auto item = file.find("state_dir")) return item->path(directory);
+  return collects(file) ? collector_state_dir : node_state_dir;
 }
 
 ForwardConfig read_forward(const Item& section) {
@@ -115,7 +86,7 @@ std::vector<std::string> read_keys(const Item& file, const std::string& director
     if (const auto list = section->find("key_file")) {
       if (insecure) list->refuse("give either this or \"insecure\": true, not both");
       for (const Item& item : list->items()) {
-        const std::string path = read_path(item, directory);
+        const std::string path = item.path(directory);
         keys.push_back(item.blamed([&] { return read_key(path); }));
       }
     }
@@ -150,7 +121,15 @@ std::vector<int> read_cpus(const Item& list) {
 
 ProcessConfig read_process(const Item& file, const std::string& directory) {
   ProcessConfig process{.state_dir = read_state_dir(file, directory)};
-  if (const auto item = file.find("listen")) process.listen = read_endpoints(*item);
+  const auto add_ports = [&](Port::Service service, const Item& list) {
+    for (const Endpoint& endpoint : read_endpoints(list))
+      add_port(process, {service, endpoint}, list);
+  };
+  if (const auto list = file.find("listen")) add_ports(Port::Service::native, *list);
+  if (const auto section = file.find("prometheus")) {
+    section->allow_keys({"listen"});
+    add_ports(Port::Service::prometheus, section->require("listen"));
+  }
   if (const auto item = file.find("cpu_affinity")) process.cpu_affinity = read_cpus(*item);
   if (const auto item = file.find("nice")) process.nice = static_cast<int>(item->integer(-20, 19));
   if (const auto item = file.find("user")) {
@@ -185,18 +164,16 @@ std::string guess_state_dir(const std::string& directory) try {
 
 Config load_config(const std::string& directory, const std::optional<std::string>& node) {
   const auto [file, producer, own_folder] = read_main_file(directory, node);
-  for (const char* key : {"prometheus", "ldms"}) {
-    if (const auto item = file.find(key)) item->refuse("this release does not have that yet");
-  }
   file.allow_keys({"producer", "component_id", "state_dir", "root", "user", "cpu_affinity", "nice",
-                   "journal", "listen", "forward", "security", "stores"});
+                   "journal", "listen", "forward", "security", "stores", "prometheus", "ldms"});
 
   Config config{.process = read_process(file, directory), .pipeline = {.producer = producer}};
   PipelineConfig& pipeline = config.pipeline;
-  if (const auto item = file.find("root")) config.root = read_path(*item, directory);
+  if (const auto item = file.find("root")) config.root = item->path(directory);
   if (const auto item = file.find("component_id")) pipeline.component_id = item->integer(0);
-  pipeline.journal_size =
-      config.process.listen.empty() ? node_journal_size : collector_journal_size;
+  config.ldms_items.section = file.find("ldms");
+  pipeline.collects = collects(file);
+  pipeline.journal_size = pipeline.collects ? collector_journal_size : node_journal_size;
   if (const auto section = file.find("journal")) {
     section->allow_keys({"max_size"});
     if (const auto item = section->find("max_size")) {
@@ -208,6 +185,14 @@ Config load_config(const std::string& directory, const std::optional<std::string
   if (const auto list = file.find("stores")) pipeline.stores = read_stores(*list, directory);
   read_sampler_files(directory, own_folder, config);
   return config;
+}
+
+void add_port(ProcessConfig& process, const Port& port, const Item& item) {
+  for (const Port& other : process.ports) {
+    if (other.endpoint == port.endpoint)
+      item.refuse(port.endpoint.text() + " is listened on twice");
+  }
+  process.ports.push_back(port);
 }
 
 std::string find_state_dir(const std::string& directory) try {

@@ -1,26 +1,18 @@
 // A daemon's configuration, checked and with its defaults filled in (tesserad.json(5)).
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "core/base/clock.hpp"
+#include "core/config/document.hpp"
+#include "core/config/endpoint.hpp"
 #include "core/plugin/settings.hpp"
 
 namespace tessera {
-
-struct Endpoint {
-  std::string host;  ///< A name or an address, without brackets.
-  uint16_t port = 0;
-
-  std::string text() const {
-    const bool ipv6 = host.find(':') != std::string::npos;
-    return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
-  }
-  bool operator==(const Endpoint&) const = default;
-};
 
 struct ForwardConfig {
   std::vector<Endpoint> to;  ///< Empty if the daemon does not forward.
@@ -63,10 +55,20 @@ struct SamplerConfig {
   bool operator==(const SamplerConfig&) const = default;
 };
 
+/// An address that the daemon listens on.
+struct Port {
+  enum class Service : uint8_t { native, prometheus, ldms };
+
+  Service service = Service::native;
+  Endpoint endpoint;
+
+  bool operator==(const Port&) const = default;
+};
+
 /// What only a restart can change.
 struct ProcessConfig {
   std::string state_dir;
-  std::vector<Endpoint> listen;
+  std::vector<Port> ports;
   std::string user;
   std::vector<int> cpu_affinity;
   std::optional<int> nice;
@@ -78,10 +80,12 @@ struct ProcessConfig {
 struct PipelineConfig {
   std::string producer;
   std::optional<uint64_t> component_id;
+  bool collects = false;  ///< It takes the samples of other machines.
   uint64_t journal_size = 0;
   ForwardConfig forward;
   std::vector<std::string> keys;  ///< The secrets themselves. Empty for links without TLS.
   std::vector<StoreConfig> stores;
+  std::string ldms;  ///< Packed by transport/ldms, which alone can read it. Empty if unused.
 
   bool operator==(const PipelineConfig&) const = default;
 };
@@ -93,6 +97,12 @@ struct PassedOver {
   bool surprising = false;  ///< Worth a line in the log.
 };
 
+/// The values of the key `ldms`, which the core leaves to transport/ldms.
+struct LdmsItems {
+  std::optional<Item> section;
+  std::map<std::string, Item> by_sampler;
+};
+
 struct Config {
   ProcessConfig process;
   PipelineConfig pipeline;
@@ -100,6 +110,7 @@ struct Config {
   std::vector<SamplerConfig> samplers;
   std::vector<PassedOver> passed_over;
   std::vector<std::string> broken_plugins;  ///< They crash or hang when they are loaded.
+  LdmsItems ldms_items;
 };
 
 constexpr const char* default_config_dir = "/etc/tessera";
@@ -108,6 +119,9 @@ constexpr size_t max_samplers = 256;
 /// Reads the configuration of `node`, or of this machine. Throws UsageError, which names the
 /// file, the line and the cause.
 Config load_config(const std::string& directory, const std::optional<std::string>& node = {});
+
+/// Adds a port, and blames `item` if the address is in use for another.
+void add_port(ProcessConfig& process, const Port& port, const Item& item);
 
 /// Reads no more than it takes to find the running daemon, even from a file that has since been
 /// spoilt.
@@ -119,8 +133,8 @@ inline auto members(Setting& x) {
 inline auto members(UncheckedOptions& x) {
   return std::tie(x.words, x.directory);
 }
-inline auto members(Endpoint& x) {
-  return std::tie(x.host, x.port);
+inline auto members(Port& x) {
+  return std::tie(x.service, x.endpoint);
 }
 inline auto members(ForwardConfig& x) {
   return std::tie(x.to, x.every, x.timeout, x.spread);
@@ -129,7 +143,8 @@ inline auto members(StoreConfig& x) {
   return std::tie(x.name, x.plugin, x.path, x.settings);
 }
 inline auto members(PipelineConfig& x) {
-  return std::tie(x.producer, x.component_id, x.journal_size, x.forward, x.keys, x.stores);
+  return std::tie(x.producer, x.component_id, x.collects, x.journal_size, x.forward, x.keys,
+                  x.stores, x.ldms);
 }
 
 }  // namespace tessera

@@ -140,6 +140,10 @@ bool Item::is_list() const {
   return value_->isArray();
 }
 
+bool Item::is_object() const {
+  return value_->isObject();
+}
+
 std::vector<Item> Item::items() const {
   if (!is_list()) return {*this};
   std::vector<Item> list;
@@ -158,6 +162,12 @@ std::string Item::text() const {
   const std::string written = value_->asString();
   if (written.find('\0') != std::string::npos) refuse("the text holds a NUL character");
   return blamed([&] { return expand_variables(written); });
+}
+
+std::string Item::path(const std::string& directory) const {
+  const std::string typed = text();
+  if (typed.empty()) refuse("the path is empty");
+  return absolute_path(typed, directory);
 }
 
 std::string Item::text_or_number() const {

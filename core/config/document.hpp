@@ -42,6 +42,7 @@ class Item {
 
   bool is_boolean() const;
   bool is_list() const;
+  bool is_object() const;
   /// A list's items, or else this alone.
   std::vector<Item> items() const;
 
@@ -51,6 +52,8 @@ class Item {
   bool boolean() const;
   Nanos duration(Nanos least = Nanos::min(), Nanos most = Nanos::max()) const;
   int64_t size(int64_t least = 0) const;
+  /// Made absolute, taking a relative one from `directory`.
+  std::string path(const std::string& directory) const;
   /// A number as it was written, or text.
   std::string text_or_number() const;
 

@@ -69,6 +69,31 @@ bool HostList::contains(std::string_view host) const {
                      [&](const Pattern& pattern) { return matches(pattern, 0, host); });
 }
 
+std::vector<std::string> HostList::expand(size_t limit) const {
+  std::vector<std::string> all;
+  for (const Pattern& pattern : patterns_) {
+    std::vector<std::string> names(1);
+    for (const Piece& piece : pattern) {
+      std::vector<std::string> longer;
+      const auto add = [&](std::string name) {
+        if (all.size() + longer.size() == limit) fail<UsageError>("it names over {} hosts", limit);
+        longer.push_back(std::move(name));
+      };
+      for (const std::string& name : names) {
+        if (piece.ranges.empty()) add(name + piece.literal);
+        for (const auto [first, last, width] : piece.ranges) {
+          for (uint64_t step = 0; step <= last - first; ++step) {
+            add(fmt::format("{}{}{:0{}}", name, piece.literal, first + step, width));
+          }
+        }
+      }
+      names = std::move(longer);
+    }
+    all.insert(all.end(), names.begin(), names.end());
+  }
+  return all;
+}
+
 bool HostList::matches(const Pattern& pattern, size_t index, std::string_view rest) {
   const Piece& piece = pattern[index];
   if (!rest.starts_with(piece.literal)) return false;

@@ -16,6 +16,9 @@ class HostList {
 
   bool contains(std::string_view host) const;
 
+  /// Every name, in order. Throws UsageError if there are more than `limit`.
+  std::vector<std::string> expand(size_t limit) const;
+
  private:
   struct Range {
     uint64_t first;

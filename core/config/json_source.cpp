@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tessera/utf8.hpp>
+
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 

@@ -145,7 +145,7 @@ void read_sampler_file(const std::string& name, const std::string& path,
                        const std::string& directory, Config& config) {
   const Item file = Item::read_file(path);
   file.allow_keys({"plugin", "interval", "offset", "timeout", "enabled", "isolate", "max_memory",
-                   "nodes", "options"});
+                   "nodes", "options", "ldms"});
   if (name.size() > max_name_bytes || name.starts_with("tessera_")) {
     file.refuse(
         fmt::format("rename the file: an instance's name has at most {} bytes, and does "
@@ -180,6 +180,7 @@ void read_sampler_file(const std::string& name, const std::string& path,
   if (config.samplers.size() == max_samplers) {
     file.refuse(fmt::format("a node runs at most {} samplers", max_samplers));
   }
+  if (const auto item = file.find("ldms")) config.ldms_items.by_sampler.emplace(name, *item);
   config.samplers.push_back(std::move(sampler));
 }
 

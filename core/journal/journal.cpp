@@ -48,7 +48,7 @@ Cursor& Journal::cursor(const std::string& sink) {
 }
 
 bool Journal::append(const Sample& sample) {
-  if (!ledger_.enter(sample.set, sample.seq)) return false;
+  if (!ledger_.enter(sample.set, sample.seq, sample.time)) return false;
   const size_t size_before = block_.size();
   const size_t overhead_before = encoder_.overhead();
   encoder_.add(sample, block_);

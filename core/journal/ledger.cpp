@@ -33,11 +33,12 @@ Nanos load_time(ByteReader& input) {
 
 }  // namespace
 
-bool Ledger::enter(const SetPtr& set, uint64_t seq) {
+bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
   Epoch& epoch = epoch_of(set);
   epoch.entered = now_;
   if (seq > epoch.held.highest() + 1) epoch.last_gap = now_;
   if (epoch.held.add(seq, seq) == 0) return false;
+  epoch.last_time = time;
   if (epoch.held.ranges().size() > max_ranges) epoch.given_up += epoch.held.close_first_hole();
   return true;
 }
@@ -70,6 +71,14 @@ Ledger::Epoch& Ledger::epoch_of(const SetPtr& set) {
   by_declaration_.erase(epoch.declaration.get());
   epoch.declaration = set;
   return *(by_declaration_[set.get()] = &epoch);
+}
+
+Nanos Ledger::last_time(const std::string& producer, const std::string& set) const {
+  const auto sets = producers_.find(producer);
+  if (sets == producers_.end()) return 0ns;
+  const auto epochs = sets->second.find(set);
+  return epochs == sets->second.end() || epochs->second.empty() ? 0ns
+                                                                : epochs->second.back().last_time;
 }
 
 std::map<std::string, Ledger::Totals> Ledger::totals() const {
@@ -125,6 +134,7 @@ void Ledger::save(std::string& out) const {
         put_word(out, epoch.id);
         put_varint(out, epoch.entered.count());
         put_varint(out, epoch.last_gap.count());
+        put_varint(out, epoch.last_time.count());
         put_varint(out, epoch.given_up);
         save_ranges(out, epoch.held);
         save_ranges(out, epoch.dropped);
@@ -144,6 +154,7 @@ void Ledger::load(ByteReader& input) {
         epoch.id = input.word<uint64_t>();
         epoch.entered = load_time(input);
         epoch.last_gap = load_time(input);
+        epoch.last_time = load_time(input);
         epoch.given_up = input.varint();
         epoch.held = load_ranges(input);
         epoch.dropped = load_ranges(input);

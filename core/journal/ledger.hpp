@@ -21,11 +21,14 @@ class Ledger {
   };
 
   /// Enters a sample. False if it was entered before.
-  bool enter(const SetPtr& set, uint64_t seq);
+  bool enter(const SetPtr& set, uint64_t seq, Nanos time = {});
   void enter(const Loss& loss);
 
   /// The highest seq entered for the set's epoch, or 0.
   uint64_t highest(const SetPtr& set) { return epoch_of(set).held.highest(); }
+
+  /// The time of the last sample entered for a set, in the epoch that was last in use, or 0.
+  Nanos last_time(const std::string& producer, const std::string& set) const;
 
   std::map<std::string, Totals> totals() const;
 
@@ -43,6 +46,7 @@ class Ledger {
     uint64_t id = 0;
     Nanos entered{};
     Nanos last_gap{};
+    Nanos last_time{};
     SeqRanges held;
     SeqRanges dropped;
     uint64_t given_up = 0;  ///< Holes closed to stay within max_ranges.

@@ -73,7 +73,7 @@ Segment replay(const std::string& path, Segment segment, Ledger& ledger, const O
         ledger.enter(*entry.loss);
         ++segment.losses;
       } else {
-        ledger.enter(entry.sample->set, entry.sample->seq);
+        ledger.enter(entry.sample->set, entry.sample->seq, entry.sample->time);
         on_sample(*entry.sample);
       }
       ++segment.entries;

@@ -71,6 +71,15 @@ Schema peers_schema() {
            counter("repeats", "samples", "Samples from it that were already held")}};
 }
 
+Schema sources_schema() {
+  return {"tessera_sources",
+          {},
+          "source",
+          {ok(), text("state", 16, "State", Kind::gauge), gauge("sets", "", "Sets being read"),
+           counter("samples", "samples", "New samples from it"),
+           counter("skipped", "", "Reads that met a sample half written"), detail()}};
+}
+
 Schema producers_schema() {
   return {"tessera_producers",
           {},
@@ -99,20 +108,23 @@ Health::Health(const Producer& producer, Pipeline& pipeline, const host::Board& 
       samplers_(producer, samplers_schema()),
       sinks_(producer, sinks_schema()),
       peers_(producer, peers_schema()),
+      sources_(producer, sources_schema()),
       producers_(producer, producers_schema()) {}
 
 std::vector<HealthSet*> Health::measure(const worker::Roster& roster,
-                                        const ListenerStatus& listener) {
+                                        const ListenerStatus& listener,
+                                        const std::vector<SourceStatus>& sources) {
   const Moment now = Moment::now();
   const auto summaries = pipeline_.latest().summaries(now);
   measure_samplers(now, roster);
   measure_daemon(now, listener, summaries);
   measure_sinks(now);
   measure_peers(now, listener);
+  measure_sources(sources);
   measure_producers(now, summaries);
 
   std::vector<HealthSet*> sets = {&daemon_};
-  for (HealthSet* table : {&samplers_, &sinks_, &peers_, &producers_}) {
+  for (HealthSet* table : {&samplers_, &sinks_, &peers_, &sources_, &producers_}) {
     if (table->sample().set->row_count() > 0) sets.push_back(table);
   }
   return sets;
@@ -142,12 +154,14 @@ std::string Health::daemon_fault(Moment now) {
   if (journal.damaged_bytes() > 0 && now.steady - started_ < remembered) {
     return format_size(journal.damaged_bytes()) + " of the journal were damaged";
   }
-  if (!pipeline_.listens()) {
+  if (!pipeline_.config().collects) {
     const bool idle =
         samplers_.sample().set->row_count() == 0 && now.steady - started_ > longest_lag;
-    return idle ? "it neither samples nor listens" : "";
+    return idle ? "it neither samples nor collects" : "";
   }
-  if (journal.cursors().empty()) return "it listens, but neither stores nor forwards";
+  if (journal.cursors().empty() && !pipeline_.is_served) {
+    return "it listens, but neither stores nor forwards";
+  }
   if (journal.nearly_full()) return "the journal is nearly full, so peers must wait";
   bool fresh = now.steady - started_ < longest_silence;
   pipeline_.latest().for_each(now, [&](const Sample& sample, bool stale) {
@@ -215,6 +229,17 @@ void Health::measure_peers(Moment now, const ListenerStatus& listener) {
   for (const auto& [name, peer] : listener.peers) {
     peers_.fill_next_row(peer.address, peer.connections, (now.steady - peer.last_contact) / 1s,
                          peer.clock_skew / 1ms, peer.samples, peer.repeats);
+  }
+}
+
+void Health::measure_sources(const std::vector<SourceStatus>& sources) {
+  std::vector<std::string> names;
+  names.reserve(sources.size());
+  for (const SourceStatus& source : sources) names.push_back(source.name);
+  sources_.begin(std::move(names));
+  for (const SourceStatus& source : sources) {
+    sources_.fill_next_row(source.fault.empty(), source.connected ? "connected" : "dialling",
+                           source.sets, source.samples, source.skipped, source.fault);
   }
 }
 

@@ -24,6 +24,16 @@ struct ListenerStatus {
   uint64_t refused = 0;
 };
 
+/// A daemon that this one pulls from.
+struct SourceStatus {
+  std::string name;
+  bool connected = false;
+  std::string fault;  ///< Why it is not connected, or why a set of its cannot be read.
+  uint64_t sets = 0;
+  uint64_t samples = 0;
+  uint64_t skipped = 0;
+};
+
 /// The daemon's account of itself, as ordinary sets (tessera-health(7)). It alone decides what
 /// counts as wrong: `ok` is 0 in each such row.
 class Health {
@@ -31,7 +41,8 @@ class Health {
   Health(const Producer& producer, Pipeline& pipeline, const host::Board& board);
 
   /// Fills the sets, and returns those that have anything to say.
-  std::vector<HealthSet*> measure(const worker::Roster& roster, const ListenerStatus& listener);
+  std::vector<HealthSet*> measure(const worker::Roster& roster, const ListenerStatus& listener,
+                                  const std::vector<SourceStatus>& sources);
 
  private:
   void measure_daemon(Moment now, const ListenerStatus& listener,
@@ -40,6 +51,7 @@ class Health {
   void measure_samplers(Moment now, const worker::Roster& roster);
   void measure_sinks(Moment now);
   void measure_peers(Moment now, const ListenerStatus& listener);
+  void measure_sources(const std::vector<SourceStatus>& sources);
   void measure_producers(Moment now, const std::map<std::string, Latest::Summary>& summaries);
 
   Pipeline& pipeline_;
@@ -49,6 +61,7 @@ class Health {
   HealthSet samplers_;
   HealthSet sinks_;
   HealthSet peers_;
+  HealthSet sources_;
   HealthSet producers_;
 };
 

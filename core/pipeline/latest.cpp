@@ -17,7 +17,7 @@ bool is_newer(const Sample& offered, const Sample& held, Moment now) {
 
 }  // namespace
 
-void Latest::offer(const Sample& sample, Nanos delay, Moment now) {
+std::optional<Nanos> Latest::offer(const Sample& sample, Nanos delay, Moment now) {
   const auto known = by_declaration_.find(sample.set.get());
   SetRecord* record = known != by_declaration_.end() ? known->second : nullptr;
   if (record == nullptr) {
@@ -25,17 +25,17 @@ void Latest::offer(const Sample& sample, Nanos delay, Moment now) {
     record = &producer.sets[sample.set->name];
     record->producer = &producer;
   }
-  note_run(*record->producer, sample, now.steady);
+  if (sample.set->producer.run != 0) note_run(*record->producer, sample, now.steady);
 
   Sample& held = record->sample;
-  if (held.set && !is_newer(sample, held, now)) return;
+  if (held.set && !is_newer(sample, held, now)) return std::nullopt;
   if (held.set != sample.set) {
     by_declaration_.erase(held.set.get());
     by_declaration_[sample.set.get()] = record;
   }
   held = sample;
   const Nanos lateness = std::max(0ns, now.wall - sample.time - tolerated_skew);
-  record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
+  return record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
 }
 
 /// After a restart one run ends before the next begins. Two nodes of one name take turns.

@@ -23,7 +23,8 @@ class Latest {
   };
 
   /// Keeps the sample unless a newer one is held. `delay` is how long its route may hold it back.
-  void offer(const Sample& sample, Nanos delay, Moment now);
+  /// Returns when it will be stale, by the steady clock, if it is kept.
+  std::optional<Nanos> offer(const Sample& sample, Nanos delay, Moment now);
 
   /// In order of producer and set.
   void for_each(Moment now, const std::function<void(const Sample&, bool stale)>& visit) const;

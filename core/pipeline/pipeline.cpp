@@ -14,12 +14,11 @@ std::vector<std::string> sink_names(const PipelineConfig& config) {
 
 }  // namespace
 
-Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir, bool listens,
+Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir,
                    const std::list<Library>& store_libraries, std::function<void()> on_readable)
     : config_(std::move(config)),
-      listens_(listens),
       journal_(
-          {journal_dir, config_.journal_size, listens || !config_.stores.empty()},
+          {journal_dir, config_.journal_size, config_.collects || !config_.stores.empty()},
           sink_names(config_),
           [this, now = Moment::now()](const Sample& sample) {
             // As if it had come when it was taken.
@@ -35,7 +34,8 @@ Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir, bool l
 
 bool Pipeline::take(const Sample& sample, Nanos delay, Moment now) {
   if (!journal_.append(sample)) return false;
-  latest_.offer(sample, delay, now);
+  const std::optional<Nanos> stale_at = latest_.offer(sample, delay, now);
+  if (stale_at && on_latest) on_latest(sample, *stale_at);
   return true;
 }
 
@@ -44,7 +44,9 @@ void Pipeline::drain_rings() {
   if (!journal_.fault().empty() && !journal_.flush()) return;
   const Moment now = Moment::now();
   for (host::RingReader& ring : rings_) {
-    ring.read([this, &now](const Sample& sample) { take_local(sample, now); });
+    ring.read([this, &now](const Sample& sample) {
+      take_local(reshape ? reshape(sample) : sample, now);
+    });
   }
   if (!journal_.flush()) return;
   for (host::RingReader& ring : rings_) ring.release();

@@ -14,8 +14,16 @@ namespace tessera::pipeline {
 class Pipeline {
  public:
   /// `store_libraries` holds one for each configured store. `on_readable` is the journal's.
-  Pipeline(PipelineConfig config, const std::string& journal_dir, bool listens,
+  Pipeline(PipelineConfig config, const std::string& journal_dir,
            const std::list<Library>& store_libraries, std::function<void()> on_readable);
+
+  /// If set, gives what to publish in place of a sample of this node's.
+  std::function<const Sample&(const Sample&)> reshape;
+  /// If set, hears of each sample that becomes its set's latest, and when it will be stale.
+  std::function<void(const Sample&, Nanos stale_at)> on_latest;
+
+  /// Whether other monitors read the latest values, which makes a store needless.
+  bool is_served = false;
 
   /// False if the sample was a repeat. `delay` is how long its route may hold a sample back.
   bool take(const Sample& sample, Nanos delay, Moment now);
@@ -29,7 +37,6 @@ class Pipeline {
   bool stores_finished() const;
 
   const PipelineConfig& config() const { return config_; }
-  bool listens() const { return listens_; }
   journal::Journal& journal() { return journal_; }
   Latest& latest() { return latest_; }
   Admission& admission() { return admission_; }
@@ -38,7 +45,6 @@ class Pipeline {
   void take_local(const Sample& sample, Moment now);
 
   PipelineConfig config_;
-  bool listens_;
   Latest latest_;
   journal::Journal journal_;
   Admission admission_{journal_};

@@ -7,12 +7,20 @@ namespace {
 
 using journal::Cursor;
 
-constexpr Nanos commit_every = 250ms;
+constexpr Nanos usual_commit_every = 250ms;
 constexpr Nanos idle_commit_every = 1min;
 /// Or an idle store would look stuck, in the instant when a sample comes.
 constexpr Nanos longest_sleep = 20s;
 /// A store keeps what it has prepared until it is closed, so it is closed now and then.
 constexpr size_t max_layouts = 4096;
+
+/// A store whose commits are dear has the option commit_every. Past 10 s it would look stuck.
+Nanos commit_interval(const Settings& settings) {
+  for (const Setting& setting : settings) {
+    if (setting.name == "commit_every") return std::clamp<Nanos>(Nanos(setting.number), usual_commit_every, 10s);
+  }
+  return usual_commit_every;
+}
 
 }  // namespace
 
@@ -57,12 +65,13 @@ void StoreRunner::run() {
 void StoreRunner::serve() {
   StoreInstance store(library_, config_.name, config_.settings);
   resume(store);
+  const Nanos commit_every = commit_interval(config_.settings);
   Batch batch{.first_byte = reader_.bytes_read()};
   // The first commit comes at once, and shows whether the store works.
   Nanos last_commit = steady_now() - idle_commit_every;
   while (true) {
     const bool stopping = stopping_;
-    const bool caught_up = write(store, batch, steady_now() + commit_every);
+    const bool caught_up = write(store, batch, steady_now() + usual_commit_every);
     const bool done =
         (stopping && caught_up) || out_of_time() || store.layout_count() > max_layouts;
     const bool moved = reader_.position() != cursor_.state().kept;

@@ -22,7 +22,7 @@ struct Setup {
   uint64_t run = 0;
   std::string journal_dir;
   std::string user;
-  uint32_t listener_count = 0;
+  std::vector<Port> listeners;  ///< One for each inherited listener.
 };
 
 /// Comes with the ring's descriptor.
@@ -67,7 +67,7 @@ using Order = std::variant<Setup, AddRing, Roster, Reply, Stop>;
 using Report = std::variant<Ready, Request>;
 
 inline auto members(Setup& x) {
-  return std::tie(x.pipeline, x.run, x.journal_dir, x.user, x.listener_count);
+  return std::tie(x.pipeline, x.run, x.journal_dir, x.user, x.listeners);
 }
 inline auto members(SamplerStatus& x) {
   return std::tie(x.name, x.plugin, x.slot, x.state, x.detail, x.isolated, x.pid, x.faults,

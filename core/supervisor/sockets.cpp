@@ -52,9 +52,9 @@ int with_control_address(const std::string& state_dir, Use use) {
 
 }  // namespace
 
-std::vector<Fd> listen_on(const std::vector<Endpoint>& endpoints) {
-  std::vector<Fd> listeners;
-  for (const Endpoint& endpoint : endpoints) {
+std::vector<BoundPort> listen_on(const std::vector<Port>& ports) {
+  std::vector<BoundPort> listeners;
+  for (const auto& [service, endpoint] : ports) {
     const addrinfo hints{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* first = nullptr;
     const std::string port = std::to_string(endpoint.port);
@@ -62,6 +62,10 @@ std::vector<Fd> listen_on(const std::vector<Endpoint>& endpoints) {
       fail("cannot listen on {}: {}", endpoint.text(), gai_strerror(error));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+    const auto on_same_port = [number = endpoint.port](const Port& one) {
+      return one.endpoint.port == number;
+    };
+    const bool shares_port = std::count_if(ports.begin(), ports.end(), on_same_port) > 1;
     const size_t before = listeners.size();
     std::vector<std::string_view> tried;
     for (const addrinfo* address = first; address != nullptr; address = address->ai_next) {
@@ -69,8 +73,8 @@ std::vector<Fd> listen_on(const std::vector<Endpoint>& endpoints) {
       if (std::find(tried.begin(), tried.end(), bytes) != tried.end()) continue;
       tried.push_back(bytes);
       // A name such as localhost may have an address of a family that this machine lacks.
-      if (Fd listener = listen_at(*address, endpoints.size() > 1)) {
-        listeners.push_back(std::move(listener));
+      if (Fd listener = listen_at(*address, shares_port)) {
+        listeners.push_back({{service, endpoint}, std::move(listener)});
       } else if (errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL) {
         throw_errno("cannot listen on " + endpoint.text());
       }
@@ -104,6 +108,20 @@ Fd connect_to_control(const std::string& state_dir) {
   if (result == 0) return connection;
   if (errno == ENOENT || errno == ECONNREFUSED) fail("no daemon is running in {}", state_dir);
   throw_errno("cannot reach the daemon at " + state_dir + control_name);
+}
+
+/// sd_notify(3) is one datagram, which is not worth a library on every node.
+void notify_ready() {
+  const char* name = getenv("NOTIFY_SOCKET");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (name == nullptr || strlen(name) > sizeof address.sun_path) return;
+  const size_t length = std::string_view(name).copy(address.sun_path, sizeof address.sun_path);
+  if (name[0] == '@') address.sun_path[0] = '\0';  // the abstract name space
+  const Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  constexpr std::string_view ready = "READY=1";
+  sendto(sender.get(), ready.data(), ready.size(), MSG_DONTWAIT,
+         reinterpret_cast<const sockaddr*>(&address),
+         static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length));
 }
 
 }  // namespace tessera

@@ -10,8 +10,13 @@
 
 namespace tessera {
 
-/// A listener for each address that each endpoint's host has.
-std::vector<Fd> listen_on(const std::vector<Endpoint>& endpoints);
+struct BoundPort {
+  Port port;
+  Fd socket;
+};
+
+/// A listener for each address that each port's host has.
+std::vector<BoundPort> listen_on(const std::vector<Port>& ports);
 
 /// Only this user can connect to it. The caller must hold the state directory's lock.
 Fd listen_for_control(const std::string& state_dir);
@@ -19,5 +24,8 @@ void remove_control_socket(const std::string& state_dir);
 
 /// Throws if no daemon runs there.
 Fd connect_to_control(const std::string& state_dir);
+
+/// Tells systemd, if it asked to be told, that the daemon is up.
+void notify_ready();
 
 }  // namespace tessera

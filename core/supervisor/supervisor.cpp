@@ -8,12 +8,10 @@
 #include <csignal>
 
 #include "core/base/error.hpp"
-#include "core/base/files.hpp"
 #include "core/base/layout.hpp"
 #include "core/base/random.hpp"
 #include "core/base/text.hpp"
 #include "core/supervisor/manners.hpp"
-#include "core/supervisor/sockets.hpp"
 
 namespace tessera::supervisor {
 namespace {
@@ -45,16 +43,16 @@ bool has_store_in(const Config& config, const std::string& directory) {
 
 }  // namespace
 
-Supervisor::Supervisor(const std::string& config_dir)
+Supervisor::Supervisor(std::function<Config()> load)
     : signals_(catch_signals()),
-      config_dir_(absolute_path(config_dir)),
-      config_(load_config(config_dir_)),
+      load_(std::move(load)),
+      config_(load_()),
       run_(random_u64()),
       state_dir_(config_.process.state_dir),
       paused_(state_dir_.load_paused()),
       board_(host::Board::create()),
       doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      listeners_(listen_on(config_.process.listen)),
+      listeners_(listen_on(config_.process.ports)),
       hosts_(board_.get(), doorbell_.get()) {
   if (!doorbell_) throw_errno("cannot make an eventfd");
   raise_open_file_limit();
@@ -63,10 +61,12 @@ Supervisor::Supervisor(const std::string& config_dir)
   control_ = listen_for_control(state_dir_.path());
 
   std::vector<int> inherited = {board_.get(), doorbell_.get(), control_.get()};
-  for (const Fd& listener : listeners_) inherited.push_back(listener.get());
-  worker_.emplace(worker::Setup{config_.pipeline, run_, state_dir_.journal_dir(),
-                                config_.process.user, static_cast<uint32_t>(listeners_.size())},
-                  std::move(inherited));
+  worker::Setup setup{config_.pipeline, run_, state_dir_.journal_dir(), config_.process.user};
+  for (const auto& [port, socket] : listeners_) {
+    inherited.push_back(socket.get());
+    setup.listeners.push_back(port);
+  }
+  worker_.emplace(std::move(setup), std::move(inherited));
   log("version {} is starting as {}, with {} samplers and {} stores", version(),
       config_.pipeline.producer, config_.samplers.size(), config_.pipeline.stores.size());
   adopt(config_);
@@ -173,9 +173,11 @@ void Supervisor::answer_when_done() {
 }
 
 worker::Reply Supervisor::reload() try {
-  Config config = load_config(config_dir_);
+  Config config = load_();
   if (config.process != config_.process) {
-    throw UsageError("state_dir, listen, user, cpu_affinity and nice change only with a restart");
+    throw UsageError(
+        "state_dir, user, cpu_affinity, nice and the addresses to listen on change only with a "
+        "restart");
   }
   adopt(std::move(config));
   const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());

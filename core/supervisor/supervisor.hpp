@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+
 #include "core/supervisor/host_pool.hpp"
+#include "core/supervisor/sockets.hpp"
 #include "core/supervisor/state_dir.hpp"
 #include "core/supervisor/worker_process.hpp"
 
@@ -10,7 +13,8 @@ namespace tessera::supervisor {
 /// and runs the worker and the plugin hosts. It parses nothing from the network.
 class Supervisor {
  public:
-  explicit Supervisor(const std::string& config_dir);
+  /// `load` reads the configuration, now and at each reload.
+  explicit Supervisor(std::function<Config()> load);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();
@@ -27,14 +31,14 @@ class Supervisor {
   void adopt(Config config);
 
   Fd signals_;
-  std::string config_dir_;
+  std::function<Config()> load_;
   Config config_;
   uint64_t run_;
   StateDir state_dir_;
   std::set<std::string> paused_;
   Fd board_;
   Fd doorbell_;
-  std::vector<Fd> listeners_;
+  std::vector<BoundPort> listeners_;
   Fd control_;
   HostPool hosts_;
   std::optional<WorkerProcess> worker_;

@@ -6,6 +6,7 @@
 
 #include "core/base/layout.hpp"
 #include "core/base/pack.hpp"
+#include "core/supervisor/sockets.hpp"
 
 namespace tessera::supervisor {
 namespace {
@@ -77,7 +78,7 @@ std::vector<worker::Request> WorkerProcess::take_requests() try {
   while (const auto message = channel_ ? channel_->receive() : std::nullopt) {
     const auto report = unpack<worker::Report>(message->bytes);
     if (const auto* request = std::get_if<worker::Request>(&report)) requests.push_back(*request);
-    ever_ready_ = true;
+    if (!std::exchange(ever_ready_, true)) notify_ready();
   }
   return requests;
 } catch (const FormatError&) {

@@ -43,6 +43,7 @@ TEST_CASE("however the wall clock steps, ticks stay half an interval to one and 
 
 TEST_CASE("a ring loses nothing when its writer or its reader is replaced") {
   RandomSamples source(2);
+  source.with_app_ids = false;
   const Fd memory = host::Ring::create();
   std::optional<host::RingWriter> writer(copy_of(memory));
   std::optional<host::RingReader> reader(copy_of(memory));
@@ -109,6 +110,7 @@ TEST_CASE("a ring frees the definitions that it has passed") {
 
 TEST_CASE("a ring that was written over is dropped, and goes on") {
   RandomSamples source(3);
+  source.with_app_ids = false;
   const Fd memory = host::Ring::create();
   const Mapping raw(memory.get(), 4096, PROT_READ | PROT_WRITE);
   host::RingWriter writer(copy_of(memory));

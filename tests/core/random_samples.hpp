@@ -9,7 +9,7 @@ namespace tessera::test {
 
 inline bool same_sample(const Sample& a, const Sample& b) {
   return *a.set == *b.set && a.seq == b.seq && a.time == b.time && a.duration == b.duration &&
-         a.job_id == b.job_id && a.words == b.words;
+         a.job_id == b.job_id && a.app_id == b.app_id && a.words == b.words;
 }
 
 inline SetPtr plain_set(const std::string& name, size_t values, uint64_t epoch = 1,
@@ -28,6 +28,9 @@ class RandomSamples {
  public:
   explicit RandomSamples(uint64_t seed) : random_(seed), sets_(4) {}
 
+  /// Plugins give none.
+  bool with_app_ids = true;
+
   uint64_t below(uint64_t limit) { return random_() % limit; }
 
   const Sample& next() {
@@ -38,7 +41,7 @@ class RandomSamples {
     sample.time = below(20) == 0 ? Nanos(random_() >> 3) : sample.time + 1s + Nanos(below(99'999));
     sample.duration = Nanos(below(1'000'000));
     if (below(20) == 0) sample.job_id = std::string(below(3) * 127, 'j');
-    if (below(20) == 0) sample.app_id = below(2) * random_();
+    if (with_app_ids && below(20) == 0) sample.app_id = below(2) * random_();
 
     const size_t cells = sample.set->cell_count();
     for (size_t changes = cells == 0 ? 0 : below(cells + 1); changes > 0; --changes) {

@@ -6,7 +6,7 @@ tessera_test_library(trial_sampler SOURCES site/trial_sampler.cpp)
 tessera_test_library(slow_store SOURCES site/slow_store.cpp)
 tessera_test_library(wall_step SOURCES site/wall_step.cpp)
 
-add_library(test_site STATIC site/daemon.cpp site/network.cpp site/stored.cpp)
+add_library(test_site STATIC site/daemon.cpp site/ldmsd.cpp site/network.cpp site/stored.cpp)
 target_link_libraries(test_site PUBLIC test_support tessera_transport PRIVATE SQLite::SQLite3)
 add_dependencies(test_site tesserad tessera tessera-query trial_sampler slow_store wall_step)
 

@@ -2,8 +2,9 @@ if(NOT TESSERA_DAEMON)
   return()
 endif()
 
-add_library(fuzz_targets STATIC targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC test_support tessera_transport)
+add_library(fuzz_targets STATIC peer_targets.cpp targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC test_support tessera_ldms tessera_ldms_import
+                      tessera_prometheus)
 foreach(plugin meminfo vmstat loadavg cpustat netdev diskstats interrupts pressure)
   add_dependencies(fuzz_targets plugin_${plugin})
 endforeach()

@@ -16,4 +16,7 @@ struct FuzzTarget {
 
 const std::vector<FuzzTarget>& fuzz_targets();
 
+/// Those among them for what other monitors send or have written.
+std::vector<FuzzTarget> peer_targets();
+
 }  // namespace tessera::test

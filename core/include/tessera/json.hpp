@@ -8,32 +8,15 @@
 #include <vector>
 
 #include <tessera/csv.hpp>
+#include <tessera/utf8.hpp>
 
 namespace tessera {
-
-/// Bytes in the well-formed UTF-8 character that `text` begins with, or 0 if it is none.
-inline size_t utf8_character_bytes(std::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (text.empty()) return 0;
-  if (byte(0) < 0x80) return 1;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
-  const size_t length = byte(0) < 0xe0 ? 2 : byte(0) < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  uint32_t code = byte(0) & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte(i) & 0x3fU);
-  }
-  constexpr uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
-}
 
 /// Appends a JSON string that is also safe on a terminal. A byte that is not UTF-8 becomes U+FFFD.
 inline void append_json_text(std::string& out, std::string_view text) {
   out += '"';
   while (!text.empty()) {
-    const size_t length = utf8_character_bytes(text);
+    const size_t length = utf8_length(text);
     const auto first = static_cast<unsigned char>(text[0]);
     // Terminals also obey the C1 controls, U+0080 to U+009F.
     const bool c1 = length == 2 && first == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;

@@ -151,6 +151,15 @@ std::string process_status(pid_t pid, const std::string& key) {
   return std::string(trim(text.substr(start, text.find('\n', start) - start)));
 }
 
+std::optional<std::string> find_program(const std::string& name) {
+  const char* path = getenv("PATH");
+  for (const std::string& folder :
+       split(std::string(path != nullptr ? path : "") + ":/usr/sbin", ':')) {
+    if (access((folder + "/" + name).c_str(), X_OK) == 0) return folder + "/" + name;
+  }
+  return std::nullopt;
+}
+
 bool is_alive(pid_t pid) {
   const std::string state = process_status(pid, "State");
   return !state.empty() && state[0] != 'Z';

@@ -72,6 +72,9 @@ class Daemon {
   std::string earlier_log_;
 };
 
+/// The path of a program that is on PATH, or in /usr/sbin.
+std::optional<std::string> find_program(const std::string& name);
+
 /// Whether a process exists and is no zombie.
 bool is_alive(pid_t pid);
 /// A line of /proc/PID/status, without its key.

@@ -1,11 +1,8 @@
-#include "apps/tessera/daemon_client.hpp"
+#include "apps/cli/daemon_client.hpp"
 
-#include "apps/tessera/commands.hpp"
 #include "core/base/channel.hpp"
 #include "core/base/files.hpp"
-#include "core/base/log.hpp"
 #include "core/base/pack.hpp"
-#include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/codec/decoder.hpp"
 #include "core/supervisor/sockets.hpp"
@@ -40,34 +37,6 @@ void for_each_sample(const control::Answer& answer,
   while (const codec::Entry entry = decoder.next(input)) {
     if (entry.sample != nullptr) visit(*entry.sample);
   }
-}
-
-int ctl_command(const Words& words) {
-  const Arguments arguments(
-      {.usage = "tessera ctl reload|pause NAME|resume NAME [--config DIR]",
-       .description =
-           "reload   applies a changed configuration, or keeps the old one if it is bad\n"
-           "pause    stops a sampler, and returns once its descriptors are closed\n"
-           "resume   starts it again",
-       .flags = {config_flag()},
-       .least_operands = 1,
-       .most_operands = 2},
-      words);
-  const std::string& verb = arguments.operands()[0];
-  control::Question question{
-      .topic = control::Topic::reload,
-      .names = {arguments.operands().begin() + 1, arguments.operands().end()}};
-  if (verb == "pause" || verb == "resume") {
-    question.topic = verb == "pause" ? control::Topic::pause : control::Topic::resume;
-    if (question.names.empty()) fail<UsageError>("{} needs the name of a sampler", verb);
-  } else if (verb != "reload") {
-    fail<UsageError>("there is no order '{}'{}", verb,
-                     suggestion(verb, {"reload", "pause", "resume"}));
-  } else if (!question.names.empty()) {
-    throw UsageError("reload takes no name");
-  }
-  log_line(ask_daemon(arguments, question).text);
-  return 0;
 }
 
 }  // namespace tessera::cli

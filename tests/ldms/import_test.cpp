@@ -1,0 +1,207 @@
+#include <list>
+#include <regex>
+
+#include "core/base/text.hpp"
+#include "tests/e2e/site/checks.hpp"
+#include "tests/ldms/peer.hpp"
+
+namespace tessera::test {
+namespace {
+
+/// One run of `tessera import-ldmsd`.
+struct Import {
+  explicit Import(const std::string& script, Words flags = {}) {
+    site.write("ldmsd.conf", script);
+    flags.insert(flags.begin(), {"import-ldmsd", site / "ldmsd.conf", "--output", site / "out"});
+    outcome = run_tessera(flags);
+  }
+
+  Json::Value file(const std::string& name) const {
+    return parse_json(slurp(site / ("out/" + name + ".json")));
+  }
+  Outcome check(const Words& environment = {}) const {
+    return run_tessera({"check", "--config", site / "out"}, environment);
+  }
+
+  Scratch site;
+  Outcome outcome;
+};
+
+constexpr const char* meminfo =
+    "load name=meminfo\nconfig name=meminfo producer=n instance=n/meminfo\nstart name=meminfo "
+    "interval=1s\n";
+
+TEST_CASE("a sampler's file keeps its variables, layouts and times") {
+  const Import import(
+      "env STEP=1.5s NODE=${HOSTNAME}\n"
+      "load name=procnetdev\n"
+      "config name=procnetdev producer=${NODE} instance=${NODE}/net \\  \n"
+      "\tcomponent_id=${ID} ifaces=lo,eth0 schema=net#1 perm=0444 colour=red  # a comment\n"
+      "start name=procnetdev interval=${STEP} offset=-2000\n"
+      "load name=procdiskstats\nconfig name=procdiskstats device=sda\n"
+      "start name=procdiskstats interval=${SLOW}\n"
+      "load name=vmstat\nload name=kgnilnd\nstart name=kgnilnd interval=1\n",
+      {"-x", "sock:411", "-a", "munge", "-A", "socket=/run/m"});
+  REQUIRE(import.outcome.status == 0);
+  CHECK(import.file("tesserad") ==
+        parse_json(R"({"producer": "${HOSTNAME}", "component_id": "${ID}", "ldms":
+      {"listen": ["0.0.0.0:411"], "auth": "munge", "munge_socket": "/run/m", "perm": "0444"}})"));
+  CHECK(import.file("plugins.d/net") ==
+        parse_json(R"({"plugin": "netdev", "interval": "1500ms", "offset": "-2ms",
+      "options": {"include": "lo,eth0"}, "ldms": {"layout": "procnetdev", "rows": "lo,eth0", "schema": "net#1"}})"));
+  CHECK(import.file("plugins.d/procdiskstats")["interval"] == "${SLOW}us");
+  CHECK(import.file("plugins.d/vmstat")["enabled"] == false);
+  for (const char* notice :
+       {"conf:3: Tessera has no such setting, so this is left out: colour=red",
+        "conf:6: procdiskstats becomes the plugin diskstats, whose columns differ",
+        "conf:9: 'vmstat' is not started", "conf:10: load is not translated",
+        "conf:11: start is not translated"}) {
+    CHECK_THAT(import.outcome.err, has_text(notice));
+  }
+  CHECK(import.check({"HOSTNAME=n1", "ID=4", "SLOW=10000000"}).status == 0);
+}
+
+TEST_CASE("an aggregator's file gives pulls with host lists, and stores") {
+  std::string script = "auth_add name=m plugin=munge\n";
+  for (const char* host : {"n08", "n09", "n10", "n12", "idle"}) {
+    script += fmt::format(
+        "prdcr_add name={0} host={0} port=411 xprt=sock type=active reconnect=20s\n", host);
+  }
+  const Import import(
+      script +
+      "prdcr_add name=l host=::1 port=412 xprt=rdma type=active interval=1000000 auth=m\n"
+      "prdcr_start_regex regex=^n[0-9]{2}$|l$\n"
+      "updtr_add name=u interval=1m offset=100000\nupdtr_prdcr_add name=u regex=.*\n"
+      "updtr_match_add name=u regex=^mem.*|stat$ match=schema\nupdtr_start name=u\n"
+      "load name=store_csv\nconfig name=store_csv path=/data altheader=1 rolltype=2 rollover=60\n"
+      "strgp_add name=a plugin=store_csv container=c schema=meminfo\nstrgp_start name=a\n"
+      "strgp_add name=b plugin=store_csv container=c schema=vmstat\nstrgp_metric_add name=b "
+      "metric=x\nstrgp_start name=b\n");
+  REQUIRE(import.outcome.status == 0);
+  CHECK(import.file("tesserad") == parse_json(R"({"ldms": {"pull": [
+      {"from": ["[::1]:412"], "auth": "munge", "reconnect": "1s", "interval": "60s", "offset": "100ms", "schemas": ["mem*", "*stat"]},
+      {"from": ["n[08-10]:411", "n12:411"], "auth": "none", "reconnect": "20s", "interval": "60s", "offset": "100ms", "schemas": ["mem*", "*stat"]}]},
+      "stores": [{"plugin": "csv", "options": {"layout": "ldms", "path": "/data", "container": "c", "altheader": true,
+      "roll_at": "60s", "roll_interval": "1d", "schemas": ["meminfo", "vmstat"]}}]})"));
+  CHECK_THAT(import.outcome.err, has_text(":6: this producer is not started") &&
+                                     has_text(":7: xprt=rdma is taken for sock") &&
+                                     has_text(":18: strgp_metric_add is not translated"));
+  CHECK(import.check().status == 0);
+}
+
+TEST_CASE("translated files run: a node's samples reach the aggregator's CSV") {
+  const Words address = split(free_address(), ':');
+  const Import node(std::string(meminfo) + "stop name=meminfo\nstart name=meminfo interval=100ms\n",
+                    {"-x", "sock:" + address[1] + ":" + address[0]});
+  const Scratch data;
+  const Import aggregator(fmt::format(
+      "prdcr_add name=p host={} port={} xprt=sock type=active reconnect=100ms\nprdcr_start name=p\n"
+      "updtr_add name=u interval=100ms\nupdtr_prdcr_add name=u regex=p\nupdtr_start name=u\nload "
+      "name=store_csv\n"
+      "config name=store_csv path={}\nstrgp_add name=s plugin=store_csv container=c "
+      "schema=meminfo\nstrgp_start name=s\n",
+      address[0], address[1], data.path()));
+  std::list<Process> daemons;
+  for (const Import* import : {&node, &aggregator}) {
+    Json::Value config = import->file("tesserad");
+    config["state_dir"] = "state";
+    import->site.write("out/tesserad.json", config.toStyledString());
+    daemons.emplace_back(Words{build_path("bin/tesserad"), "--config", import->site / "out"});
+  }
+  REQUIRE(eventually([&] {
+    return path_exists(data / "c/meminfo") && count_of(slurp(data / "c/meminfo"), ",n,0,0,0,") >= 3;
+  }));
+  CHECK(slurp(data / "c/meminfo")
+            .starts_with("#Time,Time_usec,ProducerName,component_id,job_id,app_id,MemTotal,"));
+  for (Process& daemon : daemons) {
+    daemon.signal(SIGTERM);
+    CHECK(daemon.wait().status == 0);
+  }
+}
+
+TEST_CASE("commands in a file are never run") {
+  const Scratch site;
+  const Import import(
+      fmt::format("env A=$(touch {0}/a | cat) B=`touch${{IFS}}{0}/b`\n", site.path()) + meminfo +
+      "config name=meminfo schema=${A}\n");
+  CHECK(import.outcome.status == 0);
+  CHECK_THAT(import.outcome.err, has_text(":1: the command is not run: set A"));
+  CHECK(import.file("plugins.d/meminfo")["ldms"]["schema"] == "${A}");
+  CHECK(list_directory(site.path()).empty());
+}
+
+TEST_CASE("a file as people save it gives the same result") {
+  const Import clean(meminfo);
+  const std::string variant = GENERATE(
+      "\xef\xbb\xbfload name=meminfo\r\nconfig name=meminfo producer=n "
+      "instance=n/meminfo\r\n\r\nstart name=meminfo interval=1s",
+      "  load\tname=meminfo \nconfig name=meminfo\\\n "
+      "producer=n\xc2\xa0instance=n/meminfo\n#\nstart name=meminfo interval=1sec\\");
+  const Import import(variant);
+  CHECK(import.file("plugins.d/meminfo") == clean.file("plugins.d/meminfo"));
+  CHECK(import.file("tesserad") == clean.file("tesserad"));
+}
+
+TEST_CASE("what cannot be translated is refused with line and cause, and nothing is written") {
+  const auto [line, cause] = GENERATE(table<std::string, std::string>({
+      {"lod name=x", "'lod' is no command"},
+      {"start name=vmstat interval=1s", "no plugin 'vmstat' is loaded"},
+      {"start name=meminfo interval=soon", "is not a time"},
+      {"start name=meminfo interval=1s offset=2s", "shorter than the interval"},
+      {"config name=meminfo producer=${A", "not closed"},
+      {"config name=meminfo producer=../x", "cannot name a producer"},
+      {"prdcr_add name=p xprt=sock port=1", "needs host="},
+      {"listen xprt=sock port=99999", "port 99999"},
+      {"listen xprt=sock port=411 auth=x", "no auth_add"},
+      {"include path=/nowhere/x.conf", "there is no file"},
+      {"updtr_start name=u", "no updater 'u'"},
+  }));
+  const Import import(meminfo + line);
+  CHECK(import.outcome.status == 2);
+  CHECK_THAT(import.outcome.err, has_text("ldmsd.conf:4: ") && has_text(cause));
+  CHECK_FALSE(path_exists(import.site / "out"));
+}
+
+TEST_CASE(
+    "included files give variables, names stay inside the folder, and nothing is overwritten") {
+  const Scratch other;
+  other.write("more.conf", "env STEP=2s\nload name=vmstat\n");
+  other.write("loop.conf", "include path=" + other / "loop.conf");
+  CHECK_THAT(Import("include path=" + other / "loop.conf").outcome.err, has_text("without end"));
+
+  const Import import("include path=" + other / "more.conf" +
+                      "\nload name=../../x plugin=meminfo\nconfig name=../../x instance=..\nstart "
+                      "name=../../x interval=${STEP}\n");
+  CHECK_THAT(import.outcome.err, has_text("more.conf:2: load is not translated: ldmsd skips it"));
+  CHECK(list_directory(import.site / "out/plugins.d") == Words{"meminfo.json"});
+  CHECK(import.file("plugins.d/meminfo")["interval"] == "2s");
+  const Outcome again =
+      run_tessera({"import-ldmsd", import.site / "ldmsd.conf", "--output", import.site / "out"});
+  CHECK(again.status == 2);
+  CHECK_THAT(again.err, has_text("holds a configuration already"));
+}
+
+TEST_CASE("each public configuration is translated and accepted, or refused with line and cause") {
+  if (!shared_path("ldms/configs")) SKIP_TEST(no_shared);
+  Words refused;
+  for (const std::string& name : list_directory(*shared_path("ldms/configs"))) {
+    if (!name.ends_with(".conf")) continue;
+    const Import import(slurp(*shared_path("ldms/configs/" + name)));
+    CAPTURE(name, import.outcome.err);
+    if (import.outcome.status != 0) {
+      CHECK(import.outcome.status == 2);
+      CHECK(std::regex_search(import.outcome.err, std::regex(R"(ldmsd\.conf:\d+: [^\n]+\n$)")));
+      refused.push_back(name);
+      continue;
+    }
+    const Outcome checked = import.check({"HOSTNAME=n1", "NID=n1", "COMPONENT_ID=1", "PROCTYPE=x86",
+                                          "SAMPLE_INTERVAL=1000000", "SAMPLE_OFFSET=0"});
+    CAPTURE(checked.err);
+    CHECK(checked.status == 0);
+  }
+  // One has only a store of events, and two name a secret's file that is not here.
+  CHECK(refused == Words{"ldms-kokkos.conf", "ldms-options-agg.conf", "ldms-options-sampler.conf"});
+}
+
+}  // namespace
+}  // namespace tessera::test

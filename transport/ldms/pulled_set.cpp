@@ -1,0 +1,118 @@
+#include "transport/ldms/pulled_set.hpp"
+
+#include <algorithm>
+
+#include "core/base/random.hpp"
+
+namespace tessera::ldms {
+
+std::shared_ptr<Intake::Track> Intake::track(const std::string& producer, const std::string& set) {
+  if (tracks_.size() >= sweep_at_) {
+    std::erase_if(tracks_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * tracks_.size() + 64;
+  }
+  std::weak_ptr<Track>& known = tracks_[{producer, set}];
+  std::shared_ptr<Track> found = known.lock();
+  if (!found)
+    known = found = std::make_shared<Track>(Track{random_u64(), 0, last_time(producer, set)});
+  return found;
+}
+
+PulledSet::PulledSet(Intake& intake, const Offer& offer, std::string host, Nanos read_every)
+    : intake_(intake),
+      key_(offer.key),
+      address_(offer.address),
+      metadata_size_(offer.metadata_size),
+      slot_size_(offer.slot_size),
+      slots_(offer.slots),
+      host_(std::move(host)),
+      read_every_(read_every) {
+  if (slots_ == 0 || slot_size_ < image::slot::header_size)
+    throw FormatError("it has no room for a sample");
+  if (offer.image_size() > max_image_size) {
+    fail<FormatError>("its {} bytes are over the limit of {}", offer.image_size(), max_image_size);
+  }
+}
+
+ReadRequest PulledSet::data_request() const {
+  const uint32_t skipped = reader_ ? metadata_size_ : 0;
+  return {key_, address_ + skipped, metadata_size_ - skipped + slots_ * slot_size_};
+}
+
+ReadRequest PulledSet::check_request() const {
+  return {key_, address_ + metadata_size_, SlotHead::size};
+}
+
+PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check) {
+  if (data.size() != data_request().size)
+    throw FormatError("a read gave the wrong number of bytes");
+  const std::string_view metadata = data.substr(0, reader_ ? 0 : metadata_size_);
+  Outcome outcome;
+  const std::vector<Candidate> found =
+      find_new(data.substr(metadata.size()), SlotHead::of(check), outcome);
+  if (found.empty()) return outcome;
+
+  const uint64_t generation = found.back().head.metadata_generation;
+  if (!reader_) {
+    reader_.emplace(metadata, host_);
+    track_ = intake_.track(reader_->producer(), reader_->set_name());
+    metadata_generation_ = generation;
+  } else if (generation != metadata_generation_) {
+    reader_.reset();
+    return {.read_again = true};
+  }
+  for (const auto& [head, slot] : found) {
+    const bool unseen = is_unseen(head, &head == &found.back().head);
+    last_ = head;
+    if (!unseen) continue;
+    const auto& samples = reader_->read(slot, track_->epoch, interval.value_or(read_every_));
+    track_->newest = head.time;
+    ++track_->seq;
+    for (Sample* sample : samples) {
+      sample->seq = track_->seq;
+      intake_.take(*sample, read_every_);
+      ++outcome.taken;
+    }
+  }
+  return outcome;
+}
+
+/// Oldest first.
+std::vector<PulledSet::Candidate> PulledSet::find_new(std::string_view slots, const SlotHead& later,
+                                                      Outcome& outcome) const {
+  const SlotHead first = SlotHead::of(slots);
+  // How far a ring moved on while it was copied. The slots that it passed may be torn.
+  const size_t moved = (size_t{later.newest % slots_} + slots_ - first.newest % slots_) % slots_;
+  std::vector<Candidate> found;
+  for (size_t index = 0; index < slots_; ++index) {
+    const std::string_view slot = slots.substr(index * slot_size_, slot_size_);
+    const SlotHead head = SlotHead::of(slot);
+    if (head.state == image::slot::never_sampled || head.time == 0ns) continue;
+    const size_t ahead = (index + slots_ - first.newest % slots_) % slots_;
+    const bool disturbed = index == 0
+                               ? later.state != head.state || later.generation != head.generation
+                               : ahead != 0 && ahead <= moved;
+    if (head.state != image::slot::consistent || disturbed) {
+      // A ring keeps the sample until the next read.
+      outcome.half_written = outcome.read_again = slots_ == 1;
+    } else if (!last_ || (slots_ == 1 ? head.generation != last_->generation
+                                      : head.generation > last_->generation)) {
+      found.push_back({head, slot});
+    }
+  }
+  std::sort(found.begin(), found.end(), [](const Candidate& one, const Candidate& other) {
+    return one.head.generation < other.head.generation;
+  });
+  return found;
+}
+
+/// Only its time tells a sample from those that came another way, so a step of its clock must be
+/// told from a route that lags.
+bool PulledSet::is_unseen(const SlotHead& head, bool is_freshest) const {
+  if (head.time > track_->newest) return true;
+  if (last_ && last_->time == track_->newest && head.time < last_->time) return true;
+  const Nanos longest_lag = 1min + 3 * std::max(interval.value_or(0ns), read_every_);
+  return is_freshest && track_.use_count() == 1 && track_->newest - head.time > longest_lag;
+}
+
+}  // namespace tessera::ldms

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "transport/ldms/auth.hpp"
+#include "transport/ldms/protocol.hpp"
+#include "transport/stream.hpp"
+
+namespace tessera::ldms {
+
+/// A connection in either role. Nothing reaches its owner until both sides have authenticated.
+class Session final : transport::Stream::Owner {
+ public:
+  /// The first two may throw a std::runtime_error, which ends the session.
+  class Owner {
+   public:
+    virtual void authenticated(Identity peer) = 0;
+    virtual void received(const Frame& frame) = 0;
+    /// The last call. Only here may the owner destroy the session from within a call.
+    virtual void closed(const std::string& cause) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  /// `auth` must outlive it.
+  Session(transport::EventLoop& loop, Fd socket, transport::Side side, const Auth& auth,
+          Owner& owner);
+
+  transport::Stream& stream() { return stream_; }
+  void send(const Message& message) { put_message(stream_.output(), message); }
+  bool is_open() const { return stage_ == Stage::open; }
+
+ private:
+  enum class Stage : uint8_t { awaiting_hello, awaiting_ack, authenticating, open };
+
+  size_t received(std::string_view input) override;
+  void closed(const std::string& cause) override;
+  void take_hello(const Frame& frame);
+  void begin_auth();
+  void continue_auth(const Authenticator::Tokens& tokens);
+
+  Owner& owner_;
+  transport::Side side_;
+  const Auth& auth_;
+  transport::Stream stream_;
+  transport::Timer deadline_;
+  Stage stage_ = Stage::awaiting_hello;
+  std::unique_ptr<Authenticator> authenticator_;
+};
+
+}  // namespace tessera::ldms

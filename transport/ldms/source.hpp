@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+
+#include "core/base/backoff.hpp"
+#include "core/pipeline/health.hpp"
+#include "transport/ldms/directory.hpp"
+#include "transport/ldms/pulled_set.hpp"
+#include "transport/ldms/session.hpp"
+#include "transport/tcp.hpp"
+
+namespace tessera::ldms {
+
+/// An ldmsd that is pulled from. Follows its directory, reads its sets at each tick, and redials.
+class Source final : Session::Owner {
+ public:
+  /// What the sources of a daemon share. It must outlive them.
+  struct Common {
+    transport::EventLoop& loop;
+    Intake intake;
+    std::function<bool()> may_read;
+    LimitedLog log;
+  };
+
+  /// `pull` must outlive it.
+  Source(Common& common, const Pull& pull, Endpoint endpoint, std::string name);
+
+  pipeline::SourceStatus status() const;
+
+ private:
+  /// A set in the source's directory. Each time that one is added it gets a new id.
+  struct Remote {
+    std::string instance;
+    std::optional<Nanos> interval;
+    std::optional<PulledSet> set;  ///< Nothing until it is looked up.
+    bool busy = false;             ///< It is queued, or awaits an answer.
+    bool retried = false;          ///< In this round.
+    std::string fault;
+  };
+  struct Read {
+    uint64_t id;
+    size_t size;
+  };
+
+  void dial();
+  void on_timer();
+  void start_round();
+  void enqueue(uint64_t id);
+  void send_requests();
+
+  void authenticated(Identity peer) override;
+  void received(const Frame& frame) override;
+  void closed(const std::string& cause) override;
+
+  void take_message(const Message& message);
+  void take_directory(const DirectoryPart& part);
+  void forget(const std::string& instance);
+  void end_lookup(uint64_t id, const std::optional<Offer>& offer);
+  void take_response(const ReadResponse& response);
+  void take_read(uint64_t id, Remote& remote, std::string_view data, std::string_view check);
+  void blame(Remote& remote, std::string_view cause);
+
+  Common& common_;
+  const Pull& pull_;
+  Endpoint endpoint_;
+  pipeline::SourceStatus status_;
+  Backoff redials_;
+  transport::Timer timer_;
+  transport::Timer retry_;
+  std::optional<transport::Dial> dial_;
+  std::optional<Session> session_;
+
+  /// All that ends with the connection.
+  struct Conversation {
+    std::map<uint64_t, Remote> remotes;
+    std::map<std::string, uint64_t> ids;
+    uint64_t last_id = 0;
+    std::deque<uint64_t> queue;
+    std::vector<uint64_t> to_retry;
+    bool listed = false;
+    size_t lookups = 0;      ///< Unanswered.
+    std::deque<Read> reads;  ///< Unanswered: each is two requests.
+    size_t bytes_asked = 0;
+    bool awaits_check = false;
+    std::optional<std::string> data;  ///< The first answer to the oldest read, if it was good.
+    Nanos last_heard{};
+  } talk_;
+};
+
+}  // namespace tessera::ldms

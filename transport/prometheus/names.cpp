@@ -1,0 +1,144 @@
+#include "transport/prometheus/names.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/base/text.hpp"
+
+namespace tessera::prometheus {
+namespace {
+
+struct Unit {
+  std::string_view spellings;
+  std::string_view base;
+  uint64_t factor = 1;
+  int exponent = 0;
+};
+
+/// Any other unit counts things, which the metric's name says already.
+constexpr Unit units[] = {{"bytes,B", "bytes"},
+                          {"kB,KiB", "bytes", 1024},
+                          {"MiB", "bytes", 1 << 20},
+                          {"sectors", "bytes", 512},
+                          {"4 octets", "bytes", 4},
+                          {"bytes/s", "bytes_per_second"},
+                          {"bits/s", "bytes_per_second", 125, -3},
+                          {"seconds,s", "seconds"},
+                          {"jiffies", "seconds", 1, -2},  // USER_HZ is 100 wherever Tessera runs
+                          {"milliseconds,ms", "seconds", 1, -3},
+                          {"microseconds,us,usec,usecs", "seconds", 1, -6},
+                          {"nanoseconds,ns", "seconds", 1, -9},
+                          {"hours", "seconds", 3600},
+                          {"hertz,Hz", "hertz"},
+                          {"kHz", "hertz", 1000},
+                          {"MHz", "hertz", 1'000'000},
+                          {"watts,W", "watts"},
+                          {"milliwatts,mW", "watts", 1, -3},
+                          {"microwatts", "watts", 1, -6},
+                          {"joules,J", "joules"},
+                          {"millijoules,mJ", "joules", 1, -3},
+                          {"microjoules", "joules", 1, -6},
+                          {"celsius,Celsius,degrees", "celsius"},
+                          {"millidegrees", "celsius", 1, -3},
+                          {"millivolts", "volts", 1, -3},
+                          {"milliamperes", "amperes", 1, -3},
+                          {"ratio", "ratio"},
+                          {"percent,%", "ratio", 1, -2},
+                          {"millipercent", "ratio", 1, -5},
+                          {"rpm", "rpm"}};
+
+/// Words that would tell of another unit than the base one.
+constexpr std::string_view unit_words = "ns,us,usec,ms,sec,kb,mhz,percent";
+
+/// Words that Prometheus's linter takes for a unit or a type, wherever they stand.
+constexpr std::string_view reserved_words =
+    "s,ms,us,ns,sec,b,kb,mb,gb,tb,pb,m,h,d,minutes,hours,days,weeks,bits,counter,gauge,histogram,"
+    "summary";
+
+bool is_one_of(std::string_view word, std::string_view words) {
+  const std::vector<std::string> all = split(words, ',');
+  return std::find(all.begin(), all.end(), word) != all.end();
+}
+
+/// MemTotal gives mem and total, and Active(anon) active and anon.
+std::vector<std::string> words_of(std::string_view name) {
+  std::vector<std::string> words(1);
+  char before = 0;
+  for (const char letter : name) {
+    const bool upper = letter >= 'A' && letter <= 'Z';
+    const bool plain =
+        upper || (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
+    if (!plain || (upper && before >= 'a' && before <= 'z')) words.emplace_back();
+    if (plain) words.back() += upper ? static_cast<char>(letter | 0x20) : letter;
+    before = letter;
+  }
+  std::erase(words, "");
+  return words;
+}
+
+Exposed name_metric(const Schema& schema, const Metric& metric) {
+  Exposed exposed{.help = metric.help.empty() ? metric.name + " of " + schema.name : metric.help,
+                  .metric = &metric};
+  std::vector<std::string> words = words_of(schema.name);
+  if (words.empty() || words[0] != "tessera") words.insert(words.begin(), "tessera");
+  const auto* unit = std::find_if(std::begin(units), std::end(units), [&](const Unit& one) {
+    return is_one_of(metric.unit, one.spellings);
+  });
+  const bool has_unit = unit != std::end(units) && metric.type != Type::text;
+  for (std::string& word : words_of(metric.name)) {
+    const bool names_unit = has_unit && (word == unit->base || is_one_of(word, unit->spellings) ||
+                                         is_one_of(word, unit_words));
+    if (!names_unit) words.push_back(std::move(word));
+  }
+  for (size_t i = words.size() - 1; i > 1; --i) {
+    if (is_one_of(words[i], reserved_words)) words[i - 1] += std::exchange(words[i], "");
+  }
+  std::erase(words, "");
+  if (has_unit) {
+    words.emplace_back(unit->base);
+    exposed.factor = unit->factor;
+    exposed.exponent = unit->exponent;
+  }
+  // These endings are kept for counters, histograms and summaries.
+  if (metric.type == Type::text) {
+    words.emplace_back("info");
+  } else if (exposed.is_counter()) {
+    if (words.back() != "total") words.emplace_back("total");
+  } else if (is_one_of(words.back(), "total,count,sum,bucket,info,created")) {
+    words.emplace_back("value");
+  }
+  exposed.family = join(words, "_");
+  return exposed;
+}
+
+}  // namespace
+
+std::vector<Exposed> expose(const Schema& schema) {
+  std::vector<Exposed> all;
+  std::set<std::string> taken = {"tessera_sample_timestamp_seconds", "tessera_sample_job_info"};
+  for (const bool of_rows : {false, true}) {
+    size_t cell = 0;
+    for (const Metric& metric : of_rows ? schema.row_metrics : schema.metrics) {
+      Exposed& exposed = all.emplace_back(name_metric(schema, metric));
+      for (Metric renamed = metric; !taken.insert(exposed.family).second;) {
+        renamed.name += "_" + std::to_string(all.size());
+        exposed.family = name_metric(schema, renamed).family;
+      }
+      exposed.of_rows = of_rows;
+      exposed.cell = std::exchange(cell, cell + metric.cells());
+    }
+  }
+  return all;
+}
+
+std::string row_label_name(const Schema& schema) {
+  std::string name = join(words_of(schema.row_name), "_");
+  // Prometheus gives every series the labels job and instance.
+  const bool usable = !name.empty() && name[0] > '9' &&
+                      !is_one_of(name, "producer,set,index,value,instance,le,quantile");
+  if (name == "job") return "job_id";
+  return usable ? name : "row";
+}
+
+}  // namespace tessera::prometheus

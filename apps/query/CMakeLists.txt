@@ -13,6 +13,10 @@ if(TARGET clickhouse_catalogue)
   set_source_files_properties(store_reader.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CLICKHOUSE)
 endif()
 
+# The flags that tessera query and tessera report share.
+add_library(tessera_selecting STATIC arguments.cpp)
+target_link_libraries(tessera_selecting PUBLIC tessera_arguments tessera_reading)
+
 tessera_program(tessera-query COMPANION
   SOURCES main.cpp table_printer.cpp
-  LIBRARIES tessera_reading tessera_output)
+  LIBRARIES tessera_derive tessera_output tessera_selecting)

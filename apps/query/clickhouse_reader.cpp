@@ -306,8 +306,8 @@ class ClickHouseReader final : public StoreReader {
     const Contents contents(server_);
     std::vector<SchemaSummary> summaries;
     for (const StoredSchema& schema : contents.schemas()) {
-      SchemaSummary summary{schema.name, metric_names(contents.columns(schema.table)),
-                            schema.row_name, metric_names(contents.columns(schema.rows_table()))};
+      SchemaSummary summary{schema.name, metrics_in(contents.columns(schema.table)),
+                            schema.row_name, metrics_in(contents.columns(schema.rows_table()))};
       if (const auto range = time_range(server_, schema.table, "")) {
         std::tie(summary.first, summary.last) = *range;
       }

@@ -80,11 +80,9 @@ void ColumnDecoder::put_lines(const Choice& choice, tessera_set& set, size_t cel
   }
 }
 
-std::vector<std::string> metric_names(std::vector<stores::StoredColumn> columns) {
+std::vector<Metric> metrics_in(std::vector<stores::StoredColumn> columns) {
   const ColumnDecoder decoder(std::move(columns));
-  std::vector<std::string> names;
-  for (const Metric& metric : decoder.metrics(decoder.choose())) names.push_back(metric.name);
-  return names;
+  return decoder.metrics(decoder.choose());
 }
 
 }  // namespace tessera::query

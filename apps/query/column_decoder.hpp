@@ -53,7 +53,7 @@ class ColumnDecoder {
   size_t lines_ = 0;
 };
 
-/// The names of the metrics that these columns hold, each once.
-std::vector<std::string> metric_names(std::vector<stores::StoredColumn> columns);
+/// The metrics that these columns hold, each once.
+std::vector<Metric> metrics_in(std::vector<stores::StoredColumn> columns);
 
 }  // namespace tessera::query

@@ -1,10 +1,12 @@
 #include <algorithm>
 
 #include "apps/cli/sample_printer.hpp"
+#include "apps/derive/downsampler.hpp"
+#include "apps/derive/rates.hpp"
+#include "apps/query/arguments.hpp"
 #include "apps/query/job_filter.hpp"
 #include "apps/query/progress.hpp"
 #include "apps/query/table_printer.hpp"
-#include "apps/query/times.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
@@ -17,23 +19,24 @@ using cli::Entry;
 using cli::Format;
 using cli::Words;
 
-std::vector<cli::Flag> filter_flags() {
-  return {{"node", "HOSTLIST", "only these producers, such as nid[001-032],login1", "", true},
-          {"set", "PATTERN", "only these sets", "", true},
-          {"since", "TIME", "from this time on: 10m, 14:30, 2026-12-25T14:30Z, 1798209000"},
-          {"until", "TIME", "before this time"},
-          {"job", "ID", "only this job's samples, and its rows on shared nodes"},
-          {"metric", "PATTERN", "only these metrics", "", true},
-          {"row", "PATTERN", "only these rows", "", true},
-          {"limit", "N", "only the first N samples"},
-          {"last", "N", "only the last N samples"}};
+std::vector<cli::Flag> sample_flags() {
+  std::vector<cli::Flag> flags = scope_flags();
+  flags.insert(flags.end(),
+               {{"set", "PATTERN", "only these sets", "", true},
+                {"metric", "PATTERN", "only these metrics", "", true},
+                {"row", "PATTERN", "only these rows", "", true},
+                {"rate", "", "give counters as their growth per second"},
+                {"every", "DURATION", "one sample of each set per step: means of gauges and rates"},
+                {"limit", "N", "only the first N samples"},
+                {"last", "N", "only the last N samples"}});
+  return flags;
 }
 
 cli::Syntax syntax() {
-  std::vector<cli::Flag> flags = filter_flags();
-  flags.insert(flags.begin(), {"store", "PATH", "the database of the sqlite store"});
+  std::vector<cli::Flag> flags = sample_flags();
+  flags.insert(flags.begin(), store_flag());
   flags.push_back(cli::format_flag());
-  return {.usage = "tessera query [SCHEMA] --store PATH [OPTION...]",
+  return {.usage = "tessera query [SCHEMA] --store PATH-or-URL [OPTION...]",
           .description =
               "Prints a schema's stored samples, oldest first, or with no SCHEMA lists the\n"
               "schemas. A PATTERN is as in the shell; give several with commas, or repeat the\n"
@@ -54,26 +57,19 @@ Words patterns_of(const Arguments& arguments, const std::string& flag) {
 }
 
 Selection read_selection(const Arguments& arguments) {
-  Selection selection{.schema = arguments.operands().at(0),
-                      .sets = patterns_of(arguments, "set"),
-                      .metrics = patterns_of(arguments, "metric"),
-                      .rows = patterns_of(arguments, "row"),
-                      .newest_first = arguments.has("last")};
-  if (arguments.has("node")) {
-    selection.nodes = arguments.parsed(
-        "node", [&](const std::string&) { return HostList(join(arguments.all("node"), ",")); });
-  }
-  const auto to_time = [now = wall_now()](const std::string& typed) {
-    return parse_time(typed, now);
-  };
-  Period& period = selection.period;
-  if (arguments.has("since")) period.since = arguments.parsed("since", to_time);
-  if (arguments.has("until")) period.until = arguments.parsed("until", to_time);
-  if (period.since > period.until) {
-    fail<UsageError>("--since ({}) is after --until ({})", format_time(period.since),
-                     format_time(period.until));
-  }
+  Selection selection = read_scope(arguments);
+  selection.schema = arguments.operands().at(0);
+  selection.sets = patterns_of(arguments, "set");
+  selection.metrics = patterns_of(arguments, "metric");
+  selection.rows = patterns_of(arguments, "row");
+  selection.newest_first = arguments.has("last");
   return selection;
+}
+
+Nanos parse_step(const std::string& typed) {
+  const Nanos step = parse_duration(typed);
+  if (step < 1ms) throw UsageError("it must be at least 1ms");
+  return step;
 }
 
 int64_t most_samples(const Arguments& arguments) {
@@ -86,28 +82,16 @@ int64_t most_samples(const Arguments& arguments) {
   return count;
 }
 
-/// Throws UsageError if the store has no such schema.
-SchemaSummary find_selected(StoreReader& store, const Selection& selection) {
-  Words names;
-  for (SchemaSummary& schema : store.schemas()) {
-    if (schema.name == selection.schema) return std::move(schema);
-    names.push_back(schema.name);
-  }
-  fail<UsageError>("the store has no schema '{}'{}", selection.schema,
-                   suggestion(selection.schema, names));
-}
-
 void check_patterns(const SchemaSummary& schema, const Selection& selection) {
-  const auto any_matches = [](const Words& names, const Words& patterns) {
-    return std::any_of(names.begin(), names.end(),
-                       [&](const std::string& name) { return matches_any(patterns, name); });
+  const auto any_matches = [](const std::vector<Metric>& metrics, const Words& patterns) {
+    return std::any_of(metrics.begin(), metrics.end(),
+                       [&](const Metric& metric) { return matches_any(patterns, metric.name); });
   };
-  Words names = schema.metrics;
-  names.insert(names.end(), schema.row_metrics.begin(), schema.row_metrics.end());
   for (const std::string& pattern : selection.metrics) {
-    if (any_matches(names, {pattern})) continue;
+    if (any_matches(schema.metrics, {pattern}) || any_matches(schema.row_metrics, {pattern}))
+      continue;
     fail<UsageError>("schema '{}' has no metric '{}'{}", schema.name, pattern,
-                     suggestion(pattern, names));
+                     suggestion(pattern, metric_names(schema)));
   }
   if (selection.rows.empty()) return;
   if (schema.row_metrics.empty()) fail<UsageError>("--row: schema '{}' has no rows", schema.name);
@@ -121,7 +105,7 @@ Entry time_entry(std::optional<Nanos> time) {
 }
 
 void list_schemas(const Arguments& arguments) {
-  for (const cli::Flag& flag : filter_flags()) {
+  for (const cli::Flag& flag : sample_flags()) {
     if (!arguments.has(flag.name)) continue;
     fail<UsageError>("--{} needs a SCHEMA; leave out both to list the schemas", flag.name);
   }
@@ -146,17 +130,21 @@ void print_samples(const Arguments& arguments) {
   const Format format = cli::format_of(arguments);
   const int64_t most = most_samples(arguments);
   Selection selection = read_selection(arguments);
-  if (arguments.has("job") && trim(arguments.text("job")).empty())
-    throw UsageError("--job is empty");
+  const std::optional<std::string> job_id = read_job(arguments);
+  std::optional<derive::Rates> rates;
+  if (arguments.has("rate")) rates.emplace();
+  std::optional<derive::Downsampler> steps;
+  if (arguments.has("every"))
+    steps.emplace(arguments.parsed("every", parse_step), rates.has_value());
   const std::unique_ptr<StoreReader> store = arguments.parsed("store", open_store);
-  const SchemaSummary schema = find_selected(*store, selection);
+  const SchemaSummary schema = find_schema(store->schemas(), selection.schema);
   check_patterns(schema, selection);
 
   Progress progress;
   selection.on_progress = [&](double share) { progress.show(share); };
   std::optional<JobFilter> job;
-  if (arguments.has("job")) {
-    job.emplace(std::string(trim(arguments.text("job"))), *store, schema, selection);
+  if (job_id) {
+    job.emplace(*job_id, *store, schema, selection);
     selection.accepts = [&](const SampleHead& head) { return job->accepts(head); };
   }
 
@@ -168,11 +156,20 @@ void print_samples(const Arguments& arguments) {
   };
   std::vector<Sample> newest;
   int64_t count = 0;
-  store->read(selection, [&](Sample& sample) {
-    if (job && !job->narrow(sample)) return true;
-    selection.newest_first ? newest.push_back(std::move(sample)) : print(sample);
-    return ++count < most;
+  const auto emit = [&](std::vector<Sample> samples) {
+    if (selection.newest_first) std::reverse(samples.begin(), samples.end());
+    for (auto sample = samples.begin(); sample != samples.end() && count < most;
+         ++sample, ++count) {
+      selection.newest_first ? newest.push_back(std::move(*sample)) : print(*sample);
+    }
+  };
+  store->read(selection, [&](Sample& stored) {
+    if (job && !job->narrow(stored)) return true;
+    std::optional<Sample> sample = rates ? rates->next(std::move(stored)) : std::move(stored);
+    if (sample) emit(steps ? steps->add(*sample) : std::vector{std::move(*sample)});
+    return count < most;
   });
+  if (steps) emit(steps->finish());
   progress.erase();
   std::for_each(newest.rbegin(), newest.rend(), print);
   table.end_page();

@@ -25,6 +25,8 @@ using sqlite::StoredSchema;
 constexpr size_t most_batch_samples = 4096;
 constexpr size_t most_batch_words = 1 << 20;
 constexpr uint64_t most_batch_visits = 1 << 18;  // to entries of the index
+/// A longer host list is matched against every entry, and not sought.
+constexpr size_t most_sought_nodes = 1 << 16;
 
 /// A read-only connection that leaves no file behind.
 ///
@@ -131,6 +133,16 @@ struct Key {
   }
 };
 
+/// Sorted. Nothing if there is no list, or it is too long to spell out.
+std::optional<std::vector<std::string>> names_in(const std::optional<HostList>& nodes) try {
+  if (!nodes) return std::nullopt;
+  std::vector<std::string> names = nodes->expand(most_sought_nodes);
+  std::sort(names.begin(), names.end());
+  return names;
+} catch (const UsageError&) {
+  return std::nullopt;
+}
+
 /// Finds the keys of the selected samples, without reading their values. The index is by node
 /// within each second, so it takes one second at a time, and sorts that.
 class KeyWalk {
@@ -140,6 +152,7 @@ class KeyWalk {
           Period period)
       : selection_(selection),
         period_(period),
+        names_(names_in(selection.nodes)),
         find_second_(database,
                      fmt::format("SELECT {1} FROM {0} WHERE {1} {2} ? ORDER BY {1} {3} LIMIT 1",
                                  sql_name(table), second_sql, selection.newest_first ? "<" : ">",
@@ -190,11 +203,20 @@ class KeyWalk {
 
   void list_second() {
     count_visit();
-    list_.with(second_, "");
+    list_.with(second_, names_ ? std::string_view(names_->front()) : "");
     while (list_.step()) {
       count_visit();
       const std::string_view producer = list_.text(1);
-      if (selection_.nodes && !selection_.nodes->contains(producer)) continue;
+      if (names_) {
+        const auto wanted = std::lower_bound(names_->begin(), names_->end(), producer);
+        if (wanted == names_->end()) break;
+        if (*wanted != producer) {
+          list_.with(second_, *wanted);
+          continue;
+        }
+      } else if (selection_.nodes && !selection_.nodes->contains(producer)) {
+        continue;
+      }
       consider({producer, list_.text(2), Nanos(list_.integer(0)), list_.text(5)});
     }
     list_.reset();
@@ -224,6 +246,7 @@ class KeyWalk {
 
   const Selection& selection_;
   Period period_;
+  std::optional<std::vector<std::string>> names_;
   Statement find_second_;
   Statement list_;
 
@@ -289,8 +312,9 @@ class Scan {
     if (select_sample_ && !changed) return;
 
     select_sample_.emplace(
-        database(), fmt::format("SELECT job_id{} FROM {} WHERE {}", select_list(builder_.own()),
-                                sql_name(schema->table), Key::condition()));
+        database(),
+        fmt::format("SELECT job_id, component_id, app_id{} FROM {} WHERE {}",
+                    select_list(builder_.own()), sql_name(schema->table), Key::condition()));
     select_rows_.reset();
     if (!builder_.has_rows()) return;
     select_rows_.emplace(
@@ -322,13 +346,16 @@ class Scan {
     if (labels.empty() && !selection_.rows.empty()) return std::nullopt;
     Statement& select = key.bind_to(*select_sample_);
     if (!select.step()) return std::nullopt;
-    add_line(builder_.own(), select, 1);
-    return builder_.build({.producer = {key.producer},
+    add_line(builder_.own(), select, 3);
+    Producer producer{key.producer};
+    if (!select.is_null(1)) producer.component_id = static_cast<uint64_t>(select.integer(1));
+    return builder_.build({.producer = std::move(producer),
                            .set = key.set,
                            .epoch = key.epoch,
                            .seq = static_cast<uint64_t>(key.seq),
                            .time = Nanos(key.time_ns),
-                           .job_id = select.text(0)},
+                           .job_id = select.text(0),
+                           .app_id = static_cast<uint64_t>(select.integer(2))},
                           labels);
   }
 
@@ -363,8 +390,8 @@ class SqliteReader final : public StoreReader {
       for (const StoredSchema& schema : sqlite::stored_schemas(database)) {
         if (!sqlite::is_name_taken(database, schema.table)) continue;
         summaries.push_back(
-            {schema.name, metric_names(sqlite::stored_columns(database, schema.table)),
-             schema.row_name, metric_names(sqlite::stored_columns(database, schema.rows_table())),
+            {schema.name, metrics_in(sqlite::stored_columns(database, schema.table)),
+             schema.row_name, metrics_in(sqlite::stored_columns(database, schema.rows_table())),
              end_time(database, schema, End::oldest), end_time(database, schema, End::newest)});
       }
       return summaries;

@@ -42,11 +42,13 @@ struct Selection {
 /// All that a schema's layouts have had.
 struct SchemaSummary {
   std::string name;
-  std::vector<std::string> metrics;
+  std::vector<Metric> metrics;
   std::string row_name;
-  std::vector<std::string> row_metrics;
+  std::vector<Metric> row_metrics;
   std::optional<Nanos> first;  ///< The time of its oldest sample, if it has any.
   std::optional<Nanos> last;
+
+  bool has_rows() const { return !row_metrics.empty(); }
 };
 
 /// The first and last times at which a set had a certain row.

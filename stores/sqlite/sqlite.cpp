@@ -26,7 +26,7 @@ class Inserter {
   Inserter(const Database& database, const Placement& placement, const std::vector<Metric>& metrics,
            bool of_rows)
       : insert_(database, sql(placement, of_rows)),
-        first_value_(of_rows ? label_parameter + 1 : label_parameter) {
+        first_value_(static_cast<int>(fixed_columns(of_rows).size()) + 1) {
     for (const Field& field : fields_of(metrics)) {
       values_.push_back({field.cell, field.metric->length, widened(field.metric->type)});
     }
@@ -36,11 +36,21 @@ class Inserter {
   void bind_identity(const tessera_sample& sample, std::string_view epoch) {
     std::optional<std::string_view> job_id;
     if (sample.job_id != nullptr) job_id = sample.job_id;
-    insert_.with(sample.time_ns, sample.producer, sample.set, epoch,
-                 static_cast<int64_t>(sample.seq), job_id);
+    insert_.with(sample.producer, sample.set, epoch, static_cast<int64_t>(sample.seq),
+                 sample.time_ns, job_id);
   }
 
-  void bind_label(const char* label) { insert_.bind(label_parameter, label); }
+  /// For a set's own values.
+  void bind_ids(const tessera_sample& sample) {
+    int parameter = after_job_id;
+    for (const uint64_t* id : {sample.component_id, sample.app_id}) {
+      insert_.bind(parameter++,
+                   id != nullptr ? std::optional(static_cast<int64_t>(*id)) : std::nullopt);
+    }
+  }
+
+  /// For a row.
+  void bind_label(const char* label) { insert_.bind(after_job_id, label); }
 
   /// Returns false if the table has this row already.
   bool insert(Cells cells, size_t first_cell) {
@@ -50,7 +60,7 @@ class Inserter {
   }
 
  private:
-  static constexpr int label_parameter = 7;
+  static constexpr int after_job_id = 7;  // a parameter's number
 
   /// A field, and what its parameter holds from the last insert.
   struct Value {
@@ -77,11 +87,13 @@ class Inserter {
   }
 
   static std::string sql(const Placement& placement, bool of_rows) {
-    std::string names = std::string(key_columns) + (of_rows ? ", job_id, row_label" : ", job_id");
-    std::string values = of_rows ? "?,?,?,?,?,?,?" : "?,?,?,?,?,?";
-    for (const std::string& column : placement.columns) {
-      names += ", " + sql_name(column);
-      values += ",?";
+    std::vector<std::string> columns = fixed_columns(of_rows);
+    columns.insert(columns.end(), placement.columns.begin(), placement.columns.end());
+    std::string names;
+    std::string values;
+    for (const std::string& column : columns) {
+      names += (names.empty() ? "" : ", ") + sql_name(column);
+      values += values.empty() ? "?" : ",?";
     }
     return "INSERT OR IGNORE INTO " + sql_name(placement.table) + " (" + names + ") VALUES (" +
            values + ")";
@@ -167,6 +179,7 @@ class SqliteStore {
     epoch_.clear();
     append_epoch(epoch_, sample.epoch);
     layout.own.bind_identity(sample, epoch_);
+    layout.own.bind_ids(sample);
     if (!layout.own.insert(cells, 0)) return;
     added_rows_ += static_cast<int64_t>(1 + sample.row_count);
     if (!layout.rows) return;

@@ -44,8 +44,7 @@ class TablePlan {
       : database_(database), table_(std::move(table)), of_rows_(of_rows) {
     std::vector<std::string> names = column_names(database, table_);
     exists_ = !names.empty();
-    if (!exists_) names = {"producer", "set_name", "epoch", "seq", "time_ns", "job_id"};
-    if (!exists_ && of_rows) names.emplace_back("row_label");
+    if (!exists_) names = fixed_columns(of_rows);
     // A column with a name of the row id would hide the order of the rows.
     std::set<std::string> taken = {"rowid", "oid", "_rowid_"};
     for (const std::string& name : names) taken.insert(folded(name));
@@ -53,11 +52,10 @@ class TablePlan {
 
     const std::vector<Metric>& metrics = of_rows ? schema.row_metrics : schema.metrics;
     // Before SQLite 3.32 a statement takes only 999 parameters.
-    require_room(schema, stores::count_fields(metrics) + (of_rows ? 7 : 6),
+    require_room(schema, stores::count_fields(metrics) + fixed_columns(of_rows).size(),
                  SQLITE_LIMIT_VARIABLE_NUMBER);
     const std::vector<StoredColumn> stored = stored_columns(database, table_);
     plan_ = stores::plan_columns(metrics, stored, {claim});
-    learn_kinds(fields_of(metrics), stored);
     require_room(schema, names.size() + plan_.added.size(), SQLITE_LIMIT_COLUMN);
   }
 
@@ -77,21 +75,6 @@ class TablePlan {
                    " columns in one table, and SQLite allows " + std::to_string(most));
   }
 
-  /// A peer that knows no kinds gives bare gauges. The first layout that knows better is believed.
-  void learn_kinds(const std::vector<Field>& fields, const std::vector<StoredColumn>& stored) {
-    std::set<std::string_view> bare;
-    for (const auto& [name, metric, element] : stored) {
-      if (metric.kind == Kind::gauge && metric.unit.empty() && metric.help.empty())
-        bare.insert(name);
-    }
-    for (size_t i = 0; i < fields.size(); ++i) {
-      StoredColumn& column = plan_.columns[i];
-      if (fields[i].metric->kind == column.metric.kind || !bare.contains(column.name)) continue;
-      column.metric.kind = fields[i].metric->kind;
-      plan_.changes.push_back(column);
-    }
-  }
-
   std::string definition(size_t index) const {
     return sql_name(plan_.columns[index].name) + " " + sql_type(plan_.columns[index].metric.type);
   }
@@ -100,7 +83,7 @@ class TablePlan {
     std::string sql = "CREATE TABLE " + sql_name(table_) +
                       " (producer TEXT NOT NULL, set_name TEXT NOT NULL, epoch TEXT NOT NULL,"
                       " seq INTEGER NOT NULL, time_ns INTEGER NOT NULL, job_id TEXT";
-    if (of_rows_) sql += ", row_label TEXT NOT NULL";
+    sql += of_rows_ ? ", row_label TEXT NOT NULL" : ", component_id INTEGER, app_id INTEGER";
     for (const size_t index : plan_.added) sql += ", " + definition(index);
     database_.execute(sql + ")");
 
@@ -126,6 +109,11 @@ class TablePlan {
 };
 
 }  // namespace
+
+std::vector<std::string> fixed_columns(bool of_rows) {
+  if (of_rows) return {"producer", "set_name", "epoch", "seq", "time_ns", "job_id", "row_label"};
+  return {"producer", "set_name", "epoch", "seq", "time_ns", "job_id", "component_id", "app_id"};
+}
 
 Placements place_layout(const Database& database, const Schema& schema) {
   const std::optional<StoredSchema> known = find_schema(database, schema.name);

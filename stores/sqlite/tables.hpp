@@ -10,6 +10,9 @@
 
 namespace tessera::sqlite {
 
+/// The columns that come before those of the metrics, in order.
+std::vector<std::string> fixed_columns(bool of_rows);
+
 /// A table, and its column for each of a layout's fields.
 struct Placement {
   std::string table;

@@ -64,7 +64,7 @@ TEST_CASE("a fixture tree's values arrive exactly, in SQLite and in CSV") {
   };
   const auto wanted = [&](const std::string& set, const Line& values) {
     Line fixed = {{"producer", "nid42"}, {"set_name", set}, {"job_id", none}};
-    if (!in_sql) fixed.insert({{"component_id", ""}, {"app_id", ""}});
+    fixed.insert({{"component_id", none}, {"app_id", none}});
     return merged(fixed, values);
   };
   CHECK(stored("meminfo") ==

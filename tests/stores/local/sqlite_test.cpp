@@ -39,10 +39,11 @@ TEST_CASE_METHOD(Sqlite, "sqlite keeps each type exactly, and NULL for absent") 
   StoreRig store = open();
   store.write({.schema = schema,
                .values = {"18446744073709551615", "-5", "0.25", "007", "", "-", "-1", "2"},
-               .job_id = "42"});
+               .job_id = "42",
+               .component_id = 17});
   store->commit("c1");
   CHECK(rows("SELECT * FROM `all`") ==
-        Words{"n1|all|00000000000000ab|1|1000000000|42|-1|-5|0.25|007||NULL|-1|2"});
+        Words{"n1|all|00000000000000ab|1|1000000000|42|17|NULL|-1|-5|0.25|007||NULL|-1|2"});
   CHECK(rows("SELECT typeof(u), typeof(epoch), typeof(job_id), `pair[1]` FROM `all`") ==
         Words{"integer|text|text|2"});
   CHECK(rows("SELECT type, kind FROM tessera__metrics WHERE metric = 'u'") == Words{"u64|gauge"});
@@ -148,13 +149,13 @@ TEST_CASE_METHOD(Sqlite, "sqlite settles clashes between tables") {
 
 TEST_CASE_METHOD(Sqlite, "sqlite rejects too many columns, and leaves nothing half made") {
   StoreRig store = open();
-  store.write({wide_schema("full", 1994)});
+  store.write({wide_schema("full", 1992)});
   store->commit("c1");
   const std::string everything =
       "SELECT sql FROM sqlite_master; SELECT * FROM tessera__metrics; "
       "SELECT * FROM tessera__schemas";
   const Words before = rows(everything);
-  CHECK_THROWS_AS(store.write({wide_schema("new", 1995)}), Rejected);
+  CHECK_THROWS_AS(store.write({wide_schema("new", 1993)}), Rejected);
   CHECK_THROWS_AS(store.write({{"new", {number("a")}, "row", wide_schema("", 1994).metrics}}),
                   Rejected);
   CHECK_THROWS_WITH(store.write({{"full", {number("more")}, "row", {number("a")}}}),

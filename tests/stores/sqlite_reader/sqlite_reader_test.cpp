@@ -75,6 +75,28 @@ uint64_t work_of_reading(const Stored& stored, const Selection& selection, size_
   return work_of([&] { CHECK(stored.read(selection).size() == samples); });
 }
 
+TEST_CASE("reading a few nodes takes no more work among more nodes, or with more history") {
+  const Stored small(10, 100);
+  const Stored crowded(200, 100);
+  const Stored old(10, 2000);
+  for (const auto& [list, nodes] : {std::pair{"n005", 1}, {"n[001,004-005],n008,n999,login", 4}}) {
+    for (const bool newest_first : {false, true}) {
+      const auto last_minute = [&, list = list](Nanos end) {
+        return Selection{.schema = "cpus",
+                         .period = {.since = end - 59s},
+                         .nodes = HostList(list),
+                         .newest_first = newest_first};
+      };
+      CAPTURE(list, newest_first);
+      const size_t samples = size_t{60} * nodes;
+      const uint64_t work = work_of_reading(small, last_minute(100s), samples);
+      CHECK(work > samples);
+      CHECK(work_of_reading(crowded, last_minute(100s), samples) < work * 5 / 4);
+      CHECK(work_of_reading(old, last_minute(2000s), samples) < work * 5 / 4);
+    }
+  }
+}
+
 TEST_CASE("summaries, sightings and the manual's SQL take no more work with more history") {
   const auto works = [](int seconds) {
     const Stored stored(5, seconds);
@@ -181,6 +203,29 @@ TEST_CASE("any selection gives what filtering and sorting all samples would") {
     total += found.size();
   }
   CHECK(total > 3000);
+}
+
+TEST_CASE("component and app ids come back exactly, also beside metrics of their names") {
+  Stored stored;
+  const Schema schema{"s", {gauge("component_id", "", ""), gauge("app_id", "", "")}};
+  const std::vector<std::pair<std::optional<uint64_t>, uint64_t>> ids = {
+      {UINT64_MAX, UINT64_MAX - 1}, {std::nullopt, 0}, {0, 0}, {std::nullopt, 3}};
+  for (size_t i = 0; i < ids.size(); ++i) {
+    stored.store.write({.schema = schema,
+                        .values = {"8", "9"},
+                        .seq = i + 1,
+                        .component_id = ids[i].first,
+                        .app_id = ids[i].second});
+  }
+  stored.store->commit("c");
+  const std::vector<Sample> samples = stored.read({.schema = "s"});
+  REQUIRE(samples.size() == ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    CHECK(samples[i].set->producer.component_id == ids[i].first);
+    CHECK(samples[i].app_id == ids[i].second);
+    CHECK(samples[i].set->schema->metrics == schema.metrics);
+    CHECK(samples[i].cells().as_unsigned(1) == 9);
+  }
 }
 
 TEST_CASE("samples that are pruned during a read are left out, and no others") {

@@ -1,0 +1,125 @@
+#include "apps/report/plots.hpp"
+
+#include <algorithm>
+
+#include "apps/query/arguments.hpp"
+#include "core/base/text.hpp"
+
+namespace tessera::report {
+namespace {
+
+using derive::Figure;
+using derive::Row;
+using derive::Subject;
+using query::SchemaSummary;
+
+/// The metric that says most, where that is not a schema's first.
+constexpr std::pair<std::string_view, const char*> favourites[] = {
+    {"vmstat", "pgmajfault"},       {"gpcd_gemini_links", "bandwidth_used"},
+    {"gpcd_aries_tiles", "rowbus_stalls"}, {"nvml", "gpu_utilization"},
+    {"xe_gts", "actual_frequency"}, {"xe_engines", "busy"}};
+
+std::string as_pattern(const std::string& name) {
+  std::string pattern;
+  for (const char letter : name) (pattern += '\\') += letter;
+  return pattern;
+}
+
+Figure mean_of_rows(const Sample& sample, const std::function<Figure(size_t)>& of_row) {
+  double sum = 0;
+  size_t count = 0;
+  for (size_t row = 0; row < sample.set->row_count(); ++row) {
+    const Figure value = of_row(row);
+    sum += value.value_or(0);
+    count += value ? 1 : 0;
+  }
+  return count > 0 ? Figure(sum / static_cast<double>(count)) : std::nullopt;
+}
+
+Plot plot_of(const SchemaSummary& schema, const Metric& metric, bool of_rows) {
+  const std::string name = metric.is_array() ? metric.name + "[0]" : metric.name;
+  return {.title = fmt::format("{}: {}{}", schema.name, name, of_rows ? ", mean of each node's rows" : ""),
+          .schema = schema.name,
+          .metrics = {as_pattern(metric.name)},
+          .unit = metric.unit + (metric.kind == Kind::counter ? "/s" : ""),
+          .row_name = of_rows ? schema.row_name : "",
+          .figure =
+              [name, of_rows](const Sample& sample, Row row) {
+                if (row || !of_rows) return derive::number_of(sample, row, name);
+                return mean_of_rows(sample, [&](size_t one) { return derive::number_of(sample, one, name); });
+              },
+          .needs_rates = metric.kind == Kind::counter};
+}
+
+std::vector<Plot> plots_matching(const SchemaSummary& schema, const std::string& pattern, bool with_constants) {
+  std::vector<Plot> plots;
+  for (const bool of_rows : {true, false}) {
+    for (const Metric& metric : of_rows ? schema.row_metrics : schema.metrics) {
+      if (metric.type == Type::text || (metric.kind == Kind::constant && !with_constants)) continue;
+      if (metric.name == pattern || matches_any({pattern}, metric.name)) plots.push_back(plot_of(schema, metric, of_rows));
+    }
+  }
+  return plots;
+}
+
+std::optional<Plot> usual_plot(const SchemaSummary& schema) {
+  const Subject subject = derive::subject_of(schema.name);
+  const std::string from = " (" + schema.name + ")";
+  if (subject == Subject::cpu) {
+    return Plot{"CPU busy" + from, schema.name, {"user", "nice", "sys", "system", "idle", "iowait", "irq", "softirq", "steal"},
+                "percent", schema.has_rows() ? "cpu" : "", [](const Sample& rates, Row row) {
+                  return row && rates.set->labels->names[*row] == "cpu" ? std::nullopt : derive::cpu_busy(rates, row);
+                }};
+  }
+  if (subject == Subject::memory && !plots_matching(schema, "MemAvailable", true).empty()) {
+    return Plot{"Memory used" + from, schema.name, {"MemTotal", "MemAvailable"}, "bytes", "",
+                [](const Sample& sample, Row) { return derive::memory_used(sample); }, false};
+  }
+  if (subject == Subject::network) {
+    return Plot{"Network traffic, in and out" + from, schema.name, {"?x_bytes*"}, "bytes/s",
+                schema.has_rows() ? "interface" : "", derive::network_traffic};
+  }
+  if (schema.name == "gpcd_gemini_tiles") {
+    return Plot{"Gemini tiles stalled", schema.name, {"*_stall_cycles"}, "percent", "tile", [](const Sample& rates, Row row) {
+                  return row ? derive::tile_stalled(rates, row)
+                             : mean_of_rows(rates, [&](size_t one) { return derive::tile_stalled(rates, one); });
+                }};
+  }
+  std::vector<Plot> plots;
+  for (const auto& [name, metric] : favourites) {
+    if (name == schema.name) plots = plots_matching(schema, metric, false);
+  }
+  if (plots.empty()) plots = plots_matching(schema, "*", false);
+  return plots.empty() ? std::nullopt : std::optional(plots.front());
+}
+
+}  // namespace
+
+std::vector<Plot> default_plots(const std::vector<SchemaSummary>& schemas) {
+  std::vector<Plot> plots;
+  for (const SchemaSummary& schema : schemas) {
+    if (schema.name.starts_with("tessera_")) continue;
+    if (std::optional<Plot> plot = usual_plot(schema)) plots.push_back(std::move(*plot));
+  }
+  std::stable_sort(plots.begin(), plots.end(), [](const Plot& one, const Plot& other) {
+    return derive::subject_of(one.schema) < derive::subject_of(other.schema);
+  });
+  return plots;
+}
+
+std::vector<Plot> chosen_plots(const std::vector<SchemaSummary>& schemas, const std::string& typed) {
+  const size_t colon = typed.find(':');
+  const SchemaSummary& schema = query::find_schema(schemas, typed.substr(0, colon));
+  if (colon == std::string::npos) {
+    if (std::optional<Plot> plot = usual_plot(schema)) return {std::move(*plot)};
+    fail<UsageError>("schema '{}' has no number that changes", schema.name);
+  }
+  const std::string pattern = typed.substr(colon + 1);
+  std::vector<Plot> plots = plots_matching(schema, pattern, true);
+  if (plots.empty()) {
+    fail<UsageError>("schema '{}' has no number '{}'{}", schema.name, pattern, suggestion(pattern, query::metric_names(schema)));
+  }
+  return plots;
+}
+
+}  // namespace tessera::report

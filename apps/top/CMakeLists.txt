@@ -1,0 +1,13 @@
+if(NOT TESSERA_DAEMON)
+  return()
+endif()
+
+pkg_check_modules(ncurses IMPORTED_TARGET ncursesw)
+if(NOT ncurses_FOUND)
+  message(STATUS "No ncursesw: building without tessera top")
+  return()
+endif()
+
+tessera_program(tessera-top COMPANION
+  SOURCES hardware_views.cpp main.cpp picture.cpp screen.cpp views.cpp
+  LIBRARIES tessera_client tessera_derive tessera_output PkgConfig::ncurses)

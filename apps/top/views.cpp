@@ -1,0 +1,168 @@
+#include "apps/top/views.hpp"
+
+#include "apps/derive/indicators.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+
+namespace tessera::top {
+namespace {
+
+using cli::Entry;
+using derive::Figure;
+using derive::Subject;
+
+constexpr double mebibyte = 1 << 20;
+
+/// From fresh sets only: an old figure would pass for the present.
+struct Summary {
+  std::string name;
+  Figure cpu;
+  Figure load;
+  Figure memory;
+  Figure memory_share;
+  Figure network;
+  std::string job;
+  Nanos newest{};
+  size_t sets = 0;
+  size_t stale_sets = 0;
+};
+
+Summary summarise(const std::string& name, const Node& node) {
+  Summary summary{.name = name, .sets = node.size()};
+  for (const auto& [set, state] : node) {
+    const Sample& sample = state.sample;
+    if (sample.time >= summary.newest) summary.job = state.stale ? "" : sample.job_id;
+    summary.newest = std::max(summary.newest, sample.time);
+    summary.stale_sets += state.stale ? 1 : 0;
+    if (state.stale) continue;
+    const Subject subject = derive::subject_of(sample.set->schema->name);
+    if (subject == Subject::cpu && state.rates) summary.cpu = derive::cpu_busy(*state.rates);
+    if (subject == Subject::network && state.rates) summary.network = derive::network_traffic(*state.rates);
+    if (subject == Subject::load) summary.load = derive::number_of(sample, {}, "load1min");
+    if (subject != Subject::memory) continue;
+    summary.memory = derive::memory_used(sample);
+    const double total = derive::memory_total(sample).value_or(0);
+    if (summary.memory && total > 0) summary.memory_share = 100 * *summary.memory / total;
+  }
+  return summary;
+}
+
+/// The greatest comes first, and the unknown last.
+Figure rank(const Summary& summary, Order order) {
+  switch (order) {
+    case Order::cpu:
+      return summary.cpu;
+    case Order::memory:
+      return summary.memory_share;
+    case Order::network:
+      return summary.network;
+    case Order::staleness:
+      return -to_seconds(summary.newest);
+    default:
+      return std::nullopt;
+  }
+}
+
+Figure divided(Figure value, double unit) {
+  return value ? Figure(*value / unit) : std::nullopt;
+}
+
+Entry age_of(Nanos time) {
+  return figure(to_seconds(wall_now() - time), 1);
+}
+
+/// The rate of a counter. Its cell is where the counter's is.
+Entry rate_of(const SetState& state, const Field& field, size_t first_cell) {
+  if (!state.rates || state.stale || !state.rates->cells().has(first_cell + field.cell)) return {};
+  return figure(state.rates->cells().as_double(first_cell + field.cell), 1);
+}
+
+bool is_counter(const Field& field) {
+  return field.metric->kind == Kind::counter && field.metric->type != Type::text;
+}
+
+cli::Report rows_table(const SetState& state) {
+  const SetInfo& set = *state.sample.set;
+  const std::vector<Field> fields = fields_of(set.schema->row_metrics);
+  std::vector<std::string> columns = {set.schema->row_name};
+  for (const Field& field : fields) {
+    const std::string unit = field.metric->unit + (is_counter(field) ? "/s" : "");
+    columns.push_back(unit.empty() ? field.name : field.name + "(" + unit + ")");
+  }
+  cli::Report table(columns);
+  for (size_t row = 0; row < set.row_count(); ++row) {
+    std::vector<Entry> entries = {set.labels->names[row]};
+    const size_t first = set.first_cell_of_row(row);
+    for (const Field& field : fields) {
+      entries.push_back(is_counter(field) ? rate_of(state, field, first) : Entry::of(state.sample.cells(), field, first));
+    }
+    table.add(std::move(entries));
+  }
+  return table;
+}
+
+}  // namespace
+
+Frame nodes_view(const Picture& picture, Order order) {
+  std::vector<Summary> summaries;
+  size_t silent = 0;
+  for (const auto& [name, node] : picture.nodes()) {
+    const Summary& summary = summaries.emplace_back(summarise(name, node));
+    silent += summary.stale_sets == summary.sets ? 1 : 0;
+  }
+  std::stable_sort(summaries.begin(), summaries.end(),
+                   [order](const Summary& one, const Summary& other) { return rank(one, order) > rank(other, order); });
+
+  cli::Report table({"node", "cpu%", "", "load", "mem%", "mem(MiB)", "net(MiB/s)", "sets", "stale", "age(s)", "job"});
+  for (const Summary& one : summaries) {
+    table.add({one.name, figure(one.cpu), bar(one.cpu, 10), figure(one.load, 2), figure(one.memory_share),
+               figure(divided(one.memory, mebibyte)), figure(divided(one.network, mebibyte), 2),
+               Entry::number(one.sets), Entry::number(one.stale_sets), age_of(one.newest), Entry::text_or_absent(one.job)});
+  }
+  Frame frame;
+  frame.add(fmt::format("Nodes: {}, of which {} silent. By {}.", summaries.size(), silent, order_names[static_cast<size_t>(order)]));
+  size_t line = frame.fixed_lines = frame.add(table);
+  for (const Summary& one : summaries) {
+    if (one.stale_sets == one.sets) frame.lines[line].spans[0].style = Style::faint;
+    frame.lines[line++].key = one.name;
+  }
+  return frame;
+}
+
+Frame node_view(const Picture& picture, const std::string& name) {
+  Frame frame;
+  const auto node = picture.nodes().find(name);
+  frame.add(printable((node == picture.nodes().end() ? "There is no node " : "Sets of ") + name));
+  if (node == picture.nodes().end()) return frame;
+  cli::Report table({"set", "schema", "rows", "interval", "age(s)", "state"});
+  for (const auto& [set, state] : node->second) {
+    const SetInfo& info = *state.sample.set;
+    table.add({set, info.schema->name, Entry::number(info.row_count()), format_duration(info.interval),
+               age_of(state.sample.time), state.stale ? "stale" : "fresh"});
+  }
+  size_t line = frame.fixed_lines = frame.add(table);
+  for (const auto& [set, state] : node->second) frame.lines[line++].key = set;
+  return frame;
+}
+
+Frame set_view(const Picture& picture, const std::string& node, const std::string& set) {
+  Frame frame{.fixed_lines = 1};
+  const auto found = picture.nodes().find(node);
+  if (found == picture.nodes().end() || !found->second.contains(set)) {
+    frame.add(printable(fmt::format("There is no set {}/{}", node, set)));
+    return frame;
+  }
+  const SetState& state = found->second.at(set);
+  const Sample& sample = state.sample;
+  frame.add(printable(fmt::format("{}/{} at {}{}", node, set, format_time(sample.time), state.stale ? ", STALE" : "")));
+  cli::Report values({"metric", "value", "unit", "per second"});
+  for (const Field& field : fields_of(sample.set->schema->metrics)) {
+    values.add({field.name, Entry::of(sample.cells(), field), field.metric->unit, is_counter(field) ? rate_of(state, field, 0) : Entry("")});
+  }
+  if (!values.empty()) frame.add(values);
+  if (!values.empty() && sample.set->row_count() > 0) frame.add("");
+  if (sample.set->row_count() > 0) frame.add(rows_table(state));
+  return frame;
+}
+
+}  // namespace tessera::top

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "apps/top/frame.hpp"
+#include "apps/top/picture.hpp"
+
+namespace tessera::top {
+
+enum class Order : uint8_t { cpu, memory, network, staleness, name };
+constexpr const char* order_names[] = {"cpu", "memory", "network", "staleness", "name"};
+
+/// A line's key is its node.
+Frame nodes_view(const Picture& picture, Order order);
+/// A line's key is its set.
+Frame node_view(const Picture& picture, const std::string& name);
+Frame set_view(const Picture& picture, const std::string& node, const std::string& set);
+
+// Of one node, or of all for an empty name. Each has no lines if there is no such hardware.
+Frame gpus_view(const Picture& picture, const std::string& node);
+/// The most stalled routers first.
+Frame tiles_view(const Picture& picture, const std::string& node);
+
+}  // namespace tessera::top

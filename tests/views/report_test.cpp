@@ -1,0 +1,189 @@
+// tessera report's page, as a real browser draws it.
+#include "core/base/text.hpp"
+#include "tests/e2e/site/checks.hpp"
+#include "tests/stores/rig/store_rig.hpp"
+
+namespace tessera::test {
+namespace {
+
+constexpr Nanos start = 1'798'200'000s;
+
+/// Added to a copy of the page: writes what was drawn in place of it.
+constexpr const char* probe = R"(<script>
+const facts = {title: document.title, text: document.body.innerText, images: document.images.length, sections: []};
+for (const section of document.querySelectorAll("section")) {
+  const maps = [...section.querySelectorAll("canvas.map")].map((canvas) => {
+    const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+    const box = canvas.getBoundingClientRect();
+    canvas.dispatchEvent(new MouseEvent("mousemove", {clientX: box.left + box.width / 10, clientY: box.top + 2}));
+    const gaps = Array.from({length: canvas.height}, (_, y) =>
+        Array.from({length: canvas.width}, (_, x) => pixels[4 * (y * canvas.width + x) + 3]).filter((alpha) => alpha === 0).length / canvas.width);
+    return {lines: canvas.height, gaps, tip: document.getElementById("tip").textContent};
+  });
+  facts.sections.push({title: section.querySelector("h2").textContent, maps,
+      stretches: section.querySelector(".median").getAttribute("d").split("M").length - 1,
+      outliers: [...section.querySelectorAll("tr")].slice(1).map((row) => [...row.cells].map((cell) => cell.textContent).join("|"))});
+}
+document.body.textContent = "FACTS" + [...new TextEncoder().encode(JSON.stringify(facts))].join(",") + "END";
+</script>)";
+
+struct Reported {
+  /// A sample of memory and of two CPUs, of which the first is `busy` percent busy.
+  void write(const std::string& node, int second, int used_mib, int busy = 50,
+             const std::string& job = "") {
+    static const Schema memory{"meminfo",
+                               {gauge("MemTotal", "kB", ""), gauge("MemAvailable", "kB", "")}};
+    static const Schema cpus{"cpustat",
+                             {},
+                             "cpu",
+                             {counter("user", "jiffies", ""), counter("system", "jiffies", ""),
+                              counter("idle", "jiffies", "")}};
+    const uint64_t seq = ++seqs[node];
+    const auto jiffies = [&](int percent) { return std::to_string(second * percent); };
+    store.write({memory,
+                 {"4194304", std::to_string((4096 - used_mib) * 1024)},
+                 {},
+                 seq,
+                 start + second * 1s,
+                 node,
+                 job});
+    store.write({cpus,
+                 {jiffies(busy), "0", jiffies(200 - busy), jiffies(busy), "0", jiffies(100 - busy),
+                  "0", "0", jiffies(100)},
+                 {"cpu", "cpu0", "cpu1"},
+                 seq,
+                 start + second * 1s,
+                 node,
+                 job});
+  }
+
+  Outcome report(Words words = {}) {
+    store->commit("c");
+    words.insert(words.begin(),
+                 {"report", "--store", site / "db", "--output", site / "report.html"});
+    return run_tessera(words);
+  }
+
+  Json::Value drawn(const Words& words = {}) {
+    const Outcome outcome = report(words);
+    CAPTURE(outcome.err);
+    REQUIRE(outcome.status == 0);
+    site.write("probed.html", slurp(site / "report.html") + probe);
+    Words command = {"chromium",
+                     "--headless",
+                     "--disable-gpu",
+                     "--disable-quic",
+                     "--no-first-run",
+                     "--disable-background-networking",
+                     "--disable-component-update",
+                     "--disable-sync",
+                     "--host-resolver-rules=MAP * ~NOTFOUND",
+                     "--user-data-dir=" + site / "profile",
+                     "--dump-dom",
+                     "file://" + site / "probed.html"};
+    if (geteuid() == 0) command.emplace_back("--no-sandbox");
+    const Outcome browser = Process(command, {"HOME=" + site.path()}).wait(180s);
+    const size_t begin = browser.out.rfind(">FACTS");
+    CAPTURE(browser.err);
+    REQUIRE(begin != std::string::npos);
+    std::string json;
+    for (const std::string& byte :
+         split(browser.out.substr(begin + 6, browser.out.find("END", begin) - begin - 6), ','))
+      json += static_cast<char>(std::stoi(byte));
+    return parse_json(json);
+  }
+
+  Scratch site;
+  StoreRig store{"sqlite", {"path=" + site / "db"}};
+  std::map<std::string, uint64_t> seqs;
+};
+
+TEST_CASE_METHOD(Reported,
+                 "a report shows figures with units, outliers, gaps and rows, and labels as text") {
+  if (!find_program("chromium")) SKIP_TEST("there is no chromium");
+  const std::string odd = "</script><img src=x>\"',\x1b[31m";
+  for (int second = 0; second <= 100; ++second) {
+    if (second > 80 && second < 90) continue;  // all are paused
+    for (int node = 1; node <= 10; ++node) {
+      if (node != 10 || second <= 20 || second > 45)
+        write("n" + std::to_string(node), second, node == 7 ? 3072 : 1024);
+    }
+    write(odd, second, 1024, 100);
+    store.write({{odd, {}, odd, {gauge(odd, odd, "")}},
+                 {"5"},
+                 {odd},
+                 static_cast<uint64_t>(second + 1),
+                 start + second * 1s});
+  }
+  const Json::Value page = drawn();
+  INFO(page.toStyledString());
+  const std::string shown = R"(</script><img src=x>"',\x1b[31m)";
+  REQUIRE(page["sections"].size() == 3);
+  CHECK(page["images"] == 0);
+  CHECK(count_of(page["text"].asString(), shown) >= 8);
+
+  const Json::Value& cpu = page["sections"][0];
+  CHECK(cpu["title"] == "CPU busy (cpustat)");
+  CHECK(cpu["outliers"][0] == shown + "|50%|25%");
+  CHECK(cpu["maps"][1]["lines"] == 2);
+  // 600 / 11 is 54.55, and the map's 255 levels go up to 55.
+  CHECK(cpu["maps"][1]["tip"] == "cpu0\n2026-12-25 12:00:09\nabout 54.6%");
+
+  const Json::Value& memory = page["sections"][1];
+  CHECK(memory["outliers"] == parse_json(R"(["n7|3 GiB|1 GiB"])"));
+  CHECK(memory["stretches"] == 2);
+  const Json::Value& gaps = memory["maps"][0]["gaps"];
+  REQUIRE(gaps.size() == 11);
+  CHECK(gaps[2].asDouble() == Approx(0.10).margin(0.015));
+  CHECK(gaps[10].asDouble() == Approx(0.36).margin(0.025));
+}
+
+TEST_CASE_METHOD(Reported, "a report of a job has its nodes and its time alone") {
+  if (!find_program("chromium")) SKIP_TEST("there is no chromium");
+  for (int second = 0; second < 60; ++second) {
+    for (int node = 1; node <= 4; ++node)
+      write("n" + std::to_string(node), second, 512, 50,
+            node <= 2 && second >= 20 && second <= 30 ? "77" : "8");
+  }
+  const Json::Value page = drawn({"--job", "77", "--plot", "meminfo:MemA*"});
+  CHECK(page["title"] == "Job 77");
+  CHECK_THAT(page["text"].asString(),
+             has_text("12:00:20 to 2026-12-25 12:00:30 UTC. Nodes: 2.") && has_text("3.5 GiB"));
+  CHECK(page["sections"].size() == 1);
+  CHECK(page["sections"][0]["maps"][0]["gaps"] == parse_json("[0, 0]"));
+}
+
+TEST_CASE_METHOD(Reported, "a report of a thousand nodes stays small, and shows each") {
+  for (int second = 0; second < 4; ++second) {
+    for (int node = 0; node < 1000; ++node)
+      write(fmt::format("nid{:05}", node), second, node == 617 ? 4000 : 1000 + node % 7);
+  }
+  REQUIRE(report().status == 0);
+  const std::string html = slurp(site / "report.html");
+  CHECK(html.size() < 300 << 10);
+  CHECK_THAT(html, !has_text("src=") && !has_text("url(") && !has_text("<link"));
+  if (!find_program("chromium")) SKIP_TEST("there is no chromium");
+  const Json::Value memory = drawn()["sections"][1];
+  CHECK(memory["maps"][0]["lines"] == 1000);
+  CHECK(memory["outliers"].size() == 1);
+  CHECK(memory["outliers"][0].asString().starts_with("nid00617|"));
+}
+
+TEST_CASE_METHOD(Reported, "a report that would be empty, or replace the store, is refused") {
+  write("n", 1, 1);
+  for (const auto& [words, cause] : std::vector<std::pair<Words, std::string>>{
+           {{"--job", "9"}, "belongs to job 9"},
+           {{"--node", "x"}, "no stored sample matches"},
+           {{"--until", "2001-01-01"}, "there are some from 2026"},
+           {{"--plot", "meminfo:MemTotl"}, "did you mean 'MemTotal'"}}) {
+    const Outcome outcome = report(words);
+    CHECK(outcome.status != 0);
+    CHECK_THAT(outcome.err, has_text(cause));
+  }
+  CHECK_FALSE(path_exists(site / "report.html"));
+  CHECK_THAT(run_tessera({"report", "--store", site / "db", "--output", site / "db"}).err,
+             has_text("the store itself"));
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -1,13 +1,15 @@
-if(NOT TESSERA_DAEMON)
+# Figures from a sanitized build would mean nothing.
+if(NOT TESSERA_DAEMON OR TESSERA_SANITIZE)
   return()
 endif()
 
 add_executable(floor floor.c)
-add_executable(bench main.cpp node.cpp scale.cpp usage.cpp)
-target_link_libraries(bench PRIVATE test_site)
-add_dependencies(bench floor product)
+add_executable(bench collector.cpp main.cpp monitors.cpp node.cpp samplers.cpp simulated_nodes.cpp
+               usage.cpp)
+target_link_libraries(bench PRIVATE tessera_ldms test_site)
+add_dependencies(bench floor product sim_gpcd sim_xe perf_stand_in)
 foreach(program floor bench)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endforeach()
 # The floor is measured, and the simulated nodes must keep their pace.
-set_source_files_properties(floor.c scale.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(floor.c simulated_nodes.cpp PROPERTIES COMPILE_OPTIONS -O2)

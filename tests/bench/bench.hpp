@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <string>
 #include <vector>
 
 #include "core/base/clock.hpp"
@@ -22,8 +23,19 @@ struct Usage {
 Usage usage_of(const std::vector<pid_t>& processes);
 Usage usage_of(const Daemon& daemon);
 
-/// Each prints its table, and returns the exit status.
-int bench_node(int seconds, int runs);
-int bench_scale(int seconds, int nodes);
+double median(std::vector<double> values);
+inline double mib(uint64_t bytes) {
+  return static_cast<double>(bytes) / (1 << 20);
+}
+
+/// Each prints its table, and throws if samples went missing. `only` is a pattern of subjects.
+void bench_node(int seconds, int runs, const std::string& only);
+void bench_noise(int seconds, int runs);
+void bench_kilohertz(int seconds, int runs);
+void bench_memory();
+void bench_samplers(int seconds);
+void bench_collector(int seconds, int runs, const std::string& only);
+void bench_scale(int seconds, int nodes);
+void bench_fan_in(int seconds, int nodes);
 
 }  // namespace tessera::test

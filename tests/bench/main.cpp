@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <functional>
+#include <map>
 #include <string>
 
 #include "core/base/process.hpp"
@@ -14,11 +16,23 @@ int main(int argc, char** argv) try {
   const auto number = [&](int index, int fallback) {
     return argc > index ? std::stoi(argv[index]) : fallback;
   };
-  if (which == "node") return bench_node(number(2, 20), number(3, 3));
-  if (which == "scale") return bench_scale(number(2, 30), number(3, 15'000));
-  fmt::print(stderr,
-             "usage: scripts/bench node [SECONDS [RUNS]] | scale [SECONDS [NODES]] | samplers\n");
-  return 2;
+  const std::string only = argc > 4 ? argv[4] : "*";
+  const std::map<std::string, std::function<void()>> benchmarks = {
+      {"node", [&] { bench_node(number(2, 20), number(3, 3), only); }},
+      {"noise", [&] { bench_noise(number(2, 20), number(3, 3)); }},
+      {"kilohertz", [&] { bench_kilohertz(number(2, 10), number(3, 3)); }},
+      {"memory", bench_memory},
+      {"samplers", [&] { bench_samplers(number(2, 10)); }},
+      {"collector", [&] { bench_collector(number(2, 10), number(3, 3), only); }},
+      {"scale", [&] { bench_scale(number(2, 20), number(3, 15'000)); }},
+      {"fan-in", [&] { bench_fan_in(number(2, 20), number(3, 27'648)); }}};
+  if (!benchmarks.contains(which)) {
+    fmt::print(stderr, "bench: there is no benchmark '{}'; see scripts/bench --help\n", which);
+    return 2;
+  }
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  benchmarks.at(which)();
+  return 0;
 } catch (const std::exception& error) {
   fprintf(stderr, "bench: %s\n", error.what());
   return 1;

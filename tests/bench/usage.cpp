@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -48,6 +49,11 @@ Usage usage_of(const std::vector<pid_t>& processes) {
   }
   for (const auto& [mapping, bytes] : file_pages) usage.memory_alone += bytes;
   return usage;
+}
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values.at(values.size() / 2) + values[(values.size() - 1) / 2]) / 2;
 }
 
 Usage usage_of(const Daemon& daemon) {

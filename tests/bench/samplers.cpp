@@ -1,0 +1,100 @@
+// Each shipped sampler's own time for a sample, as the daemon accounts for it.
+#include <fmt/core.h>
+
+#include <map>
+#include <thread>
+
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
+#include "tests/bench/bench.hpp"
+#include "tests/e2e/site/daemon.hpp"
+
+namespace tessera::test {
+namespace {
+
+struct Source {
+  std::string name;
+  std::string root;
+  Words environment;
+  std::map<std::string, std::string> options;  ///< By plugin: the inside of its options' object.
+};
+
+std::vector<Source> sources_for(const Scratch& site, const Words& plugins) {
+  site.write("jobinfo", "JOB_ID=1\nJOB_STATUS=1\nJOB_START=1\n");
+  Source real{"this machine", "/"};
+  for (const std::string& plugin : plugins) real.options[plugin];
+  real.options["file"] = R"("files": "/proc/sys/kernel/pid_max")";
+  real.options["jobinfo"] = R"("path": ")" + site / "jobinfo" + "\"";
+  real.options["perfevent"] = R"("events": "cpu-clock,context-switches")";
+  for (const char* tree : {"gpcd", "xe"})
+    run({source_path(fmt::format("tests/sim/{}/demo-tree", tree)), site / "simulated"});
+  std::vector<Source> all = {
+      real,
+      {"simulator",
+       site / "simulated",
+       {preload({"sim_gpcd", "sim_xe"})},
+       {{"gpcd", ""}, {"xe", ""}}},
+      {"software events", "/", {preload({"perf_stand_in"})}, {{"monotonic", ""}}}};
+  for (const auto& [plugin, folder] : {std::pair("infiniband", "sys/class/infiniband"),
+                                       {"lustre", "proc/fs/lustre"},
+                                       {"rapl", "sys/class/powercap"},
+                                       {"hwmon", "sys/class/hwmon"},
+                                       {"edac", "sys/devices/system/edac"}}) {
+    if (const Words trees = real_trees_with(folder); !trees.empty())
+      all.push_back({"captured files", trees.front(), {}, {{plugin, ""}}});
+  }
+  return all;
+}
+
+}  // namespace
+
+void bench_samplers(int seconds) {
+  fmt::print(
+      "Time in each sampler for a sample, at 1 Hz for {} s. Each has a tick of its "
+      "own.\n\n{:12}{:>9}{:>8}  {}\n",
+      seconds, "sampler", "us", "values", "source");
+  Words waiting;
+  for (const Json::Value& plugin :
+       parse_json_lines(run_tessera({"plugins", "--format", "json"}).out)) {
+    if (plugin["role"] == "sampler") waiting.push_back(plugin["name"].asString());
+  }
+  const Scratch site;
+  int count = 0;
+  for (auto& [source, root, environment, options] : sources_for(site, waiting)) {
+    std::erase_if(options, [&](const auto& entry) {
+      return std::count(waiting.begin(), waiting.end(), entry.first) == 0;
+    });
+    if (options.empty()) continue;
+    Daemon node(site, "node" + std::to_string(++count));
+    node.show_log = false;
+    node.config["root"] = root;
+    int offset = 0;
+    for (const auto& [plugin, keys] : options) {
+      node.sampler(plugin, fmt::format(R"("plugin": "{}", "offset": "{}ms", "options": {{{}}})",
+                                       plugin, offset += 30, keys));
+    }
+    node.start(environment);
+    std::this_thread::sleep_for(2500ms);
+    std::map<std::string, Json::Value> before;
+    for (const auto& [plugin, keys] : options) before[plugin] = node.health("samplers", plugin);
+    std::this_thread::sleep_for(seconds * 1s);
+    for (const auto& [plugin, first] : before) {
+      const Json::Value last = node.health("samplers", plugin);
+      const double rounds = last["rounds"].asDouble() - first["rounds"].asDouble();
+      if (rounds == 0) continue;
+      size_t values = 0;
+      for (const Json::Value& sample :
+           parse_json_lines(node.tessera({"ls", plugin, plugin + "/*", "--format", "json"}).out)) {
+        values += sample["values"].size();
+        for (const Json::Value& row : sample["rows"]) values += row.size();
+      }
+      fmt::print("{:12}{:9.0f}{:8}  {}\n", plugin,
+                 (last["busy"].asDouble() - first["busy"].asDouble()) / rounds / 1000, values,
+                 source);
+      std::erase(waiting, plugin);
+    }
+  }
+  fmt::print("\nWithout a source here: {}\n", waiting.empty() ? "none" : join(waiting, ", "));
+}
+
+}  // namespace tessera::test

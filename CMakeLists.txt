@@ -26,8 +26,9 @@ if(TESSERA_DAEMON)
 endif()
 add_subdirectory(apps)
 
-install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR})
-include(cmake/Package.cmake)
+include(cmake/Development.cmake)
+include(cmake/Install.cmake)
+include(cmake/Packages.cmake)
 
 if(TESSERA_TESTS)
   enable_testing()

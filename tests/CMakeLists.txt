@@ -4,16 +4,19 @@ include(Catch)
 # Tests are many and small: they are compiled for speed of building, not of running.
 add_compile_options(-O0)
 
-# tessera_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT VAR=VALUE]) builds tests/bin/test_NAME
-# and gives each of its cases to CTest, with the label NAME.
+# tessera_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT VAR=VALUE] [TIMEOUT SECONDS]) builds
+# tests/bin/test_NAME and gives each of its cases to CTest, with the label NAME.
 function(tessera_test name)
-  cmake_parse_arguments(ARG "" "ENVIRONMENT" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "ENVIRONMENT;TIMEOUT" "SOURCES;LIBRARIES" ${ARGN})
+  if(NOT ARG_TIMEOUT)
+    set(ARG_TIMEOUT 400)
+  endif()
   add_executable(test_${name} ${ARG_SOURCES})
   target_link_libraries(test_${name} PRIVATE ${ARG_LIBRARIES} test_support)
   target_precompile_headers(test_${name} REUSE_FROM test_headers)
   set_target_properties(test_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  set(properties LABELS ${name} TIMEOUT 400 SKIP_REGULAR_EXPRESSION "SKIPPED:"
+  set(properties LABELS ${name} TIMEOUT ${ARG_TIMEOUT} SKIP_REGULAR_EXPRESSION "SKIPPED:"
                  FAIL_REGULAR_EXPRESSION "ERROR: .*Sanitizer|WARNING: ThreadSanitizer|runtime error:")
   if(ARG_ENVIRONMENT)
     list(APPEND properties ENVIRONMENT ${ARG_ENVIRONMENT})

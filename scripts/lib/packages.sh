@@ -43,39 +43,54 @@ install_build_packages() {
   if command -v apt-get >/dev/null; then
     install_debian_packages g++ cmake ninja-build pkg-config ccache catch2 libboost-dev \
       libboost-program-options-dev libdrm-dev libfmt-dev libjsoncpp-dev libsqlite3-dev libssl-dev \
-      libcurl4-openssl-dev librdkafka-dev
+      libcurl4-openssl-dev librdkafka-dev libmunge-dev libncurses-dev
   elif command -v dnf >/dev/null; then
     install_rpm_packages gcc-c++ cmake ninja-build pkgconf-pkg-config ccache 'cmake(Catch2)' \
       boost-devel libdrm-devel fmt-devel jsoncpp-devel sqlite-devel openssl-devel \
-      libcurl-devel librdkafka-devel
+      libcurl-devel librdkafka-devel munge-devel ncurses-devel
   else
     echo "Found neither apt nor dnf: assuming that the packages in README.md are installed."
   fi
 }
 
-# Debian's package would start a server, and start it again at every boot. One that was installed
-# before is left as it is.
-install_clickhouse_server() (
-  if PATH=$PATH:/usr/sbin command -v clickhouse-server >/dev/null; then return; fi
+# install_debian_server PACKAGE PROGRAM. Debian's package would start the server, and start it again
+# at every boot. One that was installed before is left as it is.
+install_debian_server() (
+  if PATH=$PATH:/usr/sbin command -v "$2" >/dev/null; then return; fi
   local policy=/usr/sbin/policy-rc.d
   if [[ ! -e $policy ]]; then
     trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
     printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy" || return
   fi
-  install_debian_packages clickhouse-server || return
+  install_debian_packages "$1" || return
   if [[ -d /run/systemd/system ]]; then
-    as_root systemctl disable --now clickhouse-server
-  else
-    as_root update-rc.d clickhouse-server disable
+    as_root systemctl disable --now "$1"
+  elif [[ -e /etc/init.d/$1 ]]; then
+    as_root update-rc.d "$1" disable
   fi
 )
+
+install_packaging_tools() {
+  if command -v apt-get >/dev/null; then
+    install_debian_packages dpkg-dev file rpm
+  elif command -v dnf >/dev/null; then
+    install_rpm_packages rpm-build
+  fi
+}
 
 # What only the tests need. Those that lack it are skipped.
 install_test_packages() {
   if command -v apt-get >/dev/null; then
-    install_debian_packages curl openssl
-    install_clickhouse_server || echo "Without clickhouse-server, its store's tests are skipped." >&2
+    install_debian_packages curl git openssl tmux
+    local package
+    for package in clickhouse-server:clickhouse-server munge:munged prometheus:promtool; do
+      install_debian_server "${package%:*}" "${package#*:}" ||
+        echo "Without ${package%:*}, the tests that need it are skipped." >&2
+    done
+    install_debian_packages chromium fonts-dejavu-core ||
+      echo "Without chromium, the tests of the report's page are skipped." >&2
   elif command -v dnf >/dev/null; then
-    install_rpm_packages curl openssl
+    install_rpm_packages curl git munge openssl tmux
   fi
+  install_packaging_tools
 }

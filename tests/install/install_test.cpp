@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Installed, "the C++ example builds through find_package, runs a
 
   shell("cmake --install build");
   const Outcome outcome =
-      run_tessera({"sample", prefix + "/lib/tessera/diskfree.so", "paths=/bin,/gone", "--root",
+      run_tessera({"sample", prefix + "/" PLUGIN_DIR "/diskfree.so", "paths=/bin,/gone", "--root",
                    folder.path(), "--format=json"});
   const Json::Value rows = parse_json(outcome.out)["rows"];
   struct statvfs space{};
@@ -90,7 +90,7 @@ TEST_CASE_METHOD(Installed, "the C example builds through pkg-config, and runs")
   folder.write("openfiles.c", listing_of("openfiles/openfiles.c"));
   CHECK_THAT(shell(block_after("Build it with pkg-config")), has_text("handles"));
   const std::string plugins = shell("printf %s \"$(pkg-config --variable=plugindir tessera)\"");
-  CHECK(fs::path(plugins).lexically_normal() == prefix + "/lib/tessera");
+  CHECK(fs::path(plugins).lexically_normal() == prefix + "/" PLUGIN_DIR);
 
   const Words sample = {"sample", folder / "openfiles.so", "--root", folder.path(),
                         "--format=json"};

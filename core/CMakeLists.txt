@@ -22,6 +22,8 @@ if(NOT TESSERA_DAEMON)
   return()
 endif()
 
+find_package(ZLIB 1.2.9 REQUIRED)
+
 # The rest of the core, which a program that only runs plugins can do without.
 add_library(tessera_daemon STATIC
   base/channel.cpp
@@ -37,4 +39,4 @@ add_library(tessera_daemon STATIC
   plugin/description.cpp
   supervisor/host_pool.cpp supervisor/manners.cpp supervisor/sockets.cpp supervisor/state_dir.cpp
   supervisor/supervisor.cpp supervisor/watchdog.cpp supervisor/worker_process.cpp)
-target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE Boost::boost PkgConfig::jsoncpp)
+target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE PkgConfig::jsoncpp ZLIB::ZLIB)

@@ -24,8 +24,10 @@ class LeakAudit {
 
   /// Returns whether the host has grown enough that the supervisor should look at it now.
   bool end_round() {
-    if (!active() && ++idle_rounds_ % 8 != 0) return false;
+    if (!active() && idle_rounds_++ % 8 != 0) return false;
     const Holdings now = measure();
+    // What the first round leaves is no growth.
+    if (idle_rounds_ == 1) audited_ = now;
     const auto grown = [&](Holdings& since, Holdings by) {
       if (now.bytes < since.bytes + by.bytes &&
           now.descriptors < since.descriptors + by.descriptors) {

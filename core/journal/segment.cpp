@@ -1,6 +1,7 @@
 #include "core/journal/segment.hpp"
 
-#include <boost/crc.hpp>
+#include <zlib.h>
+
 #include <charconv>
 
 #include "core/base/files.hpp"
@@ -59,9 +60,8 @@ uint64_t read_file_header(ByteReader& input, const std::string& path) {
 }
 
 uint32_t checksum(std::string_view bytes) {
-  boost::crc_32_type crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return crc.checksum();
+  return static_cast<uint32_t>(
+      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
 void seal_block(std::string& block, uint32_t first_entry, uint32_t entries) {

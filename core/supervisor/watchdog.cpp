@@ -1,6 +1,7 @@
 #include "core/supervisor/watchdog.hpp"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -23,7 +24,11 @@ size_t descriptor_limit() {
 }
 
 size_t count_descriptors(pid_t pid) try {
-  return list_directory(fmt::format("/proc/{}/fd", pid)).size();
+  const std::string folder = fmt::format("/proc/{}/fd", pid);
+  // Since Linux 6.2 the folder's size is the count, at a fraction of the cost of a listing.
+  struct stat status{};
+  if (stat(folder.c_str(), &status) == 0 && status.st_size > 0) return status.st_size;
+  return list_directory(folder).size();
 } catch (const std::system_error&) {
   return 0;
 }

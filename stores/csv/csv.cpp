@@ -24,7 +24,7 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::seconds;
 
-constexpr size_t flush_bytes = 4 << 20;        // of lines waiting, over all files
+constexpr size_t flush_bytes = 256 << 10;      // of lines waiting, over all files
 constexpr size_t most_kept_bytes = 32 << 20;   // of empty buffers kept for reuse
 constexpr size_t most_kept_open = 32;          // files left open between two flushes
 constexpr size_t most_sample_cells = 4 << 20;  // with the set's own values counted on every line

@@ -11,7 +11,6 @@
 #include "tests/bench/simulated_nodes.hpp"
 #include "tests/e2e/site/ldmsd.hpp"
 #include "tests/e2e/site/stored.hpp"
-#include "transport/ldms/shape.hpp"
 
 namespace tessera::test {
 namespace {
@@ -74,29 +73,32 @@ class SetsBench {
     return result;
   }
 
-  /// Ten Tessera relays serve the sets to it, under the stock layout.
+  /// Ten stock samplers each read /proc/meminfo into a thousand sets.
   Result ldmsd() {
-    SetInfo set = *model_[0].set;
-    Schema schema = *set.schema;
-    for (Metric& metric : schema.metrics) metric.unit.clear();
-    schema.notes = ldms::Shape().notes();
-    set.schema = share_schema(schema);
-    model_[0].set = make_set(set);
-    std::list<Daemon> relays;
+    std::list<Ldmsd> samplers;
     Words addresses;
     for (int i = 0; i < connections; ++i) {
-      Daemon& relay = without_tls(relays.emplace_back(site_, "relay" + std::to_string(i))).listen();
-      relay.config["ldms"] = parse_json(R"({"auth": "none", "listen": ")" +
-                                        addresses.emplace_back(free_address()) + "\"}");
-      senders_.emplace_back(relay.start().address(), i * sets_each, sets_each, model_);
+      std::string script;
+      for (int node = i * sets_each; node < (i + 1) * sets_each; ++node) {
+        script += fmt::format(
+            "load name=m{0} plugin=meminfo\nconfig name=m{0} producer=nid{0:05} "
+            "instance=nid{0:05}/meminfo\n"
+            "start name=m{0} interval=1000000 offset=0\n",
+            node);
+      }
+      addresses.push_back(
+          samplers.emplace_back(site_, "sampler" + std::to_string(i), script).address());
+      samplers.back().show_log = false;
     }
+    Ldmsd idle(site_, "idle", aggregator_script({free_address()}, site_.path(), {"meminfo"}));
+    idle.show_log = false;
+    std::this_thread::sleep_for(5s);
+    const uint64_t idle_memory = usage_of({idle.pid()}).memory_alone;
     Ldmsd aggregator(site_, "aggregator",
                      aggregator_script(addresses, site_.path(), {"meminfo"},
-                                       "interval=1000000 offset=400000", ""));
+                                       "interval=1000000 offset=500000", ""));
     aggregator.show_log = false;
-    std::this_thread::sleep_for(1s);
-    const Result result = measure([&] { return usage_of({aggregator.pid()}); },
-                                  usage_of({aggregator.pid()}).memory_alone);
+    const Result result = measure([&] { return usage_of({aggregator.pid()}); }, idle_memory);
     std::ifstream file(site_ / "c/meminfo");
     if (const auto lines = std::count(std::istreambuf_iterator(file), {}, '\n');
         lines < int64_t{sets} * seconds_) {

@@ -17,8 +17,10 @@ endforeach()
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/tessera)
 install(FILES COPYING README.md DESTINATION ${doc_dir} COMPONENT node)
 install(DIRECTORY docs DESTINATION ${doc_dir} COMPONENT node)
-install(FILES scripts/completion/tessera COMPONENT node
-        DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions)
+foreach(program tessera tesserad)
+  install(FILES scripts/completion/tessera RENAME ${program} COMPONENT node
+          DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions)
+endforeach()
 install(DIRECTORY scripts/config/node scripts/slurm USE_SOURCE_PERMISSIONS COMPONENT node
         DESTINATION ${CMAKE_INSTALL_DATADIR}/tessera/examples)
 install(DIRECTORY scripts/config/collector COMPONENT collector

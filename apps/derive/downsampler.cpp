@@ -50,8 +50,9 @@ std::vector<Sample> Downsampler::add(const Sample& sample) {
     for_each_cell(metrics, [&](const Metric& metric, size_t cell) {
       if (!sample.cells().has(from + cell)) return;
       Total& total = bucket.totals[to + cell];
-      const double weight =
-          of_rates_ && metric.unit.ends_with("/s") ? to_seconds(sample.duration) : 1;
+      const double weight = of_rates_ && metric.unit.ends_with("/s")
+                                ? to_seconds(std::min(sample.duration, step_))
+                                : 1;
       total.weight += weight;
       if (is_averaged(metric))
         total.sum += weight * as_number(sample.cells(), from + cell, metric.type);

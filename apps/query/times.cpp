@@ -120,8 +120,12 @@ Nanos parse_time(std::string_view typed, Nanos now) try {
   std::string text = lowercase(trim(typed));
   if (text == "now") return now;
   if (is_calendar_time(text)) return CalendarTime(text, now).since_1970();
-  if (text.starts_with('@')) text.erase(0, 1);
+  const bool marked = text.starts_with('@');
+  if (marked) text.erase(0, 1);
   if (!text.empty() && text.find_first_not_of("0123456789.") == std::string::npos) {
+    if (!marked && text != "0" && std::min(text.find('.'), text.size()) < 9) {
+      throw UsageError("give a unit, or a date with dashes, or @ before seconds since 1970");
+    }
     return parse_epoch_seconds(text);
   }
   if (text.ends_with("ago")) text.resize(text.size() - 3);

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "apps/derive/rates.hpp"
 #include "apps/query/arguments.hpp"
 #include "apps/query/job_filter.hpp"
 #include "apps/query/progress.hpp"
+#include "apps/report/coverage.hpp"
 #include "apps/report/page.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
@@ -19,28 +21,13 @@ using query::Selection;
 
 constexpr size_t columns = 240;
 constexpr size_t max_plots = 100;
+constexpr size_t max_silent_nodes = 30'000;
 
-/// Tells from when a sample stands for its set: since the one before, unless there is a gap.
-class Coverage {
- public:
-  Nanos start_of(const Sample& sample) {
-    Last& last = by_set_[{sample.set->producer.name, sample.set->name}];
-    const Nanos step = sample.time - last.time;
-    const bool follows = last.epoch == sample.set->epoch && last.seq + 1 == sample.seq;
-    // seq goes on over a pause, which shows only in the time.
-    const bool in_step = follows && (last.step == 0ns || step <= last.step * 5 / 2);
-    last = {sample.set->epoch, sample.seq, sample.time, follows ? step : last.step};
-    return in_step ? sample.time - step : sample.time;
-  }
-
- private:
-  struct Last {
-    std::optional<uint64_t> epoch;
-    uint64_t seq = 0;
-    Nanos time{};
-    Nanos step{};
-  };
-  std::map<std::pair<std::string, std::string>, Last> by_set_;
+/// One set of one node, as it is read.
+struct Trail {
+  Coverage coverage;
+  std::optional<Nanos> chosen;  ///< The time of the last sample that was asked for.
+  Sample held;                  ///< The last that came.
 };
 
 class Reporter {
@@ -53,10 +40,12 @@ class Reporter {
     for (const std::string& typed : arguments.all("plot")) {
       for (Plot& plot : chosen_plots(schemas_, typed)) plots_.push_back(std::move(plot));
     }
-    if (plots_.size() > max_plots) fail<UsageError>("--plot: {} plots are over the limit of {}", plots_.size(), max_plots);
+    if (plots_.size() > max_plots)
+      fail<UsageError>("--plot: {} plots are over the limit of {}", plots_.size(), max_plots);
     if (plots_.empty()) plots_ = default_plots(schemas_);
     std::erase_if(schemas_, [&](const SchemaSummary& schema) {
-      return std::none_of(plots_.begin(), plots_.end(), [&](const Plot& plot) { return plot.schema == schema.name; });
+      return std::none_of(plots_.begin(), plots_.end(),
+                          [&](const Plot& plot) { return plot.schema == schema.name; });
     });
   }
 
@@ -68,73 +57,125 @@ class Reporter {
     for (const SchemaSummary& schema : schemas_) fill(schema, axis.period, panels);
     std::erase_if(panels, [](const Panel& panel) { return panel.empty(); });
     if (panels.empty()) fail("no stored sample matches");
-    return render_page(job_id_ ? "Job " + *job_id_ : "Tessera report", axis, panels);
+    return render_page(job_id_ ? "Job " + *job_id_ : "Tessera report", axis, panels,
+                       nodes_asked_for());
   }
 
  private:
-  /// Calls visit(sample) for those of the job, if there is one, that `wanted` passes.
-  void read(const SchemaSummary& schema, Selection selection, const std::function<bool(Nanos)>& wanted,
+  /// Calls visit(sample) for those of the job, if there is one, that `wanted` picks.
+  void read(const SchemaSummary& schema, Selection selection,
+            const std::function<bool(const query::SampleHead&)>& wanted,
             const std::function<void(Sample&)>& visit) {
     selection.schema = schema.name;
     selection.on_progress = [this, done = static_cast<double>(passes_done_++)](double share) {
-      progress_.show((done + share) / static_cast<double>(schemas_.size() * (job_id_ ? 2 : 1)));
+      progress_.show((done + share) / static_cast<double>(schemas_.size() * (job_id_ ? 3 : 2)));
     };
     std::optional<query::JobFilter> job;
-    if (job_id_) {
-      job.emplace(*job_id_, *store_, schema, selection);
-      selection.accepts = [&](const query::SampleHead& head) { return wanted(head.time) && job->accepts(head); };
-    }
+    if (job_id_) job.emplace(*job_id_, *store_, schema, selection);
+    selection.accepts = [&](const query::SampleHead& head) {
+      return (!job || job->accepts(head)) && wanted(head);
+    };
     store_->read(selection, [&](Sample& sample) {
       if (!job || job->narrow(sample)) visit(sample);
       return true;
     });
   }
 
+  /// So that one which was silent throughout has a line too.
+  std::vector<std::string> nodes_asked_for() const try {
+    return scope_.nodes && !job_id_ ? scope_.nodes->expand(max_silent_nodes)
+                                    : std::vector<std::string>();
+  } catch (const UsageError&) {
+    return {};
+  }
+
   Selection selection_for(const SchemaSummary& schema) const {
     Selection selection = scope_;
     for (const Plot& plot : plots_) {
-      if (plot.schema == schema.name) selection.metrics.insert(selection.metrics.end(), plot.metrics.begin(), plot.metrics.end());
+      if (plot.schema == schema.name)
+        selection.metrics.insert(selection.metrics.end(), plot.metrics.begin(), plot.metrics.end());
     }
     return selection;
   }
 
-  /// An end that was not given is that of the samples, or of the job.
+  /// The job's, or as given, or else that of the samples.
   Period find_period() {
     Period seen{Nanos::max(), Nanos::min()};
-    const auto include = [&](Nanos time) { seen = {std::min(seen.since, time), std::max(seen.until, time + 1ms)}; };
+    const auto include = [&](Nanos time) {
+      seen = {std::min(seen.since, time), std::max(seen.until, time + 1ms)};
+    };
     for (const SchemaSummary& schema : schemas_) {
       if (job_id_) {
-        read(schema, selection_for(schema), [&](Nanos time) { return time < seen.since || time >= seen.until; },
-             [&](const Sample& sample) { include(sample.time); });
+        read(
+            schema, selection_for(schema),
+            [&](const query::SampleHead& head) {
+              return head.time < seen.since || head.time >= seen.until;
+            },
+            [&](const Sample& sample) { include(sample.time); });
       } else if (schema.first && schema.last) {
         include(*schema.first);
         include(*schema.last);
       }
     }
-    if (seen.since >= seen.until) fail("{}", job_id_ ? "no stored sample belongs to job " + *job_id_ : "the store has no samples to draw");
-    const Period& given = scope_.period;
-    const Period period{!job_id_ && given.since != Nanos::min() ? given.since : seen.since,
-                        !job_id_ && given.until != Nanos::max() ? given.until : seen.until};
+    if (seen.since >= seen.until)
+      fail("{}", job_id_ ? "no stored sample belongs to job " + *job_id_
+                         : "the store has no samples to draw");
+    Period period = seen;
+    if (!job_id_) {
+      // An outage that goes on is a gap too, and a node whose clock is ahead must not squeeze the
+      // rest.
+      const Period& given = scope_.period;
+      if (given.since != Nanos::min()) period = {given.since, wall_now()};
+      if (period.since < wall_now()) period.until = std::min(period.until, wall_now());
+      if (given.until != Nanos::max()) period.until = given.until;
+    }
     if (period.since >= period.until) {
-      fail("no stored sample matches; there are some from {} to {}", format_time(seen.since), format_time(seen.until));
+      fail("no stored sample matches; there are some from {} to {}", format_time(seen.since),
+           format_time(seen.until));
     }
     return period;
   }
 
+  /// A first pass takes only the times of the samples. The second reads just a few for each column,
+  /// which is exact for counters, since they hold all that happened between.
   void fill(const SchemaSummary& schema, Period period, std::vector<Panel>& panels) {
     Selection selection = selection_for(schema);
     selection.period = period;
+    std::map<std::pair<std::string, std::string>, Trail> trails;
+    const auto trail_of = [&](std::string_view producer, std::string_view set) -> Trail& {
+      return trails[{std::string(producer), std::string(set)}];
+    };
+    read(
+        schema, selection,
+        [&](const query::SampleHead& head) {
+          trail_of(head.producer, head.set).coverage.see(head.time);
+          return false;
+        },
+        [](const Sample&) {});
+    for (auto& [name, trail] : trails) trail.coverage.finish();
+
+    const Axis slots{period, columns * (schema.has_rows() ? 1 : 4)};
+    const auto choose = [&](const query::SampleHead& head) {
+      Trail& trail = trail_of(head.producer, head.set);
+      const bool wanted = !trail.chosen ||
+                          slots.column_of(head.time) != slots.column_of(*trail.chosen) ||
+                          trail.coverage.has_gap(*trail.chosen, head.time);
+      if (wanted) trail.chosen = head.time;
+      return wanted;
+    };
     derive::Rates rates;
-    Coverage coverage;
-    const bool needs_rates = std::any_of(plots_.begin(), plots_.end(), [&](const Plot& plot) { return plot.schema == schema.name && plot.needs_rates; });
-    read(schema, selection, [](Nanos) { return true; }, [&](Sample& sample) {
-      const Nanos from = coverage.start_of(sample);
-      const std::optional<Sample> of_rates = needs_rates ? rates.next(sample) : std::nullopt;
+    read(schema, selection, choose, [&](Sample& sample) {
+      Trail& trail = trail_of(sample.set->producer.name, sample.set->name);
+      const bool follows = trail.held.set && !trail.coverage.has_gap(trail.held.time, sample.time);
+      std::optional<Sample> of_rates;
       for (Panel& panel : panels) {
         if (panel.plot().schema != schema.name) continue;
-        if (!panel.plot().needs_rates) panel.add(sample, from);
-        if (panel.plot().needs_rates && of_rates) panel.add(*of_rates, from);
+        if (!panel.plot().needs_rates) panel.add(sample, follows ? trail.held.time : sample.time);
+        if (!panel.plot().needs_rates || !follows) continue;
+        if (!of_rates) of_rates = rates.between(trail.held, sample);
+        if (of_rates) panel.add(*of_rates, trail.held.time);
       }
+      trail.held = std::move(sample);
     });
   }
 
@@ -148,9 +189,11 @@ class Reporter {
 };
 
 int report_command(const cli::Words& words) {
-  std::vector<cli::Flag> flags = {query::store_flag(), {"output", "FILE.html", "the file to write"}};
+  std::vector<cli::Flag> flags = {query::store_flag(),
+                                  {"output", "FILE.html", "the file to write"}};
   for (cli::Flag& flag : query::scope_flags()) flags.push_back(std::move(flag));
-  flags.push_back({"plot", "SCHEMA[:PATTERN]", "draw these metrics, in place of the usual ones", "", true});
+  flags.push_back(
+      {"plot", "SCHEMA[:PATTERN]", "draw these metrics, in place of the usual ones", "", true});
   const cli::Arguments arguments(
       {.usage = "tessera report --store PATH-or-URL --output FILE.html [OPTION...]",
        .description = "Draws a time range or one job, as one HTML file that needs nothing else.",
@@ -158,14 +201,19 @@ int report_command(const cli::Words& words) {
       words);
   const std::string output = arguments.text("output");
   // Before the long part, and lest a slip of the hand put the page in place of the database.
-  if (output.empty() || access(parent_of(absolute_path(output)).c_str(), W_OK) != 0) {
-    fail<UsageError>("--output: cannot write in the folder of '{}'", output);
+  if (output.empty() || std::filesystem::is_directory(output))
+    fail<UsageError>("--output: '{}' cannot be a file", output);
+  if (access(path_exists(output) ? output.c_str() : parent_of(absolute_path(output)).c_str(),
+             W_OK) != 0) {
+    fail<UsageError>("--output: cannot write '{}'", output);
   }
-  if (std::error_code ignored; std::filesystem::equivalent(output, arguments.text("store"), ignored)) {
+  if (std::error_code ignored;
+      std::filesystem::equivalent(output, arguments.text("store"), ignored)) {
     throw UsageError("--output names the store itself");
   }
   const std::string page = Reporter(arguments).run();
-  write_at(open_file(output, O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), page, 0, output);
+  std::ofstream file(output, std::ios::binary);
+  if (!file.write(page.data(), std::ssize(page)).flush()) throw_errno("cannot write " + output);
   log("wrote {}, of {}", output, format_size(page.size()));
   return 0;
 }

@@ -15,16 +15,26 @@ function addShape(parent, tag, attributes) {
   return child;
 }
 
+// The kernel's units as people read them.
+const plainUnits = {
+  kB: [1024, "bytes"], "kB/s": [1024, "bytes/s"], "sectors/s": [512, "bytes/s"], "4 octets/s": [4, "bytes/s"],
+  "microjoules/s": [1e-6, "W"], microwatts: [1e-6, "W"], millidegrees: [1e-3, "\u00b0C"], millivolts: [1e-3, "V"],
+  milliamperes: [1e-3, "A"], hertz: [1e-6, "MHz"], "jiffies/s": [1, "percent"], "milliseconds/s": [0.1, "percent"],
+  "ms/s": [0.1, "percent"], "microseconds/s": [1e-4, "percent"], "ns/s": [1e-7, "percent"],
+  "nanoseconds/s": [1e-7, "percent"],
+};
+
 function amount(value, unit) {
   if (value === null) return "no sample";
+  if (Object.hasOwn(plainUnits, unit)) return amount(value * plainUnits[unit][0], plainUnits[unit][1]);
   const rounded = (number) => String(Number(number.toPrecision(3)));
   if (unit === "percent") return rounded(value) + "%";
-  const bytes = /^(bytes|kB)(\/s)?$/.exec(unit);
+  const bytes = /^bytes(\/s)?$/.exec(unit);
   const step = bytes ? 1024 : 1000;
-  let scaled = bytes && bytes[1] === "kB" ? value * 1024 : value;
+  let scaled = value;
   let power = 0;
   for (; Math.abs(scaled) >= (bytes ? 1000 : 10000) && power < 6; ++power) scaled /= step;
-  if (bytes) return `${rounded(scaled)} ${["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"][power]}B${bytes[2] || ""}`;
+  if (bytes) return `${rounded(scaled)} ${["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"][power]}B${bytes[1] || ""}`;
   return `${rounded(scaled)}${["", "k", "M", "G", "T", "P", "E"][power]} ${unit}`.trim();
 }
 

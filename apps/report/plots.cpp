@@ -15,9 +15,15 @@ using query::SchemaSummary;
 
 /// The metric that says most, where that is not a schema's first.
 constexpr std::pair<std::string_view, const char*> favourites[] = {
-    {"vmstat", "pgmajfault"},       {"gpcd_gemini_links", "bandwidth_used"},
-    {"gpcd_aries_tiles", "rowbus_stalls"}, {"nvml", "gpu_utilization"},
-    {"xe_gts", "actual_frequency"}, {"xe_engines", "busy"}};
+    {"vmstat", "pgmajfault"},
+    {"infiniband", "port_xmit_data"},
+    {"jobs", "cpu_time"},
+    {"diskstats", "write_sectors"},
+    {"gpcd_gemini_links", "bandwidth_used"},
+    {"gpcd_aries_tiles", "rowbus_stalls"},
+    {"nvml", "gpu_utilization"},
+    {"xe_gts", "actual_frequency"},
+    {"xe_engines", "busy"}};
 
 std::string as_pattern(const std::string& name) {
   std::string pattern;
@@ -25,38 +31,55 @@ std::string as_pattern(const std::string& name) {
   return pattern;
 }
 
-Figure mean_of_rows(const Sample& sample, const std::function<Figure(size_t)>& of_row) {
+/// The row of all CPUs would count each of them twice.
+bool is_total(const Sample& sample, size_t row) {
+  return sample.set->labels->names[row] == "cpu" &&
+         derive::subject_of(sample.set->schema->name) == Subject::cpu;
+}
+
+Figure over_rows(const Sample& sample, bool as_sum, const std::function<Figure(size_t)>& of_row) {
   double sum = 0;
   size_t count = 0;
   for (size_t row = 0; row < sample.set->row_count(); ++row) {
-    const Figure value = of_row(row);
+    const Figure value = is_total(sample, row) ? std::nullopt : of_row(row);
     sum += value.value_or(0);
     count += value ? 1 : 0;
   }
-  return count > 0 ? Figure(sum / static_cast<double>(count)) : std::nullopt;
+  return count > 0 ? Figure(sum / static_cast<double>(as_sum ? 1 : count)) : std::nullopt;
 }
 
 Plot plot_of(const SchemaSummary& schema, const Metric& metric, bool of_rows) {
   const std::string name = metric.is_array() ? metric.name + "[0]" : metric.name;
-  return {.title = fmt::format("{}: {}{}", schema.name, name, of_rows ? ", mean of each node's rows" : ""),
+  const bool is_counter = metric.kind == Kind::counter;
+  // Traffic adds up, and idle devices must not water it down. Energy zones lie within one another.
+  const bool as_sum =
+      is_counter &&
+      matches_any({"bytes", "sectors", "4 octets", "packets", "requests"}, metric.unit);
+  const char* how = !of_rows ? ""
+                    : as_sum ? ", sum of each node's rows"
+                             : ", mean of each node's rows";
+  return {.title = fmt::format("{}: {}{}", schema.name, name, how),
           .schema = schema.name,
           .metrics = {as_pattern(metric.name)},
-          .unit = metric.unit + (metric.kind == Kind::counter ? "/s" : ""),
+          .unit = metric.unit + (is_counter ? "/s" : ""),
           .row_name = of_rows ? schema.row_name : "",
-          .figure =
-              [name, of_rows](const Sample& sample, Row row) {
-                if (row || !of_rows) return derive::number_of(sample, row, name);
-                return mean_of_rows(sample, [&](size_t one) { return derive::number_of(sample, one, name); });
-              },
-          .needs_rates = metric.kind == Kind::counter};
+          .figure = [name, of_rows, as_sum](const Sample& sample, Row row) -> Figure {
+            if (row && is_total(sample, *row)) return std::nullopt;
+            if (row || !of_rows) return derive::number_of(sample, row, name);
+            return over_rows(sample, as_sum,
+                             [&](size_t one) { return derive::number_of(sample, one, name); });
+          },
+          .needs_rates = is_counter};
 }
 
-std::vector<Plot> plots_matching(const SchemaSummary& schema, const std::string& pattern, bool with_constants) {
+std::vector<Plot> plots_matching(const SchemaSummary& schema, const std::string& pattern,
+                                 bool with_constants) {
   std::vector<Plot> plots;
   for (const bool of_rows : {true, false}) {
     for (const Metric& metric : of_rows ? schema.row_metrics : schema.metrics) {
       if (metric.type == Type::text || (metric.kind == Kind::constant && !with_constants)) continue;
-      if (metric.name == pattern || matches_any({pattern}, metric.name)) plots.push_back(plot_of(schema, metric, of_rows));
+      if (metric.name == pattern || matches_any({pattern}, metric.name))
+        plots.push_back(plot_of(schema, metric, of_rows));
     }
   }
   return plots;
@@ -66,23 +89,43 @@ std::optional<Plot> usual_plot(const SchemaSummary& schema) {
   const Subject subject = derive::subject_of(schema.name);
   const std::string from = " (" + schema.name + ")";
   if (subject == Subject::cpu) {
-    return Plot{"CPU busy" + from, schema.name, {"user", "nice", "sys", "system", "idle", "iowait", "irq", "softirq", "steal"},
-                "percent", schema.has_rows() ? "cpu" : "", [](const Sample& rates, Row row) {
-                  return row && rates.set->labels->names[*row] == "cpu" ? std::nullopt : derive::cpu_busy(rates, row);
+    return Plot{"CPU busy" + from,
+                schema.name,
+                {"user", "nice", "sys", "system", "idle", "iowait", "irq", "softirq", "steal"},
+                "percent",
+                schema.has_rows() ? "cpu" : "",
+                [](const Sample& rates, Row row) {
+                  return row && is_total(rates, *row) ? std::nullopt : derive::cpu_busy(rates, row);
                 }};
   }
   if (subject == Subject::memory && !plots_matching(schema, "MemAvailable", true).empty()) {
-    return Plot{"Memory used" + from, schema.name, {"MemTotal", "MemAvailable"}, "bytes", "",
-                [](const Sample& sample, Row) { return derive::memory_used(sample); }, false};
+    return Plot{"Memory used" + from,
+                schema.name,
+                {"MemTotal", "MemAvailable"},
+                "bytes",
+                "",
+                [](const Sample& sample, Row) { return derive::memory_used(sample); },
+                false};
   }
   if (subject == Subject::network) {
-    return Plot{"Network traffic, in and out" + from, schema.name, {"?x_bytes*"}, "bytes/s",
-                schema.has_rows() ? "interface" : "", derive::network_traffic};
+    return Plot{"Network traffic, in and out" + from,
+                schema.name,
+                {"?x_bytes*"},
+                "bytes/s",
+                schema.has_rows() ? "interface" : "",
+                derive::network_traffic};
   }
   if (schema.name == "gpcd_gemini_tiles") {
-    return Plot{"Gemini tiles stalled", schema.name, {"*_stall_cycles"}, "percent", "tile", [](const Sample& rates, Row row) {
+    return Plot{"Gemini tiles stalled",
+                schema.name,
+                {"*_stall_cycles"},
+                "percent",
+                "tile",
+                [](const Sample& rates, Row row) {
                   return row ? derive::tile_stalled(rates, row)
-                             : mean_of_rows(rates, [&](size_t one) { return derive::tile_stalled(rates, one); });
+                             : over_rows(rates, false, [&](size_t one) {
+                                 return derive::tile_stalled(rates, one);
+                               });
                 }};
   }
   std::vector<Plot> plots;
@@ -107,7 +150,8 @@ std::vector<Plot> default_plots(const std::vector<SchemaSummary>& schemas) {
   return plots;
 }
 
-std::vector<Plot> chosen_plots(const std::vector<SchemaSummary>& schemas, const std::string& typed) {
+std::vector<Plot> chosen_plots(const std::vector<SchemaSummary>& schemas,
+                               const std::string& typed) {
   const size_t colon = typed.find(':');
   const SchemaSummary& schema = query::find_schema(schemas, typed.substr(0, colon));
   if (colon == std::string::npos) {
@@ -117,7 +161,8 @@ std::vector<Plot> chosen_plots(const std::vector<SchemaSummary>& schemas, const 
   const std::string pattern = typed.substr(colon + 1);
   std::vector<Plot> plots = plots_matching(schema, pattern, true);
   if (plots.empty()) {
-    fail<UsageError>("schema '{}' has no number '{}'{}", schema.name, pattern, suggestion(pattern, query::metric_names(schema)));
+    fail<UsageError>("schema '{}' has no number '{}'{}", schema.name, pattern,
+                     suggestion(pattern, query::metric_names(schema)));
   }
   return plots;
 }

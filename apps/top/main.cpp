@@ -5,6 +5,7 @@
 #include "apps/cli/daemon_client.hpp"
 #include "apps/top/screen.hpp"
 #include "apps/top/views.hpp"
+#include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -17,7 +18,8 @@ constexpr const char* help =
 Order parse_order(const std::string& typed) {
   const auto* found = std::find(std::begin(order_names), std::end(order_names), typed);
   if (found == std::end(order_names)) {
-    fail<UsageError>("there is no order '{}'{}", typed, suggestion(typed, {std::begin(order_names), std::end(order_names)}));
+    fail<UsageError>("there is no order '{}'{}", typed,
+                     suggestion(typed, {std::begin(order_names), std::end(order_names)}));
   }
   return static_cast<Order>(found - order_names);
 }
@@ -44,8 +46,11 @@ class Top {
       std::this_thread::sleep_for(interval_ / 4);
       look();
     }
+    if (picture_.awaits_rates(30s))
+      log("some sets are too slow to have rates yet; a longer --interval waits for them");
     std::string text;
-    for (const Frame& frame : {nodes_view(picture_, order_), gpus_view(picture_, ""), tiles_view(picture_, "")}) {
+    for (const Frame& frame :
+         {nodes_view(picture_, order_), gpus_view(picture_, ""), tiles_view(picture_, "")}) {
       if (!text.empty() && !frame.lines.empty()) text += '\n';
       for (const Line& line : frame.lines) {
         for (const Span& span : line.spans) text += span.text;
@@ -88,8 +93,9 @@ class Top {
   };
 
   void look() {
-    picture_.update(cli::ask_daemon(arguments_, {.topic = control::Topic::latest,
-                                                 .nodes = arguments_.has("node") ? arguments_.text("node") : ""}));
+    picture_.update(cli::ask_daemon(
+        arguments_, {.topic = control::Topic::latest,
+                     .nodes = arguments_.has("node") ? arguments_.text("node") : ""}));
   }
 
   Frame current_frame() const {
@@ -98,7 +104,9 @@ class Top {
     if (view == View::node) return node_view(picture_, node);
     if (view == View::set) return set_view(picture_, node, set);
     Frame frame = view == View::gpus ? gpus_view(picture_, node) : tiles_view(picture_, node);
-    if (frame.lines.empty()) frame.add(view == View::gpus ? "No fresh set tells of a GPU." : "No fresh set tells of Gemini tiles.");
+    if (frame.lines.empty())
+      frame.add(view == View::gpus ? "No fresh set tells of a GPU."
+                                   : "No fresh set tells of Gemini tiles.");
     return frame;
   }
 
@@ -108,13 +116,15 @@ class Top {
     if (key == Screen::back && places_.size() > 1) places_.pop_back();
     if (key == Screen::enter && chosen < frame.lines.size() && !frame.lines[chosen].key.empty()) {
       const std::string& name = frame.lines[chosen].key;
-      places_.push_back(here.view == View::nodes ? Place{View::node, name} : Place{View::set, here.node, name});
+      places_.push_back(here.view == View::nodes ? Place{View::node, name}
+                                                 : Place{View::set, here.node, name});
     }
     if (key == 'g' || key == 't') {
       if (here.view == View::gpus || here.view == View::tiles) places_.pop_back();
       places_.push_back({key == 'g' ? View::gpus : View::tiles, here.node});
     }
-    if (const size_t order = std::string_view("cmnsa").find(static_cast<char>(key)); key < 128 && order != std::string_view::npos) {
+    if (const size_t order = std::string_view("cmnsa").find(static_cast<char>(key));
+        key < 128 && order != std::string_view::npos) {
       order_ = static_cast<Order>(order);
       places_ = {Place()};
     }
@@ -131,8 +141,9 @@ class Top {
 int top_command(const cli::Words& words) {
   const cli::Arguments arguments(
       {.usage = "tessera top [OPTION...]",
-       .description = "Shows the running daemon's nodes, sets, GPUs and Gemini tiles as they change.\n"
-                      "When not on a terminal, it prints one plain frame.",
+       .description =
+           "Shows the running daemon's nodes, sets, GPUs and Gemini tiles as they change.\n"
+           "When not on a terminal, it prints one plain frame.",
        .flags = {cli::config_flag(),
                  {"node", "HOSTLIST", "only these producers"},
                  {"sort", "ORDER", "cpu, memory, network, staleness or name", "cpu"},

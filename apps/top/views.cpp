@@ -28,8 +28,14 @@ struct Summary {
 };
 
 Summary summarise(const std::string& name, const Node& node) {
-  Summary summary{.name = name, .sets = node.size()};
-  for (const auto& [set, state] : node) {
+  // Health sets come once a minute, and would keep a dead node looking alive for two.
+  const auto is_health = [](const auto& entry) { return entry.first.starts_with("tessera_"); };
+  const bool has_others = !std::all_of(node.begin(), node.end(), is_health);
+  Summary summary{.name = name};
+  for (const auto& entry : node) {
+    if (has_others && is_health(entry)) continue;
+    const SetState& state = entry.second;
+    ++summary.sets;
     const Sample& sample = state.sample;
     if (sample.time >= summary.newest) summary.job = state.stale ? "" : sample.job_id;
     summary.newest = std::max(summary.newest, sample.time);
@@ -37,7 +43,8 @@ Summary summarise(const std::string& name, const Node& node) {
     if (state.stale) continue;
     const Subject subject = derive::subject_of(sample.set->schema->name);
     if (subject == Subject::cpu && state.rates) summary.cpu = derive::cpu_busy(*state.rates);
-    if (subject == Subject::network && state.rates) summary.network = derive::network_traffic(*state.rates);
+    if (subject == Subject::network && state.rates)
+      summary.network = derive::network_traffic(*state.rates);
     if (subject == Subject::load) summary.load = derive::number_of(sample, {}, "load1min");
     if (subject != Subject::memory) continue;
     summary.memory = derive::memory_used(sample);
@@ -94,7 +101,8 @@ cli::Report rows_table(const SetState& state) {
     std::vector<Entry> entries = {set.labels->names[row]};
     const size_t first = set.first_cell_of_row(row);
     for (const Field& field : fields) {
-      entries.push_back(is_counter(field) ? rate_of(state, field, first) : Entry::of(state.sample.cells(), field, first));
+      entries.push_back(is_counter(field) ? rate_of(state, field, first)
+                                          : Entry::of(state.sample.cells(), field, first));
     }
     table.add(std::move(entries));
   }
@@ -111,16 +119,21 @@ Frame nodes_view(const Picture& picture, Order order) {
     silent += summary.stale_sets == summary.sets ? 1 : 0;
   }
   std::stable_sort(summaries.begin(), summaries.end(),
-                   [order](const Summary& one, const Summary& other) { return rank(one, order) > rank(other, order); });
+                   [order](const Summary& one, const Summary& other) {
+                     return rank(one, order) > rank(other, order);
+                   });
 
-  cli::Report table({"node", "cpu%", "", "load", "mem%", "mem(MiB)", "net(MiB/s)", "sets", "stale", "age(s)", "job"});
+  cli::Report table({"node", "cpu%", "", "load", "mem%", "mem(MiB)", "net(MiB/s)", "sets", "stale",
+                     "age(s)", "job"});
   for (const Summary& one : summaries) {
-    table.add({one.name, figure(one.cpu), bar(one.cpu, 10), figure(one.load, 2), figure(one.memory_share),
-               figure(divided(one.memory, mebibyte)), figure(divided(one.network, mebibyte), 2),
-               Entry::number(one.sets), Entry::number(one.stale_sets), age_of(one.newest), Entry::text_or_absent(one.job)});
+    table.add({one.name, figure(one.cpu), bar(one.cpu, 10), figure(one.load, 2),
+               figure(one.memory_share), figure(divided(one.memory, mebibyte)),
+               figure(divided(one.network, mebibyte), 2), Entry::number(one.sets),
+               Entry::number(one.stale_sets), age_of(one.newest), Entry::text_or_absent(one.job)});
   }
   Frame frame;
-  frame.add(fmt::format("Nodes: {}, of which {} silent. By {}.", summaries.size(), silent, order_names[static_cast<size_t>(order)]));
+  frame.add(fmt::format("Nodes: {}, of which {} silent. By {}.", summaries.size(), silent,
+                        order_names[static_cast<size_t>(order)]));
   size_t line = frame.fixed_lines = frame.add(table);
   for (const Summary& one : summaries) {
     if (one.stale_sets == one.sets) frame.lines[line].spans[0].style = Style::faint;
@@ -137,8 +150,9 @@ Frame node_view(const Picture& picture, const std::string& name) {
   cli::Report table({"set", "schema", "rows", "interval", "age(s)", "state"});
   for (const auto& [set, state] : node->second) {
     const SetInfo& info = *state.sample.set;
-    table.add({set, info.schema->name, Entry::number(info.row_count()), format_duration(info.interval),
-               age_of(state.sample.time), state.stale ? "stale" : "fresh"});
+    table.add({set, info.schema->name, Entry::number(info.row_count()),
+               format_duration(info.interval), age_of(state.sample.time),
+               state.stale ? "stale" : "fresh"});
   }
   size_t line = frame.fixed_lines = frame.add(table);
   for (const auto& [set, state] : node->second) frame.lines[line++].key = set;
@@ -154,10 +168,12 @@ Frame set_view(const Picture& picture, const std::string& node, const std::strin
   }
   const SetState& state = found->second.at(set);
   const Sample& sample = state.sample;
-  frame.add(printable(fmt::format("{}/{} at {}{}", node, set, format_time(sample.time), state.stale ? ", STALE" : "")));
+  frame.add(printable(fmt::format("{}/{} at {}{}", node, set, format_time(sample.time),
+                                  state.stale ? ", STALE" : "")));
   cli::Report values({"metric", "value", "unit", "per second"});
   for (const Field& field : fields_of(sample.set->schema->metrics)) {
-    values.add({field.name, Entry::of(sample.cells(), field), field.metric->unit, is_counter(field) ? rate_of(state, field, 0) : Entry("")});
+    values.add({field.name, Entry::of(sample.cells(), field), field.metric->unit,
+                is_counter(field) ? rate_of(state, field, 0) : Entry("")});
   }
   if (!values.empty()) frame.add(values);
   if (!values.empty() && sample.set->row_count() > 0) frame.add("");

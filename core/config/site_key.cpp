@@ -30,17 +30,24 @@ void write_new_key(const std::string& path) {
   }
 }
 
-std::string read_key(const std::string& path) {
-  std::string digits;
+std::string read_secret_file(const std::string& path) {
+  std::string text;
   try {
-    digits = trim(normalise_text(read_file(path, 4096)));
+    text = normalise_text(read_file(path, 64 << 10));
   } catch (const std::exception& cause) {
-    throw UsageError(cause.what());
+    const bool forbidden = access(path.c_str(), R_OK) != 0 && errno == EACCES;
+    fail<UsageError>("{}{}", cause.what(),
+                     forbidden ? "; chown it to the user who runs the daemon" : "");
   }
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
     fail<UsageError>("key file {0} can be read or written by others; run: chmod 600 {0}", path);
   }
+  return text;
+}
+
+std::string read_key(const std::string& path) {
+  const std::string digits(trim(read_secret_file(path)));
   if (digits.size() != key_digits ||
       digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
     fail<UsageError>("{} does not hold a site key of {} hexadecimal digits; see 'tessera keygen'",

@@ -77,7 +77,8 @@ Schema sources_schema() {
           "source",
           {ok(), text("state", 16, "State", Kind::gauge), gauge("sets", "", "Sets being read"),
            counter("samples", "samples", "New samples from it"),
-           counter("skipped", "", "Reads that met a sample half written"), detail()}};
+           counter("skipped", "", "Reads that met a sample half written, or could not be made"),
+           detail()}};
 }
 
 Schema producers_schema() {
@@ -141,14 +142,15 @@ void Health::measure_daemon(Moment now, const ListenerStatus& listener,
   std::optional<double> hours;
   if (const auto endurance = journal.endurance())
     hours = static_cast<double>(*endurance / 6min) / 10;
-  const std::string fault = daemon_fault(now);
+  const std::string fault = daemon_fault(now, summaries);
   daemon_.begin();
   daemon_.fill(fault.empty(), version(), (now.steady - started_) / 1s, journal.size(),
                journal.max_size(), hours, journal.damaged_bytes(), total.sets, total.stale_sets,
                listener.refused, fault);
 }
 
-std::string Health::daemon_fault(Moment now) {
+std::string Health::daemon_fault(Moment now,
+                                 const std::map<std::string, Latest::Summary>& summaries) {
   journal::Journal& journal = pipeline_.journal();
   if (!journal.fault().empty()) return journal.fault();
   if (journal.damaged_bytes() > 0 && now.steady - started_ < remembered) {
@@ -163,10 +165,13 @@ std::string Health::daemon_fault(Moment now) {
     return "it listens, but neither stores nor forwards";
   }
   if (journal.nearly_full()) return "the journal is nearly full, so peers must wait";
-  bool fresh = now.steady - started_ < longest_silence;
-  pipeline_.latest().for_each(now, [&](const Sample& sample, bool stale) {
-    fresh = fresh || (!stale && sample.set->producer.name != pipeline_.config().producer);
-  });
+  const bool fresh = now.steady - started_ < longest_silence ||
+                     std::any_of(
+                         summaries.begin(), summaries.end(),
+                         [&](const auto& entry) {
+                           return entry.first != pipeline_.config().producer &&
+                                  entry.second.stale_sets < entry.second.sets;
+                         });
   return fresh ? "" : "it listens, but no samples are coming in";
 }
 

@@ -47,7 +47,7 @@ class Health {
  private:
   void measure_daemon(Moment now, const ListenerStatus& listener,
                       const std::map<std::string, Latest::Summary>& summaries);
-  std::string daemon_fault(Moment now);
+  std::string daemon_fault(Moment now, const std::map<std::string, Latest::Summary>& summaries);
   void measure_samplers(Moment now, const worker::Roster& roster);
   void measure_sinks(Moment now);
   void measure_peers(Moment now, const ListenerStatus& listener);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/bytes.hpp"
+
 namespace tessera::pipeline {
 namespace {
 
@@ -32,8 +34,20 @@ std::optional<Nanos> Latest::offer(const Sample& sample, Nanos delay, Moment now
   if (held.set != sample.set) {
     by_declaration_.erase(held.set.get());
     by_declaration_[sample.set.get()] = record;
+    held.set = sample.set;
   }
-  held = sample;
+  held.seq = sample.seq;
+  held.time = sample.time;
+  held.duration = sample.duration;
+  held.job_id = sample.job_id;
+  held.app_id = sample.app_id;
+  scratch_.resize(std::max(scratch_.size(), sample.words.size() * max_varint_size));
+  char* end = scratch_.data();
+  for (const uint64_t word : sample.words) end = write_varint(end, word);
+  // With room for values to gain digits.
+  const auto size = static_cast<size_t>(end - scratch_.data());
+  if (size > record->words.capacity()) record->words.reserve(size + size / 8);
+  record->words.assign(scratch_.data(), end);
   const Nanos lateness = std::max(0ns, now.wall - sample.time - tolerated_skew);
   return record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
 }
@@ -58,10 +72,23 @@ void Latest::note_run(ProducerRecord& producer, const Sample& sample, Nanos now)
   runs.back().last = std::max(runs.back().last, sample.time);
 }
 
+bool Latest::is_fresh_and_native(const std::string& producer, const std::string& set) const {
+  const auto known = producers_.find(producer);
+  if (known == producers_.end() || known->second.runs.empty()) return false;
+  const auto record = known->second.sets.find(set);
+  return record != known->second.sets.end() && record->second.sample.set->producer.run != 0 &&
+         steady_now() < record->second.stale_at;
+}
+
 void Latest::for_each(Moment now, const std::function<void(const Sample&, bool)>& visit) const {
+  Sample sample;
   for (const auto& [name, producer] : producers_) {
-    for (const auto& [set, record] : producer.sets)
-      visit(record.sample, now.steady > record.stale_at);
+    for (const auto& [set, record] : producer.sets) {
+      sample = record.sample;
+      for (ByteReader words({record.words.data(), record.words.size()}); !words.empty();)
+        sample.words.push_back(words.varint());
+      visit(sample, now.steady > record.stale_at);
+    }
   }
 }
 

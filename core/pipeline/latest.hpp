@@ -26,7 +26,10 @@ class Latest {
   /// Returns when it will be stale, by the steady clock, if it is kept.
   std::optional<Nanos> offer(const Sample& sample, Nanos delay, Moment now);
 
-  /// In order of producer and set.
+  /// Whether a set is fresh, and came from a Tessera daemon by the native protocol.
+  bool is_fresh_and_native(const std::string& producer, const std::string& set) const;
+
+  /// In order of producer and set. Each sample is valid for its visit.
   void for_each(Moment now, const std::function<void(const Sample&, bool stale)>& visit) const;
   std::map<std::string, Summary> summaries(Moment now) const;
 
@@ -42,8 +45,9 @@ class Latest {
   };
   struct ProducerRecord;
   struct SetRecord {
-    Sample sample;
-    Nanos stale_at{};  // by the steady clock
+    Sample sample;            // without its words
+    std::vector<char> words;  // as varints, in about a third of the room
+    Nanos stale_at{};         // by the steady clock
     ProducerRecord* producer = nullptr;
   };
   struct ProducerRecord {
@@ -55,6 +59,7 @@ class Latest {
 
   static void note_run(ProducerRecord& producer, const Sample& sample, Nanos now);
 
+  std::vector<char> scratch_;
   std::map<std::string, ProducerRecord> producers_;
   std::unordered_map<const SetInfo*, SetRecord*> by_declaration_;
 };

@@ -78,6 +78,11 @@ std::string locate_plugin(const std::string& name_or_path, const std::string& ba
   std::string path =
       is_path ? absolute_path(name_or_path, base) : plugin_directory() + "/" + name_or_path + ".so";
   if (!is_path && !path_exists(path)) {
+    if (matches_any({"clickhouse", "csv", "kafka", "sqlite"}, name_or_path)) {
+      fail<UsageError>(
+          "the plugin '{}' is not installed here: it is in the package tessera-collector",
+          name_or_path);
+    }
     fail<UsageError>("there is no plugin '{}'{}", name_or_path,
                      suggestion(name_or_path, installed_plugins()));
   }

@@ -107,6 +107,8 @@ Fd connect_to_control(const std::string& state_dir) {
       state_dir, [&](auto address, auto size) { return connect(connection.get(), address, size); });
   if (result == 0) return connection;
   if (errno == ENOENT || errno == ECONNREFUSED) fail("no daemon is running in {}", state_dir);
+  if (errno == EACCES)
+    throw_errno("only root and the daemon's own user can reach it in " + state_dir);
   throw_errno("cannot reach the daemon at " + state_dir + control_name);
 }
 

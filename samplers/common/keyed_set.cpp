@@ -40,8 +40,10 @@ void KeyedSet::sample() {
 bool KeyedSet::fill(std::string_view content) {
   const Values values = set_.values();
   auto expected = lines_.begin();
+  std::string_view keys = keys_;
   const bool known = for_each_key(content, separator_, [&](auto key, std::string_view rest) {
-    if (expected == lines_.end() || expected->key != key) return false;
+    if (expected == lines_.end() || keys.substr(0, expected->key_size) != key) return false;
+    keys.remove_prefix(key.size());
     if (expected->metric) values.put(*expected->metric, take_number(rest));
     ++expected;
     return true;
@@ -52,20 +54,23 @@ bool KeyedSet::fill(std::string_view content) {
 void KeyedSet::declare(std::string_view content) {
   Schema schema{schema_};
   std::vector<Line> lines;
+  std::string keys;
   std::set<std::string_view> seen;
   bool has_number = false;
   for_each_key(content, separator_, [&](std::string_view key, std::string_view rest) {
-    Line& line = lines.emplace_back(Line{std::string(key)});
+    Line& line = lines.emplace_back(Line{static_cast<uint32_t>(key.size())});
+    keys += key;
     if (take_number(rest)) has_number = true;
     if (seen.insert(key).second) {
-      line.metric = schema.metrics.size();
-      schema.metrics.push_back(describe_(line.key, take_word(rest)));
+      line.metric = static_cast<uint32_t>(schema.metrics.size());
+      schema.metrics.push_back(describe_(std::string(key), take_word(rest)));
     }
     return true;
   });
   if (!has_number) throw std::runtime_error(file_.path() + " holds no keys with numbers");
   set_.declare(schema);
   lines_ = std::move(lines);
+  keys_ = std::move(keys);
 }
 
 }  // namespace tessera::samplers

@@ -23,8 +23,8 @@ class KeyedSet {
 
  private:
   struct Line {
-    std::string key;
-    std::optional<size_t> metric;  ///< None for a key that came earlier too.
+    uint32_t key_size;
+    std::optional<uint32_t> metric;  ///< None for a key that came earlier too.
   };
 
   /// False if the keys are not the declared ones.
@@ -37,6 +37,7 @@ class KeyedSet {
   char separator_;
   Describe describe_;
   std::vector<Line> lines_;
+  std::string keys_;  ///< End to end: once a second, each page that is touched costs a cache miss.
 };
 
 }  // namespace tessera::samplers

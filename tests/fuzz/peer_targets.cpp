@@ -36,18 +36,23 @@ class Relay final : Exports::Audience {
       parse_directory(directory_bodies(DirectoryKind::added, {&set}, {}).front());
     } catch (const FormatError& cause) {
       // Escapes and suffixes can make a name too long for a second trip.
-      if (std::string_view(cause.what()).find("limit") == std::string_view::npos) throw std::logic_error(cause.what());
+      if (std::string_view(cause.what()).find("limit") == std::string_view::npos)
+        throw std::logic_error(cause.what());
     }
   }
 };
 
 Sample some_sample() {
-  const Schema schema{"s", {gauge("f", "s", "", Type::f32), text("t", 9, ""), {"a", Type::s16, Kind::gauge, "", "", 3}},
-                      "thing", {counter("c", "", "")}};
+  const Schema schema{
+      "s",
+      {gauge("f", "s", "", Type::f32), text("t", 9, ""), {"a", Type::s16, Kind::gauge, "", "", 3}},
+      "thing",
+      {counter("c", "", "")}};
   Sample sample{.seq = 1, .time = 5s, .job_id = "7"};
   sample.reset(make_set({{"n", 1, 2}, "s", 1, 1s, share_schema(schema), share_labels({"p", "q"})}));
   tessera_set cells = sample.writable();
-  for (size_t cell = 0; cell < sample.set->cell_count(); ++cell) tessera_put(&cells, cell, 'a' + cell);
+  for (size_t cell = 0; cell < sample.set->cell_count(); ++cell)
+    tessera_put(&cells, cell, 'a' + cell);
   return sample;
 }
 
@@ -63,7 +68,9 @@ bool run_image(std::string_view input) try {
   intake.last_time = [](auto&, auto&) { return 0ns; };
   intake.take = [&](const Sample& sample, Nanos) { relay.take(sample); };
   PulledSet set(intake, offer, "host", 1s);
-  return set.take(image.substr(0, offer.image_size()), image.substr(offer.metadata_size, SlotHead::size)).taken > 0;
+  return set.take(image.substr(0, offer.image_size()),
+                  image.substr(offer.metadata_size, SlotHead::size))
+             .taken > 0;
 } catch (const FormatError&) {
   return false;
 }
@@ -88,7 +95,8 @@ Inputs image_seeds() {
 bool run_frames(std::string_view input) try {
   while (const std::optional<Frame> frame = parse_frame(input, max_frame_size)) {
     input.remove_prefix(frame->size);
-    if (frame->type == FrameType::connect || frame->type == FrameType::accepted) parse_hello(*frame);
+    if (frame->type == FrameType::connect || frame->type == FrameType::accepted)
+      parse_hello(*frame);
     if (frame->type == FrameType::read_request) parse_read_request(*frame);
     if (frame->type == FrameType::read_response) parse_read_response(*frame);
     if (frame->type == FrameType::rendezvous) {
@@ -112,7 +120,8 @@ Inputs frame_seeds() {
   put_hello(seeds[0], FrameType::connect, "ovis");
   put_read_request(seeds[0], {1, 2, 3});
   put_hello(seeds[1], FrameType::accepted, "none");
-  put_message(seeds[1], {1, Command::directory_reply, 0, directory_bodies(DirectoryKind::listing, relay.exports.all(), {})[0]});
+  put_message(seeds[1], {1, Command::directory_reply, 0,
+                         directory_bodies(DirectoryKind::listing, relay.exports.all(), {})[0]});
   put_offer(seeds[1], {.schema = "s", .instance = "n/s"});
   put_read_response(seeds[1], "", {ReadStatus::good, "data"});
   return seeds;
@@ -121,8 +130,10 @@ Inputs frame_seeds() {
 /// The file may include itself, and no other.
 bool run_script(std::string_view input) try {
   import::Words notices;
-  import::translate({{"f"}, {}, [&](const std::string&) { return std::string(input); },
-                     [](const std::string& path) { return path == "f"; }},
+  import::translate({{"f"},
+                     {},
+                     [&](const std::string&) { return std::string(input); },
+                     [](const std::string& path) { return path.ends_with('f'); }},
                     notices);
   return true;
 } catch (const UsageError&) {
@@ -131,12 +142,18 @@ bool run_script(std::string_view input) try {
 
 Inputs script_seeds() {
   return {
-      "env A=1s B=$(x y)\noption -a ovis -A conf=f --xprt=sock:1\nlisten xprt=sock port=2 host=::1\n"
-      "load name=a plugin=procstat\nconfig name=a producer=${B} instance=x/y maxcpu=2 \\\n component_id=n1 perm=0444 # c\n"
-      "start name=a interval=${A} offset=-5\nload name=procnetdev\nconfig name=procnetdev ifaces=a,b\nstop name=a\n",
-      "auth_add name=m plugin=munge socket=s\nprdcr_add name=n1 host=n1 port=1 xprt=sock reconnect=1m auth=m\n"
-      "prdcr_add name=n2 host=n2 port=1 xprt=sock\nprdcr_start_regex regex=^n[0-9]{1}\nupdtr_add name=u interval=1.5s\n"
-      "updtr_prdcr_add name=u regex=.*\nupdtr_match_add name=u regex=a.+|\\.b$ match=schema\nupdtr_start name=u\n"
+      "env A=1s B=$(x y)\noption -a ovis -A conf=f --xprt=sock:1\nlisten xprt=sock port=2 "
+      "host=::1\n"
+      "load name=a plugin=procstat\nconfig name=a producer=${B} instance=x/y maxcpu=2 \\\n "
+      "component_id=n1 perm=0444 # c\n"
+      "start name=a interval=${A} offset=-5\nload name=procnetdev\nconfig name=procnetdev "
+      "ifaces=a,b\nstop name=a\n",
+      "auth_add name=m plugin=munge socket=s\nprdcr_add name=n1 host=n1 port=1 xprt=sock "
+      "reconnect=1m auth=m\n"
+      "prdcr_add name=n2 host=n2 port=1 xprt=sock\nprdcr_start_regex regex=^n[0-9]{1}\nupdtr_add "
+      "name=u interval=1.5s\n"
+      "updtr_prdcr_add name=u regex=.*\nupdtr_match_add name=u regex=a.+|\\.b$ "
+      "match=schema\nupdtr_start name=u\n"
       "load name=store_csv\nconfig name=store_csv path=p rolltype=5 rollover=1 rollagain=2\n"
       "strgp_add name=s plugin=store_csv container=c schema=m\nstrgp_start name=s\n"};
 }

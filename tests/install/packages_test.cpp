@@ -18,19 +18,23 @@ std::string output_of(const Words& command, const Words& environment = {}, Nanos
 }
 
 /// The files that CPack makes, by the name of their package.
-std::map<std::string, std::string> make_packages(const Scratch& site, const std::string& generator) {
-  output_of({CPACK_PROGRAM, "--config", build_path("CPackConfig.cmake"), "-G", generator, "-B", site / "packages"});
+std::map<std::string, std::string> make_packages(const Scratch& site,
+                                                 const std::string& generator) {
+  output_of({CPACK_PROGRAM, "--config", build_path("CPackConfig.cmake"), "-G", generator, "-B",
+             site / "packages"});
   std::map<std::string, std::string> files;
   for (const std::string& name : list_directory(site / "packages")) {
-    if (name.starts_with("tessera-")) files[name.substr(0, name.find_first_of("-_", 8))] = site / ("packages/" + name);
+    if (name.starts_with("tessera-"))
+      files[name.substr(0, name.find_first_of("-_", 8))] = site / ("packages/" + name);
   }
   REQUIRE(files.size() == 3);
   return files;
 }
 
 void check_needs_of_node(const std::string& needs) {
-  CHECK_THAT(needs, has_text("libssl") && !has_text("sqlite") && !has_text("kafka") && !has_text("curses") &&
-                        !has_text("tinfo") && !has_text("curl") && !has_text("munge"));
+  CHECK_THAT(needs, has_text("libssl") && !has_text("sqlite") && !has_text("kafka") &&
+                        !has_text("curses") && !has_text("tinfo") && !has_text("curl") &&
+                        !has_text("munge"));
 }
 
 /// Runs a node, a collector, a query and a report from an installed tree and its examples.
@@ -40,26 +44,32 @@ void run_site_from(const Scratch& site, const std::string& prefix) {
   const std::string database = site / "collector/state/metrics.db";
   output_of({tessera, "keygen", site / "site.key"});
   for (const std::string role : {"node", "collector"}) {
-    std::filesystem::copy(prefix + "/share/tessera/examples/" + role, site / role, std::filesystem::copy_options::recursive);
+    std::filesystem::copy(prefix + "/share/tessera/examples/" + role, site / role,
+                          std::filesystem::copy_options::recursive);
     std::filesystem::copy(site / "site.key", site / role);
     output_of({"sed", "-i", "-e", R"(s#/run/tessera\|/var/lib/tessera#state#)", "-e",
-               R"(s#\["mon1.*\]\|"0.0.0.0:4110"#")" + address + "\"#", site / (role + "/tesserad.json")});
+               R"(s#\["mon1.*\]\|"0.0.0.0:4110"#")" + address + "\"#",
+               site / (role + "/tesserad.json")});
   }
   std::filesystem::remove_all(site / "node/plugins.d");
-  site.write("node/plugins.d/meminfo.json", slurp(prefix + "/share/tessera/examples/node/plugins.d/meminfo.json"));
+  site.write("node/plugins.d/meminfo.json",
+             slurp(prefix + "/share/tessera/examples/node/plugins.d/meminfo.json"));
 
   Process collector({prefix + "/bin/tesserad", "--config", site / "collector"});
   Process node({prefix + "/bin/tesserad", "--config", site / "node"});
   const bool stored = eventually([&] {
-    return count_of(run({tessera, "query", "meminfo", "--store", database, "--format", "json"}).out, "MemTotal") >= 2;
+    return count_of(run({tessera, "query", "meminfo", "--store", database, "--format", "json"}).out,
+                    "MemTotal") >= 2;
   });
   CAPTURE(collector.err(), node.err());
   REQUIRE(stored);
   CHECK_THAT(output_of({tessera, "top", "--config", site / "collector"}), has_text("Nodes: 1"));
   output_of({tessera, "report", "--store", database, "--output", site / "report.html"});
   for (Process* daemon : {&node, &collector}) {
-    for (const std::string& child : split(slurp(fmt::format("/proc/{0}/task/{0}/children", daemon->pid())), ' ')) {
-      if (!child.empty()) CHECK(slurp("/proc/" + child + "/maps").find(build_path("")) == std::string::npos);
+    for (const std::string& child :
+         split(slurp(fmt::format("/proc/{0}/task/{0}/children", daemon->pid())), ' ')) {
+      if (!child.empty())
+        CHECK(slurp("/proc/" + child + "/maps").find(build_path("")) == std::string::npos);
     }
     daemon->signal(SIGTERM);
     CHECK(daemon->wait().status == 0);
@@ -72,14 +82,16 @@ TEST_CASE("the .deb packages install elsewhere, and run a node, a collector and 
   const auto files = make_packages(site, "DEB");
   check_needs_of_node(output_of({"dpkg-deb", "--field", files.at("tessera-node"), "Depends"}));
   CHECK(std::filesystem::file_size(files.at("tessera-node")) < 4 << 20);
-  CHECK_THAT(output_of({"dpkg-deb", "--field", files.at("tessera-collector"), "Depends"}), has_text("tessera-node (= ") && has_text("sqlite"));
+  CHECK_THAT(output_of({"dpkg-deb", "--field", files.at("tessera-collector"), "Depends"}),
+             has_text("tessera-node (= ") && has_text("sqlite"));
 
   site.write("root/var/lib/dpkg/status", "");
   site.write("root/etc/passwd", "");
   const auto install = [&](const std::string& package) {
     // The libraries are this machine's, which the new root's database does not list.
-    output_of({"dpkg", "--root=" + site / "root", "--log=" + site / "dpkg.log", "--force-not-root", "--force-depends",
-               "--force-script-chrootless", "--force-bad-path", "--install", files.at(package)});
+    output_of({"dpkg", "--root=" + site / "root", "--log=" + site / "dpkg.log", "--force-not-root",
+               "--force-depends", "--force-script-chrootless", "--force-bad-path", "--install",
+               files.at(package)});
   };
   install("tessera-node");
   const std::string prefix = site / "root/usr";
@@ -88,7 +100,10 @@ TEST_CASE("the .deb packages install elsewhere, and run a node, a collector and 
     CHECK(missing.status == 1);
     CHECK_THAT(missing.err, has_text("package tessera-collector"));
   }
-  CHECK_THAT(slurp(prefix + "/lib/systemd/system/tesserad.service"), has_text("\nExecStart=/usr/bin/tesserad "));
+  CHECK_THAT(slurp(prefix + "/lib/systemd/system/tesserad.service"),
+             has_text("\nExecStart=/usr/bin/tesserad "));
+  CHECK_THAT(run({prefix + "/bin/tessera", "plugins", "sqlite"}).err,
+             has_text("package tessera-collector"));
   CHECK(path_exists(prefix + "/share/man/man8/tesserad.8"));
   install("tessera-collector");
   install("tessera-dev");
@@ -100,32 +115,42 @@ TEST_CASE("the .rpm packages hold the same, and need the same") {
   const Scratch site;
   const auto files = make_packages(site, "RPM");
   const auto ask = [&](const char* package, const char* question) {
-    return output_of({"rpm", "--dbpath", site / "rpmdb", "--query", "--package", question, files.at(package)});
+    return output_of(
+        {"rpm", "--dbpath", site / "rpmdb", "--query", "--package", question, files.at(package)});
   };
   check_needs_of_node(ask("tessera-node", "--requires"));
-  CHECK_THAT(ask("tessera-collector", "--requires"), has_text("tessera-node = ") && has_text("libsqlite3"));
-  CHECK_THAT(ask("tessera-node", "--list"), has_text("/usr/bin/tesserad\n") && has_text("/tessera/gpcd.so\n") &&
-                                                has_text("/tesserad.service\n") && !has_text("sqlite.so") && !has_text("/usr/share/man/man1\n"));
-  CHECK_THAT(ask("tessera-collector", "--list"), has_text("/tessera-query\n") && has_text("/tessera/sqlite.so\n"));
+  CHECK_THAT(ask("tessera-collector", "--requires"),
+             has_text("tessera-node = ") && has_text("libsqlite3"));
+  CHECK_THAT(ask("tessera-node", "--list"),
+             has_text("/usr/bin/tesserad\n") && has_text("/tessera/gpcd.so\n") &&
+                 has_text("/tesserad.service\n") && !has_text("sqlite.so") &&
+                 !has_text("/usr/share/man/man1\n"));
+  CHECK_THAT(ask("tessera-collector", "--list"),
+             has_text("/tessera-query\n") && has_text("/tessera/sqlite.so\n"));
 }
 
 TEST_CASE("a clone builds with g++-11, and runs from another prefix after it is moved") {
   if (!full_run()) SKIP_TEST("a whole build is for scripts/test --full");
   const Scratch site;
   output_of({"git", "clone", "--quiet", source_path(""), site / "clone"});
-  output_of({CMAKE_PROGRAM, "-S", site / "clone", "-B", site / "clone/build", "-DCMAKE_INSTALL_LIBDIR=lib64",
-             "-DCMAKE_CXX_COMPILER=" + find_program("g++-11").value_or(CXX_COMPILER), "-DTESSERA_WERROR=ON"});
-  output_of({CMAKE_PROGRAM, "--build", site / "clone/build", "--parallel", std::to_string(sysconf(_SC_NPROCESSORS_ONLN))},
+  output_of({CMAKE_PROGRAM, "-S", site / "clone", "-B", site / "clone/build",
+             "-DCMAKE_INSTALL_LIBDIR=lib64",
+             "-DCMAKE_CXX_COMPILER=" + find_program("g++-11").value_or(CXX_COMPILER),
+             "-DTESSERA_WERROR=ON"});
+  output_of({CMAKE_PROGRAM, "--build", site / "clone/build", "--parallel",
+             std::to_string(sysconf(_SC_NPROCESSORS_ONLN))},
             {"CCACHE_BASEDIR=" + site / "clone", "CCACHE_NOHASHDIR=1"}, 1h);
   output_of({CMAKE_PROGRAM, "--install", site / "clone/build", "--prefix", site / "first"});
-  CHECK_THAT(slurp(site / "first/lib/systemd/system/tesserad.service"), has_text("\nExecStart=" + site / "first/bin/tesserad "));
+  CHECK_THAT(slurp(site / "first/lib/systemd/system/tesserad.service"),
+             has_text("\nExecStart=" + site / "first/bin/tesserad "));
   CHECK(path_exists(site / "first/lib64/tessera/meminfo.so"));
   site.remove("clone");
   std::filesystem::rename(site / "first", site / "moved");
   run_site_from(site, site / "moved");
 }
 
-TEST_CASE("the daemon tells systemd when it is ready, and needs no capability that its unit lacks") {
+TEST_CASE(
+    "the daemon tells systemd when it is ready, and needs no capability that its unit lacks") {
   const Scratch site;
   const Fd manager(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -135,19 +160,22 @@ TEST_CASE("the daemon tells systemd when it is ready, and needs no capability th
   Daemon node(site, "node");
   node.sampler("meminfo", R"("plugin": "meminfo", "interval": "100ms")");
   Words command = {build_path("bin/tesserad"), "--config", node.path()};
-  if (geteuid() == 0 && find_program("setpriv") && run({"setpriv", "--bounding-set=-all", "true"}).status == 0) {
+  if (geteuid() == 0 && find_program("setpriv") &&
+      run({"setpriv", "--bounding-set=-all", "true"}).status == 0) {
     std::filesystem::permissions(site.path(), std::filesystem::perms(0755));
     node.config["user"] = "nobody";
     const std::string unit = slurp(source_path("scripts/systemd/tesserad.service.in"));
     const size_t start = unit.find('=', unit.find("\nCapabilityBoundingSet")) + 1;
     std::string kept = "--bounding-set=-all";
-    for (const std::string& name : split(unit.substr(start, unit.find('\n', start) - start), ' ')) kept += ",+" + lowercase(name.substr(4));
+    for (const std::string& name : split(unit.substr(start, unit.find('\n', start) - start), ' '))
+      kept += ",+" + lowercase(name.substr(4));
     command.insert(command.begin(), {"setpriv", "--no-new-privs", kept});
   }
   node.write_config();
   Process daemon(command, {"NOTIFY_SOCKET=" + site / "notify"});
   char notice[64] = {};
-  const bool told = eventually([&] { return recv(manager.get(), notice, sizeof notice - 1, 0) > 0; });
+  const bool told =
+      eventually([&] { return recv(manager.get(), notice, sizeof notice - 1, 0) > 0; });
   CAPTURE(daemon.err());
   REQUIRE(told);
   CHECK(std::string(notice) == "READY=1");
@@ -161,21 +189,28 @@ TEST_CASE("systemd accepts the units") {
   if (!find_program("systemd-analyze")) SKIP_TEST("there is no systemd-analyze");
   const Scratch site;
   for (const char* component : {"node", "collector"}) {
-    output_of({CMAKE_PROGRAM, "--install", build_path(""), "--component", component, "--prefix", site / "usr"});
+    output_of({CMAKE_PROGRAM, "--install", build_path(""), "--component", component, "--prefix",
+               site / "usr"});
   }
   for (const std::string unit : {"tesserad", "tessera-collector"}) {
-    const Outcome outcome = run({"systemd-analyze", "verify", "--man=no", site / ("usr/lib/systemd/system/" + unit + ".service")});
+    const Outcome outcome = run({"systemd-analyze", "verify", "--man=no",
+                                 site / ("usr/lib/systemd/system/" + unit + ".service")});
     CHECK(outcome.status == 0);
     CHECK_THAT(outcome.err, !has_text("tessera"));
   }
 }
 
 TEST_CASE("bash completes commands, flags and plugins") {
-  const auto [line, expected] = GENERATE(table<std::string, std::string>(
-      {{"im", "import-ldmsd"}, {"query --ra", "--rate"}, {"sample memi", "meminfo"}, {"ls --format j", "json"}, {"ctl re", "reload resume"}}));
+  const auto [line, expected] =
+      GENERATE(table<std::string, std::string>({{"im", "import-ldmsd"},
+                                                {"query --ra", "--rate"},
+                                                {"sample memi", "meminfo"},
+                                                {"ls --format j", "json"},
+                                                {"ctl re", "reload resume"}}));
   const std::string script = R"(source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                                 _tessera "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}")";
-  Words command = {"bash", "-c", script, source_path("scripts/completion/tessera"), build_path("bin/tessera")};
+  Words command = {"bash", "-c", script, source_path("scripts/completion/tessera"),
+                   build_path("bin/tessera")};
   for (const std::string& word : split(line, ' ')) command.push_back(word);
   CHECK(output_of(command) == expected + "\n");
 }
@@ -184,10 +219,12 @@ TEST_CASE("the Slurm examples keep counters paused until the last job that asked
   const Scratch site;
   Daemon node(site, "node");
   node.trial("perfevent", "100ms").start();
-  const auto state_after = [&](const std::string& script, const std::string& job, const std::string& comment) {
+  const auto state_after = [&](const std::string& script, const std::string& job,
+                               const std::string& comment) {
     output_of({source_path("scripts/slurm/" + script)},
-              {"PATH=" + build_path("bin") + ":/usr/bin:/bin", "TESSERA_CONFIG=" + node.path(), "TESSERA_HOLDERS=" + site / "holders",
-               "SLURM_JOB_ID=" + job, "SLURM_JOB_COMMENT=" + comment});
+              {"PATH=" + build_path("bin") + ":/usr/bin:/bin", "TESSERA_CONFIG=" + node.path(),
+               "TESSERA_HOLDERS=" + site / "holders", "SLURM_JOB_ID=" + job,
+               "SLURM_JOB_COMMENT=" + comment});
     return node.health("samplers", "perfevent")["state"].asString();
   };
   REQUIRE(node.takes_samples("perfevent", 1));
@@ -196,7 +233,10 @@ TEST_CASE("the Slurm examples keep counters paused until the last job that asked
   CHECK(state_after("prolog", "3", "counters") == "paused");
   CHECK(state_after("epilog", "1", "") == "paused");
   CHECK(state_after("epilog", "2", "") == "paused");
-  CHECK(state_after("epilog", "3", "") == "running");
+  node.stop();
+  state_after("epilog", "3", "");
+  node.start();
+  CHECK(state_after("epilog", "4", "") == "running");
 }
 
 }  // namespace

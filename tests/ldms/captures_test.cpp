@@ -191,8 +191,9 @@ TEST_CASE("the server answers each recording of a stock reader as ldmsd did") {
       };
       const Json::Value ours = first_set(reply);
       const Json::Value stock = first_set(parse_message(parsed(answers.at(1))));
+      CHECK(ours["perm"] == (geteuid() == 0 ? stock["perm"] : "-rw-r-----"));
       CHECK(ours.getMemberNames() == stock.getMemberNames());
-      for (const char* key : {"name", "schema", "digest", "flags", "card", "array_card", "perm"})
+      for (const char* key : {"name", "schema", "digest", "flags", "card", "array_card"})
         CHECK(ours[key] == stock[key]);
     }
     if (is_command(request, Command::lookup)) {

@@ -269,12 +269,15 @@ TEST_CASE("a change of metadata is read before the sample that follows it") {
   PulledSet set = remote.route();
   remote.sample(1, 100s);
   remote.read(set);
+  poke(remote.sample(2, 101s), image::slot::metadata_generation, uint64_t{2});
+  // As on an aggregator, the metadata comes after the slot.
+  CHECK(remote.read(set).read_again);
+  CHECK(remote.read(set).read_again);
+  poke(remote.metadata(), image::head::generation, uint64_t{2});
   const auto descriptor = peek<uint32_t>(remote.metadata(), image::head::descriptor_offsets);
   poke(remote.metadata(),
        peek<uint32_t>(remote.metadata(), descriptor + image::descriptor::value_offset),
        uint64_t{6});
-  poke(remote.sample(2, 101s), image::slot::metadata_generation, uint64_t{2});
-  CHECK(remote.read(set).read_again);
   remote.read(set);
   REQUIRE(remote.values() == Values{1, 2});
   CHECK(remote.taken[1].set->producer.component_id == 6);

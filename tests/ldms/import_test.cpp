@@ -36,7 +36,7 @@ TEST_CASE("a sampler's file keeps its variables, layouts and times") {
       "env STEP=1.5s NODE=${HOSTNAME}\n"
       "load name=procnetdev\n"
       "config name=procnetdev producer=${NODE} instance=${NODE}/net \\  \n"
-      "\tcomponent_id=${ID} ifaces=lo,eth0 schema=net#1 perm=0444 colour=red  # a comment\n"
+      "\tcomponent_id=${ID} ifaces=lo,eth0,lo schema=net#1 perm=0444 colour=red  # a comment\n"
       "start name=procnetdev interval=${STEP} offset=-2000\n"
       "load name=procdiskstats\nconfig name=procdiskstats device=sda\n"
       "start name=procdiskstats interval=${SLOW}\n"
@@ -73,7 +73,8 @@ TEST_CASE("an aggregator's file gives pulls with host lists, and stores") {
       "prdcr_start_regex regex=^n[0-9]{2}$|l$\n"
       "updtr_add name=u interval=1m offset=100000\nupdtr_prdcr_add name=u regex=.*\n"
       "updtr_match_add name=u regex=^mem.*|stat$ match=schema\nupdtr_start name=u\n"
-      "load name=store_csv\nconfig name=store_csv path=/data altheader=1 rolltype=2 rollover=60\n"
+      "load name=store_csv\nconfig name=store_csv path=/data altheader=1 ietfcsv=false rolltype=2 "
+      "rollover=60\n"
       "strgp_add name=a plugin=store_csv container=c schema=meminfo\nstrgp_start name=a\n"
       "strgp_add name=b plugin=store_csv container=c schema=vmstat\nstrgp_metric_add name=b "
       "metric=x\nstrgp_start name=b\n");
@@ -81,7 +82,7 @@ TEST_CASE("an aggregator's file gives pulls with host lists, and stores") {
   CHECK(import.file("tesserad") == parse_json(R"({"ldms": {"pull": [
       {"from": ["[::1]:412"], "auth": "munge", "reconnect": "1s", "interval": "60s", "offset": "100ms", "schemas": ["mem*", "*stat"]},
       {"from": ["n[08-10]:411", "n12:411"], "auth": "none", "reconnect": "20s", "interval": "60s", "offset": "100ms", "schemas": ["mem*", "*stat"]}]},
-      "stores": [{"plugin": "csv", "options": {"layout": "ldms", "path": "/data", "container": "c", "altheader": true,
+      "stores": [{"plugin": "csv", "options": {"layout": "ldms", "path": "/data", "container": "c", "altheader": true, "ietfcsv": false,
       "roll_at": "60s", "roll_interval": "1d", "schemas": ["meminfo", "vmstat"]}}]})"));
   CHECK_THAT(import.outcome.err, has_text(":6: this producer is not started") &&
                                      has_text(":7: xprt=rdma is taken for sock") &&
@@ -117,6 +118,18 @@ TEST_CASE("translated files run: a node's samples reach the aggregator's CSV") {
     daemon.signal(SIGTERM);
     CHECK(daemon.wait().status == 0);
   }
+}
+
+TEST_CASE("who may read is never widened in silence") {
+  const Import two_ways(std::string(meminfo) +
+                        "auth_add name=m plugin=munge\nlisten xprt=rdma port=411\nlisten xprt=sock "
+                        "port=411 auth=m\n");
+  CHECK(two_ways.outcome.status == 2);
+  CHECK_THAT(two_ways.outcome.err, has_text(":6: 0.0.0.0:411 is listened on already"));
+  const Import two_modes(
+      std::string(meminfo) + "load name=vmstat\nconfig name=vmstat producer=n perm=0444\n",
+      {"-x", "sock:411"});
+  CHECK_THAT(two_modes.outcome.err, has_text(":2: a daemon has one perm, so it stays 0444"));
 }
 
 TEST_CASE("commands in a file are never run") {

@@ -146,6 +146,25 @@ TEST_CASE("a sample that is still the latest after the collector's restart is no
             .empty());
 }
 
+TEST_CASE("a node that forwards is not stored a second time by pulling it") {
+  const Scratch site;
+  Daemon node(site, "node");
+  Daemon collector(site, "collector");
+  serve_ldms(node)
+      .forward({collector.listen().store("sqlite").start().address()})
+      .trial("t", "100ms")
+      .start();
+  REQUIRE(collector.takes_samples("t", 2));
+  pull_ldms(collector, ldms_address(node), R"("interval": "100ms", "offset": "80ms")").reload();
+  REQUIRE(eventually([&] { return collector.health("sources", ldms_address(node))["sets"] >= 1; }));
+  REQUIRE(collector.takes_samples("t", 10));
+  const std::string from_now =
+      fmt::format("SELECT DISTINCT epoch FROM trial WHERE time_ns > {}", wall_now().count());
+  REQUIRE(collector.takes_samples("t", 10));
+  collector.stop();
+  CHECK(sql(collector.database(), from_now).size() == 1);
+}
+
 TEST_CASE("lookups, reads, pushes and notices follow the protocol") {
   const Scratch site;
   Daemon node(site, "n");
@@ -277,6 +296,7 @@ TEST_CASE("munge lets in the site's users, by the sets' mode, and no credential 
     REQUIRE(reaches_state(collector.start(), "sources", address, "connected"));
     REQUIRE(node.takes_samples("t", 3));
     CHECK(collector.health("sources", address)["sets"] == 0);
+    CHECK(has_fault(collector, address, "shows no sets to uid"));
     node.config["ldms"]["perm"] = "0444";
     node.reload();
     CHECK(collector.takes_samples("t", 2));

@@ -103,6 +103,10 @@ TEST_CASE("a family stands together across layouts, however the text is cut") {
   const std::string text = exposed(specs);
   CHECK(count_of(text, "# TYPE") == 4);
   CHECK(count_of(text, "\ntessera_s_") == 5);
+  CHECK_THAT(
+      exposed({{{"meminfo", {gauge("PageTables", "kB", ""), gauge("SecPageTables", "kB", "")}},
+                {"1", "2"}}}),
+      has_text("\ntessera_meminfo_secpage_tables_bytes{"));
   Words whole = split(text, '\n');
   Words cut = split(exposed(specs, 1), '\n');
   CHECK(std::is_permutation(whole.begin(), whole.end(), cut.begin(), cut.end()));
@@ -150,17 +154,17 @@ TEST_CASE_METHOD(Served, "stale sets are left out, filters work, and idle time n
   write_stat(100'001);
   CHECK(shows("cpu=\"cpu0\"} 1000.01\n"));
 
-  REQUIRE(shows("meminfo"));
+  REQUIRE(shows("tessera_meminfo"));
   CHECK_THAT(get("/metrics?set=mem*&node=n%5B1-3%5D"), has_text("meminfo") && !has_text("cpustat"));
   CHECK(get("/metrics?node=n2").empty());
   pause_sampler(node, "meminfo");
-  CHECK(eventually([&] { return get().find("meminfo") == std::string::npos; }));
-  CHECK_THAT(get(), has_text("cpustat"));
+  CHECK(eventually([&] { return get().find("tessera_meminfo") == std::string::npos; }));
+  CHECK_THAT(get(), has_text("tessera_cpustat"));
 }
 
 TEST_CASE_METHOD(Served, "requests that are no scrapes get their answers, and do no harm") {
   node.start();
-  REQUIRE(shows("meminfo"));
+  REQUIRE(shows("tessera_meminfo"));
   const auto answer_to = [&](const std::string& request) {
     const Fd socket = connect_to(address);
     send_all(socket, request);

@@ -6,7 +6,7 @@
 namespace tessera::test {
 namespace {
 
-constexpr Nanos start = 1'798'200'000s;
+constexpr Nanos start = 1'766'664'000s;
 
 /// Added to a copy of the page: writes what was drawn in place of it.
 constexpr const char* probe = R"(<script>
@@ -127,7 +127,7 @@ TEST_CASE_METHOD(Reported,
   CHECK(cpu["outliers"][0] == shown + "|50%|25%");
   CHECK(cpu["maps"][1]["lines"] == 2);
   // 600 / 11 is 54.55, and the map's 255 levels go up to 55.
-  CHECK(cpu["maps"][1]["tip"] == "cpu0\n2026-12-25 12:00:09\nabout 54.6%");
+  CHECK(cpu["maps"][1]["tip"] == "cpu0\n2025-12-25 12:00:09\nabout 54.6%");
 
   const Json::Value& memory = page["sections"][1];
   CHECK(memory["outliers"] == parse_json(R"(["n7|3 GiB|1 GiB"])"));
@@ -136,6 +136,23 @@ TEST_CASE_METHOD(Reported,
   REQUIRE(gaps.size() == 11);
   CHECK(gaps[2].asDouble() == Approx(0.10).margin(0.015));
   CHECK(gaps[10].asDouble() == Approx(0.36).margin(0.025));
+}
+
+TEST_CASE_METHOD(
+    Reported, "pauses, a silent node and an outage at the end are gaps, and no CPU counts twice") {
+  if (!find_program("chromium")) SKIP_TEST("there is no chromium");
+  for (const int second : {0, 20, 21, 22, 23, 24, 25, 45, 65, 66, 67, 68, 69, 70})
+    write("n1", second, 512);
+  const Json::Value page = drawn({"--node", "n[1-2]", "--since", "1766664000", "--until",
+                                  "1766664100", "--plot", "meminfo", "--plot", "cpustat:idle"});
+  INFO(page.toStyledString());
+  const Json::Value& memory = page["sections"][0];
+  CHECK(memory["stretches"] == 4);
+  CHECK(memory["maps"][0]["gaps"][0].asDouble() == Approx(0.89).margin(0.015));
+  CHECK(memory["maps"][0]["gaps"][1] == 1);
+  // The two CPUs are idle for 50 and 100 jiffies a second.
+  CHECK(page["sections"][1]["maps"][1]["lines"] == 2);
+  CHECK_THAT(page["text"].asString(), has_text("75%"));
 }
 
 TEST_CASE_METHOD(Reported, "a report of a job has its nodes and its time alone") {
@@ -148,7 +165,7 @@ TEST_CASE_METHOD(Reported, "a report of a job has its nodes and its time alone")
   const Json::Value page = drawn({"--job", "77", "--plot", "meminfo:MemA*"});
   CHECK(page["title"] == "Job 77");
   CHECK_THAT(page["text"].asString(),
-             has_text("12:00:20 to 2026-12-25 12:00:30 UTC. Nodes: 2.") && has_text("3.5 GiB"));
+             has_text("12:00:20 to 2025-12-25 12:00:30 UTC. Nodes: 2.") && has_text("3.5 GiB"));
   CHECK(page["sections"].size() == 1);
   CHECK(page["sections"][0]["maps"][0]["gaps"] == parse_json("[0, 0]"));
 }
@@ -174,7 +191,7 @@ TEST_CASE_METHOD(Reported, "a report that would be empty, or replace the store, 
   for (const auto& [words, cause] : std::vector<std::pair<Words, std::string>>{
            {{"--job", "9"}, "belongs to job 9"},
            {{"--node", "x"}, "no stored sample matches"},
-           {{"--until", "2001-01-01"}, "there are some from 2026"},
+           {{"--until", "2001-01-01"}, "there are some from 2025"},
            {{"--plot", "meminfo:MemTotl"}, "did you mean 'MemTotal'"}}) {
     const Outcome outcome = report(words);
     CHECK(outcome.status != 0);

@@ -29,6 +29,9 @@ void Bridge::start_pulling() {
   common_.intake.last_time = [this](const std::string& producer, const std::string& set) {
     return pipeline_.journal().ledger().last_time(producer, set);
   };
+  common_.intake.comes_natively = [this](const std::string& producer, const std::string& set) {
+    return pipeline_.latest().is_fresh_and_native(producer, set);
+  };
   common_.intake.take = [this](const Sample& sample, Nanos delay) {
     pipeline_.take(sample, delay, pipeline::Moment::now());
     if (next_flush_.left() == Nanos::max()) next_flush_.set(20ms);

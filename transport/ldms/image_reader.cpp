@@ -86,6 +86,7 @@ struct ImageReader::Descriptor {
 
 ImageReader::ImageReader(std::string_view metadata, std::string_view fallback_producer)
     : producer_(up_to_nul(metadata.substr(0, head::producer_size))),
+      generation_(load<uint64_t>(metadata, head::generation)),
       heap_size_(load<uint32_t>(metadata, head::heap_size)) {
   if (load<uint8_t>(metadata, head::version) != 4)
     throw FormatError("its image is of another version");

@@ -29,8 +29,9 @@ class ImageReader {
   ImageReader(std::string_view metadata, std::string_view fallback_producer);
 
   const std::string& producer() const { return producer_; }
+  uint64_t generation() const { return generation_; }
   /// Of the first of the sets that read() fills.
-  std::string set_name() const { return parts_.front().set_name; }
+  const std::string& set_name() const { return parts_.front().set_name; }
 
   /// A sample for each of the set's lists, or one if it has none, with all but their seq.
   /// They are valid until the next call.
@@ -86,6 +87,7 @@ class ImageReader {
 
   std::string producer_;
   std::string metadata_values_;
+  uint64_t generation_;
   size_t heap_size_;
   Scope own_;
   std::map<std::string, Place> ids_;

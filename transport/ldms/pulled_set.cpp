@@ -52,21 +52,25 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
       find_new(data.substr(metadata.size()), SlotHead::of(check), outcome);
   if (found.empty()) return outcome;
 
-  const uint64_t generation = found.back().head.metadata_generation;
-  if (!reader_) {
-    reader_.emplace(metadata, host_);
-    track_ = intake_.track(reader_->producer(), reader_->set_name());
-    metadata_generation_ = generation;
-  } else if (generation != metadata_generation_) {
+  const bool is_new = !reader_;
+  if (is_new) reader_.emplace(metadata, host_);
+  if (!track_) track_ = intake_.track(reader_->producer(), reader_->set_name());
+  // An aggregator has a new slot one update before the metadata that goes with it. Metadata that
+  // changes with every sample is always behind there, and then is as good as it gets.
+  const bool lags = reader_->generation() != found.back().head.metadata_generation;
+  if (lags && (!is_new || !std::exchange(metadata_lagged_, true))) {
     reader_.reset();
     return {.read_again = true};
   }
+  metadata_lagged_ = lags;
+  const bool is_copy = intake_.comes_natively(reader_->producer(), reader_->set_name());
   for (const auto& [head, slot] : found) {
     const bool unseen = is_unseen(head, &head == &found.back().head);
     last_ = head;
-    if (!unseen) continue;
+    if (!unseen || is_copy) continue;
     const auto& samples = reader_->read(slot, track_->epoch, interval.value_or(read_every_));
     track_->newest = head.time;
+    track_->taken_at = steady_now();
     ++track_->seq;
     for (Sample* sample : samples) {
       sample->seq = track_->seq;
@@ -74,6 +78,7 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
       ++outcome.taken;
     }
   }
+  if (lags) reader_.reset();
   return outcome;
 }
 
@@ -112,7 +117,9 @@ bool PulledSet::is_unseen(const SlotHead& head, bool is_freshest) const {
   if (head.time > track_->newest) return true;
   if (last_ && last_->time == track_->newest && head.time < last_->time) return true;
   const Nanos longest_lag = 1min + 3 * std::max(interval.value_or(0ns), read_every_);
-  return is_freshest && track_.use_count() == 1 && track_->newest - head.time > longest_lag;
+  const bool leads =
+      track_.use_count() == 1 || (last_ && steady_now() - track_->taken_at > longest_lag);
+  return is_freshest && leads && track_->newest - head.time > longest_lag;
 }
 
 }  // namespace tessera::ldms

@@ -18,10 +18,14 @@ class Intake {
     uint64_t epoch;
     uint64_t seq;
     Nanos newest;
+    Nanos taken_at = steady_now();
   };
 
   /// The time of the last sample of a set that the journal has had, or 0.
   std::function<Nanos(const std::string& producer, const std::string& set)> last_time;
+  /// Whether its node also forwards the set, which makes the pulled samples copies.
+  std::function<bool(const std::string& producer, const std::string& set)> comes_natively =
+      [](auto&, auto&) { return false; };
   /// `delay` is how often the set is read.
   std::function<void(const Sample& sample, Nanos delay)> take;
 
@@ -76,7 +80,7 @@ class PulledSet {
   Nanos read_every_;
 
   std::optional<ImageReader> reader_;  ///< Nothing while the metadata is yet to be read.
-  uint64_t metadata_generation_ = 0;
+  bool metadata_lagged_ = false;
   std::shared_ptr<Intake::Track> track_;
   std::optional<SlotHead> last_;  ///< The last sample that this route saw.
 };

@@ -190,7 +190,8 @@ Server::Server(transport::EventLoop& loop, const Settings& settings, std::vector
     : loop_(loop),
       settings_(settings),
       access_{settings.access.uid.value_or(geteuid()), settings.access.gid.value_or(getegid()),
-              settings.access.perm},
+              // A stock reader takes pushes only from a peer who may write the set.
+              settings.access.perm | (geteuid() != 0 ? 0200 : 0)},
       refresh_(std::move(refresh)),
       acceptor_(loop, std::move(ports),
                 [this](Fd socket, const Port& port) { accept(std::move(socket), port); }) {}

@@ -2,16 +2,14 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
 
-#include "core/base/files.hpp"
 #include "core/base/pack.hpp"
 #include "core/base/text.hpp"
 #include "core/config/host_list.hpp"
-#include "core/config/json_source.hpp"
+#include "core/config/site_key.hpp"
 #include "transport/ldms/stock_layouts.hpp"
 
 namespace tessera::ldms {
@@ -30,18 +28,8 @@ Words with_auth_keys(Words keys) {
 
 /// From the line secretword=VALUE of LDMS's own file, whose value ends at a blank or a '#'.
 std::string read_secret(const std::string& path) {
-  std::string text;
-  try {
-    text = normalise_text(read_file(path, 64 << 10));
-  } catch (const std::exception& cause) {
-    throw UsageError(cause.what());
-  }
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-    fail<UsageError>("{0} can be read or written by others; run: chmod 600 {0}", path);
-  }
   constexpr std::string_view key = "secretword";
-  for (const std::string& line : split(text, '\n')) {
+  for (const std::string& line : split(read_secret_file(path), '\n')) {
     if (!line.starts_with(key)) continue;
     std::string_view value = trim(std::string_view(line).substr(key.size()));
     if (!value.starts_with('=')) continue;

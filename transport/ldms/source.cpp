@@ -37,6 +37,14 @@ pipeline::SourceStatus Source::status() const {
     if (remote.set) ++status.sets;
     if (status.fault.empty()) status.fault = remote.fault;
   }
+  if (status.fault.empty() && talk_.held_back)
+    status.fault = "the journal has no room, so rounds are skipped";
+  if (status.fault.empty() && talk_.listed && !talk_.has_sets && pull_.auth.method == "munge" &&
+      geteuid() != 0) {
+    status.fault =
+        fmt::format("it shows no sets to uid {} and gid {}; do its samplers have gid= or perm=?",
+                    geteuid(), getegid());
+  }
   return status;
 }
 
@@ -92,10 +100,15 @@ void Source::start_round() {
     return closed("it has not answered for 20s");
   timer_.set(pull_.interval - (wall_now() - pull_.offset) % pull_.interval);
   // Nothing is queued at the source for us, so a round that the journal has no room for is lost.
-  if (!common_.may_read()) return;
+  talk_.held_back = !common_.may_read();
   for (auto& [id, remote] : talk_.remotes) {
     remote.retried = false;
-    if (!std::exchange(remote.busy, true)) talk_.queue.push_back(id);
+    if (talk_.held_back || remote.busy) {
+      ++status_.skipped;
+    } else {
+      remote.busy = true;
+      talk_.queue.push_back(id);
+    }
   }
   send_requests();
 }
@@ -160,6 +173,7 @@ void Source::take_message(const Message& message) {
 }
 
 void Source::take_directory(const DirectoryPart& part) {
+  talk_.has_sets = talk_.has_sets || !part.entries.empty();
   const bool wants_all = pull_.instances.empty() && pull_.schemas.empty();
   for (const auto& [instance, schema, interval] : part.entries) {
     if (part.kind == DirectoryKind::removed) {

@@ -78,6 +78,8 @@ class Source final : Session::Owner {
     std::deque<uint64_t> queue;
     std::vector<uint64_t> to_retry;
     bool listed = false;
+    bool has_sets = false;
+    bool held_back = false;
     size_t lookups = 0;      ///< Unanswered.
     std::deque<Read> reads;  ///< Unanswered: each is two requests.
     size_t bytes_asked = 0;

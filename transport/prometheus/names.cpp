@@ -48,9 +48,6 @@ constexpr Unit units[] = {{"bytes,B", "bytes"},
                           {"millipercent", "ratio", 1, -5},
                           {"rpm", "rpm"}};
 
-/// Words that would tell of another unit than the base one.
-constexpr std::string_view unit_words = "ns,us,usec,ms,sec,kb,mhz,percent";
-
 /// Words that Prometheus's linter takes for a unit or a type, wherever they stand.
 constexpr std::string_view reserved_words =
     "s,ms,us,ns,sec,b,kb,mb,gb,tb,pb,m,h,d,minutes,hours,days,weeks,bits,counter,gauge,histogram,"
@@ -87,12 +84,19 @@ Exposed name_metric(const Schema& schema, const Metric& metric) {
   });
   const bool has_unit = unit != std::end(units) && metric.type != Type::text;
   for (std::string& word : words_of(metric.name)) {
-    const bool names_unit = has_unit && (word == unit->base || is_one_of(word, unit->spellings) ||
-                                         is_one_of(word, unit_words));
+    const bool names_unit =
+        has_unit &&
+        (word == unit->base || (word.size() > 1 && is_one_of(word, lowercase(unit->spellings))));
     if (!names_unit) words.push_back(std::move(word));
   }
-  for (size_t i = words.size() - 1; i > 1; --i) {
-    if (is_one_of(words[i], reserved_words)) words[i - 1] += std::exchange(words[i], "");
+  for (size_t i = 2; i < words.size(); ++i) {
+    if (!is_one_of(words[i], reserved_words)) continue;
+    const std::string word = std::exchange(words[i], "");
+    if (i + 1 < words.size()) {
+      words[i + 1].insert(0, word);
+    } else {
+      words[i - 1] += word;
+    }
   }
   std::erase(words, "");
   if (has_unit) {

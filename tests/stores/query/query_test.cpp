@@ -151,11 +151,11 @@ TEST_CASE_METHOD(Query, "query filters, and gives samples in the order of time")
   write({cpus(), {"1", "2"}, {"cpu"}, 2});
   CHECK(found({"memory"}) == "login/1 n01/1 n03/1 login/2 n01/2 n03/2 login/3 n01/3 n03/3");
   CHECK(found({"memory", "--node", "n[01-02]", "--node", "x"}) == "n01/1 n01/2 n01/3");
-  CHECK(found({"memory", "--since", "2", "--until", "1970-01-01T00:00:03Z"}) ==
+  CHECK(found({"memory", "--since", "@2", "--until", "1970-01-01T00:00:03Z"}) ==
         "login/2 n01/2 n03/2");
   CHECK(found({"memory", "--limit", "4", "--set", "mem*"}) == "login/1 n01/1 n03/1 login/2");
   CHECK(found({"memory", "--last", "4"}) == "n03/2 login/3 n01/3 n03/3");
-  CHECK(found({"memory", "--last", "9", "--node", "n03", "--since", "2", "--until", "3"}) ==
+  CHECK(found({"memory", "--last", "9", "--node", "n03", "--since", "@2", "--until", "@3"}) ==
         "n03/2");
   CHECK(found({"cpus", "--row", "cpu1*,cpu0"}) == "n01/1:cpu0,cpu1,cpu17");
   CHECK(found({"cpus", "--metric", "ctxt"}) == "n01/1 n1/2");
@@ -270,7 +270,7 @@ TEST_CASE_METHOD(Query, "query --job gives whole samples, and on a shared node t
   CHECK(found({"cpus", "--job", "7"}) ==
         "alone/4:cpu,cpu0,cpu1,cpu17,cpu2 shared/4:cpu0,cpu1 shared/5:cpu0,cpu1 "
         "shared/6:cpu1,cpu17 shared/7:cpu1,cpu17");
-  CHECK(found({"cpus", "--job", "7", "--since", "5", "--until", "6"}) == "shared/5:cpu0,cpu1");
+  CHECK(found({"cpus", "--job", "7", "--since", "@5", "--until", "@6"}) == "shared/5:cpu0,cpu1");
   CHECK(found({"cpus", "--job", "7", "--row", "cpu0", "--node", "shared"}) ==
         "shared/4:cpu0 shared/5:cpu0");
   CHECK(found({"cpus", "--job", "*"}).empty());

@@ -50,6 +50,8 @@ TEST_CASE("what is no time is refused with the cause") {
       {"25:00", "there is no hour 25"},
       {"12/25/2026", "YYYY-MM-DD"},
       {"2:30 pm", "'pm' is not understood"},
+      {"10", "give a unit"},
+      {"20261225", "date with dashes"},
       {"1798209000000", "seconds since 1970"}};
   for (const auto& entry : causes) {
     CAPTURE(entry.first);

@@ -42,14 +42,18 @@ void read_rolling(Line& line, Json::Value& options) {
   const std::optional<std::string> type = line.take("rolltype");
   if (!type) return;
   const std::string amount = line.require("rollover");
+  const bool is_number =
+      amount.size() < 18 && amount.find_first_not_of("0123456789") == std::string::npos;
+  if (!has_variable(amount) &&
+      (!is_number || (std::stoll(amount) == 0 && *type != "2" && *type != "5"))) {
+    line.refuse(fmt::format("rollover={} is not a number above 0", amount));
+  }
   if (*type == "1") {
     options["roll_interval"] = amount + "s";
   } else if (*type == "2" || *type == "5") {
     options["roll_at"] = amount + "s";
     options["roll_interval"] = *type == "2" ? "1d" : line.require("rollagain") + "s";
   } else if (*type == "3" || *type == "4") {
-    const bool is_number =
-        amount.size() < 18 && amount.find_first_not_of("0123456789") == std::string::npos;
     options[*type == "3" ? "roll_samples" : "roll_size"] =
         is_number ? Json::Value(Json::Int64{std::stoll(amount)}) : amount;
   } else {
@@ -82,7 +86,13 @@ void Aggregator::follow_store(Line& line, const std::string& name) {
   }
   if (const auto path = line.take("path")) options["path"] = *path;
   for (const char* name_of_switch : {"altheader", "typeheader", "ietfcsv"}) {
-    if (const auto value = line.take(name_of_switch)) options[name_of_switch] = *value != "0";
+    const std::optional<std::string> value = line.take(name_of_switch);
+    if (!value) continue;
+    // Stock looks only at the first letter.
+    options[name_of_switch] = has_variable(*value)
+                                  ? Json::Value(*value)
+                                  : Json::Value(value->find_first_of("0fFnN") != 0);
+    if (value == "2") line.notice(fmt::format("{}=2 is taken for 1", name_of_switch));
   }
   if (line.take("time_format").value_or("0") != "0") options["time_format"] = "milliseconds";
   if (line.take("buffer"))
@@ -106,7 +116,12 @@ Words Aggregator::producers_matching(Line& line) const {
     line.refuse(fmt::format("regex={} is not valid, or is too intricate", expression));
   Words names;
   for (const auto& [name, producer] : producers_) {
-    if (pattern.matches(name)) names.push_back(name);
+    if (pattern.matches(name)) {
+      names.push_back(name);
+    } else if (has_variable(name)) {
+      line.notice(fmt::format("regex={} is taken not to match {}, whose value is not known",
+                              expression, name));
+    }
   }
   if (names.empty()) line.notice(fmt::format("regex={} matches no producer so far", expression));
   return names;

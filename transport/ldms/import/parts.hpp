@@ -43,6 +43,7 @@ class Samplers {
   std::map<std::string, Sampler> by_name_;
   Json::Value daemon_{Json::objectValue};
   Json::Value access_{Json::objectValue};
+  std::vector<Line*> with_default_mode_;
 };
 
 /// The verbs prdcr_*, updtr_* and strgp_*, and those for store plugins.

@@ -40,7 +40,10 @@ bool is_file_name(const std::string& name) {
 
 /// LDMS skips whatever comes before the digits, so that node12 gives 12.
 Json::Value component_id_of(Line& line, const std::string& typed) {
-  if (has_variable(typed)) return typed;
+  if (has_variable(typed)) {
+    line.notice(fmt::format("{} must hold a number and nothing else", typed));
+    return typed;
+  }
   const size_t start = typed.find_first_of("0123456789");
   if (start == std::string::npos) return 0;
   const std::string digits =
@@ -110,8 +113,10 @@ void Samplers::configure(Line& line, Sampler& sampler) {
   if (const auto id = line.take("component_id"))
     share(line, daemon_, "component_id", component_id_of(line, *id));
   for (const char* key : {"uid", "gid", "perm"}) {
-    if (const auto value = line.take(key)) share(line, access_, key, *value);
+    const std::optional<std::string> value = line.take(key);
+    if (value && !value->starts_with('-')) share(line, access_, key, *value);
   }
+  if (!line.take("perm") && !producer.empty()) with_default_mode_.push_back(&line);
   line.take("job_set");  // every sample carries the node's job
   if (line.take("set_array_card")) {
     line.notice(
@@ -132,10 +137,14 @@ void Samplers::configure_options(Line& line, Sampler& sampler) {
   Json::Value& file = sampler.file;
   const std::string plugin = file["plugin"].asString();
   const auto move_list = [&](const char* attribute, const char* option) {
-    const std::optional<std::string> value = line.take(attribute);
+    Words names;
+    for (const std::string& name : split(line.take(attribute).value_or(""), ',')) {
+      if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+      if (names.size() > 1000) line.refuse(fmt::format("{}= has over 1000 names", attribute));
+    }
     // Text, since a variable may hold several names.
-    if (value && !value->empty()) file["options"][option] = *value;
-    return value.value_or("");
+    if (!names.empty()) file["options"][option] = join(names, ",");
+    return join(names, ",");
   };
   if (plugin == "diskstats") move_list("device", "include");
   if (plugin == "netdev") {
@@ -176,6 +185,9 @@ Json::Value Samplers::finish(Translation& result) {
       sampler.loaded_by->notice(
           fmt::format("the name {} is taken, so its set is {}", wanted, instance));
     result.samplers[instance] = file;
+  }
+  for (Line* line : with_default_mode_) {
+    if (access_.isMember("perm")) share(*line, access_, "perm", "0440");
   }
   for (const std::string& key : daemon_.getMemberNames()) result.daemon[key] = daemon_[key];
   return access_;

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "core/base/error.hpp"
+#include "core/base/files.hpp"
 #include "core/base/text.hpp"
 #include "transport/ldms/import/parts.hpp"
 
@@ -122,7 +123,7 @@ class Translator {
       } catch (const UsageError& cause) {
         line.refuse(cause.what());
       }
-      if (name.starts_with("LDMS") || name.starts_with("ZAP_")) {
+      if ((name.starts_with("LDMS") && name != "LDMS_AUTH_FILE") || name.starts_with("ZAP_")) {
         line.notice(
             fmt::format("{} is replaced where this file uses it, and steers nothing else", name));
       }
@@ -194,8 +195,13 @@ class Translator {
   Json::Value auth_keys(Line& line) {
     const auto found = auths_.find(line.take("auth").value_or(""));
     if (found == auths_.end()) line.refuse("no auth_add has the name that auth= gives");
-    const auto& [set_by, method, options] = found->second;
-    const Line& culprit = set_by != nullptr ? *set_by : line;
+    auto [set_by, method, options] = found->second;
+    Line& culprit = set_by != nullptr ? *set_by : line;
+    if (variables_.contains("LDMS_AUTH_FILE"))
+      options.try_emplace("conf", variables_.at("LDMS_AUTH_FILE"));
+    for (auto& [key, path] : options) {
+      if (!path.starts_with("${") && !path.empty()) path = absolute_path(path);
+    }
     Json::Value keys;
     keys["auth"] = method;
     if (method == "ovis") {
@@ -208,7 +214,10 @@ class Translator {
       keys["secret_file"] = path;
     } else if (method == "munge") {
       if (options.contains("socket")) keys["munge_socket"] = options.at("socket");
-    } else if (method != "none" && !has_variable(method)) {
+    } else if (has_variable(method)) {
+      if (options.contains("conf")) keys["secret_file"] = options.at("conf");
+      if (options.contains("socket")) keys["munge_socket"] = options.at("socket");
+    } else if (method != "none") {
       culprit.refuse(
           fmt::format("Tessera authenticates by none, ovis or munge, and not by '{}'", method));
     }
@@ -217,10 +226,13 @@ class Translator {
 
   Json::Value listen_entries() {
     Json::Value entries(Json::arrayValue);
-    std::set<std::string> addresses;
+    std::map<std::string, Json::Value> addresses;
     for (const auto& [line, address] : listeners_) {
       const Json::Value keys = auth_keys(*line);
-      if (addresses.insert(address).second) entries.append(keys)["address"] = address;
+      const auto [known, is_new] = addresses.try_emplace(address, keys);
+      if (is_new) entries.append(keys)["address"] = address;
+      if (known->second != keys)
+        line->refuse(address + " is listened on already, with other authentication");
     }
     return entries;
   }
@@ -253,11 +265,20 @@ class Translator {
     Json::Value section = samplers_.finish(result);
     const Json::Value listen = listen_entries();
     const Json::Value pulls = aggregator_.pulls();
+    if (std::any_of(pulls.begin(), pulls.end(),
+                    [](const Json::Value& pull) { return pull["auth"] == "munge"; })) {
+      lines_.back().notice(
+          "with munge, a collector that is not root sees only the sets that its user may read");
+    }
     const Json::Value stores = aggregator_.stores();
     if (result.samplers.empty() && pulls.empty()) {
       lines_.front().refuse("there is no sampler or producer here that Tessera can stand in for");
     }
-    if (listen.empty()) section.clear();
+    if (listen.empty() && !section.empty()) {
+      lines_.back().notice(
+          "uid, gid and perm are left out, since nothing listens for LDMS readers");
+      section.clear();
+    }
     if (!listen.empty()) section["listen"] = listen;
     if (!pulls.empty()) section["pull"] = pulls;
     if (!stores.empty()) result.daemon["stores"] = stores;

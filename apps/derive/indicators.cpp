@@ -18,10 +18,12 @@ Found find(const Sample& sample, Row row, std::string_view name) {
   size_t cell = row ? set.first_cell_of_row(*row) : 0;
   for (const Metric& metric : row ? set.schema->row_metrics : set.schema->metrics) {
     size_t element = metric.name == name ? 0 : SIZE_MAX;
-    if (metric.is_array() && name.starts_with(metric.name) && name.substr(metric.name.size()).starts_with('[')) {
+    if (metric.is_array() && name.starts_with(metric.name) &&
+        name.substr(metric.name.size()).starts_with('[')) {
       std::from_chars(name.begin() + metric.name.size() + 1, name.end(), element);
     }
-    if (element < metric.cells()) return sample.cells().has(cell + element) ? Found{&metric, cell + element} : Found{};
+    if (element < metric.cells())
+      return sample.cells().has(cell + element) ? Found{&metric, cell + element} : Found{};
     cell += metric.cells();
   }
   return {};
@@ -39,7 +41,8 @@ std::optional<CpuTime> cpu_time(const Sample& rates, Row row) {
   if (!user || !idle || !system) return std::nullopt;
   // Old kernels lack the others. Guests' time is within user and nice.
   CpuTime time{*user + *system, *idle + number_of(rates, row, "iowait").value_or(0)};
-  for (const char* name : {"nice", "irq", "softirq", "steal"}) time.busy += number_of(rates, row, name).value_or(0);
+  for (const char* name : {"nice", "irq", "softirq", "steal"})
+    time.busy += number_of(rates, row, name).value_or(0);
   return time;
 }
 
@@ -58,7 +61,9 @@ Figure number_of(const Sample& sample, Row row, std::string_view name) {
 
 std::string_view text_of(const Sample& sample, Row row, std::string_view name) {
   const auto [metric, cell] = find(sample, row, name);
-  return metric != nullptr && metric->type == Type::text ? sample.cells().as_text(cell, metric->length) : "";
+  return metric != nullptr && metric->type == Type::text
+             ? sample.cells().as_text(cell, metric->length)
+             : "";
 }
 
 Subject subject_of(std::string_view schema) {
@@ -71,7 +76,8 @@ Subject subject_of(std::string_view schema) {
 
 Figure cpu_busy(const Sample& rates, Row row) {
   const std::vector<std::string>& labels = rates.set->labels->names;
-  if (const auto total = std::find(labels.begin(), labels.end(), "cpu"); !row && total != labels.end()) {
+  if (const auto total = std::find(labels.begin(), labels.end(), "cpu");
+      !row && total != labels.end()) {
     row = total - labels.begin();
   }
   CpuTime time = cpu_time(rates, row).value_or(CpuTime());
@@ -79,7 +85,8 @@ Figure cpu_busy(const Sample& rates, Row row) {
     const CpuTime part = cpu_time(rates, one).value_or(CpuTime());
     time = {time.busy + part.busy, time.idle + part.idle};
   }
-  return time.busy + time.idle > 0 ? Figure(100 * time.busy / (time.busy + time.idle)) : std::nullopt;
+  return time.busy + time.idle > 0 ? Figure(100 * time.busy / (time.busy + time.idle))
+                                   : std::nullopt;
 }
 
 Figure memory_total(const Sample& sample) {
@@ -105,7 +112,8 @@ Figure network_traffic(const Sample& rates, Row row) {
   }
   // procnetdev has columns in place of rows.
   for (const Metric& metric : rates.set->schema->metrics) {
-    if (!row && metric.name.starts_with("rx_bytes#") && metric.name != "rx_bytes#lo") add({}, metric.name.substr(8));
+    if (!row && metric.name.starts_with("rx_bytes#") && metric.name != "rx_bytes#lo")
+      add({}, metric.name.substr(8));
   }
   return sum;
 }

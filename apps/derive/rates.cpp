@@ -69,10 +69,14 @@ SchemaPtr Rates::schema_for(const SchemaPtr& schema) {
 std::optional<Sample> Rates::between(const Sample& earlier, const Sample& later) {
   const SetInfo& before = *earlier.set;
   const SetInfo& now = *later.set;
-  if (before.epoch != now.epoch || earlier.seq >= later.seq || earlier.time >= later.time) return std::nullopt;
+  if (before.epoch != now.epoch || earlier.seq >= later.seq || earlier.time >= later.time)
+    return std::nullopt;
 
-  Sample result{.seq = later.seq, .time = later.time, .duration = later.time - earlier.time,
-                .job_id = later.job_id, .app_id = later.app_id};
+  Sample result{.seq = later.seq,
+                .time = later.time,
+                .duration = later.time - earlier.time,
+                .job_id = later.job_id,
+                .app_id = later.app_id};
   SetInfo info = now;
   info.schema = schema_for(now.schema);
   result.reset(make_set(std::move(info)));
@@ -86,8 +90,9 @@ std::optional<Sample> Rates::between(const Sample& earlier, const Sample& later)
     std::optional<Scope> then;
     const auto moved = moved_rows.find(now.labels->names[row]);
     if (before.labels == now.labels || moved != moved_rows.end()) {
-      then.emplace(Scope{earlier, before.schema->row_metrics,
-                         before.first_cell_of_row(moved != moved_rows.end() ? moved->second : row)});
+      then.emplace(
+          Scope{earlier, before.schema->row_metrics,
+                before.first_cell_of_row(moved != moved_rows.end() ? moved->second : row)});
     }
     put_rates(then, {later, now.schema->row_metrics, now.first_cell_of_row(row)}, result);
   }

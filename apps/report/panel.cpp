@@ -56,9 +56,12 @@ std::vector<NamedLine> Panel::lines_of(const Grid& grid) {
   std::vector<NamedLine> lines;
   for (const auto& [name, cells] : grid) {
     Line& values = lines.emplace_back(NamedLine{name}).values;
-    for (const auto [sum, count] : cells) values.push_back(count > 0 && std::isfinite(sum) ? sum / count : NAN);
+    for (const auto [sum, count] : cells)
+      values.push_back(count > 0 && std::isfinite(sum) ? sum / count : NAN);
   }
-  std::sort(lines.begin(), lines.end(), [](const NamedLine& one, const NamedLine& other) { return in_natural_order(one.name, other.name); });
+  std::sort(lines.begin(), lines.end(), [](const NamedLine& one, const NamedLine& other) {
+    return in_natural_order(one.name, other.name);
+  });
   return lines;
 }
 
@@ -99,8 +102,12 @@ std::vector<Outlier> find_outliers(const std::vector<NamedLine>& nodes, const Li
   // alone would flag trifles.
   const double far = 5 * median_of(distances);
   const auto distance = [](const Outlier& node) { return std::abs(node.mean - node.typical); };
-  std::erase_if(all, [&](const Outlier& node) { return !(distance(node) > std::max(far, std::abs(node.typical) / 10)); });
-  std::stable_sort(all.begin(), all.end(), [&](const Outlier& one, const Outlier& other) { return distance(one) > distance(other); });
+  std::erase_if(all, [&](const Outlier& node) {
+    return !(distance(node) > std::max(far, std::abs(node.typical) / 10));
+  });
+  std::stable_sort(all.begin(), all.end(), [&](const Outlier& one, const Outlier& other) {
+    return distance(one) > distance(other);
+  });
   return all;
 }
 

@@ -13,7 +13,8 @@ struct Axis {
 
   size_t column_of(Nanos time) const {
     const double share = to_seconds(time - period.since) / to_seconds(period.until - period.since);
-    return std::min(static_cast<size_t>(std::max(share, 0.0) * static_cast<double>(columns)), columns - 1);
+    return std::min(static_cast<size_t>(std::max(share, 0.0) * static_cast<double>(columns)),
+                    columns - 1);
   }
 };
 

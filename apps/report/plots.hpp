@@ -13,7 +13,7 @@ struct Plot {
   std::string schema;
   std::vector<std::string> metrics;  ///< Patterns of those that it needs.
   std::string unit;
-  std::string row_name;              ///< Empty if it has no map by row.
+  std::string row_name;  ///< Empty if it has no map by row.
   /// Of a sample whose counters are rates. For the node, a table's rows count by their mean.
   std::function<derive::Figure(const Sample&, derive::Row)> figure;
   bool needs_rates = true;  ///< If false, it may also take a sample as it is.
@@ -23,6 +23,7 @@ struct Plot {
 std::vector<Plot> default_plots(const std::vector<query::SchemaSummary>& schemas);
 
 /// `typed` is SCHEMA:PATTERN. Throws UsageError.
-std::vector<Plot> chosen_plots(const std::vector<query::SchemaSummary>& schemas, const std::string& typed);
+std::vector<Plot> chosen_plots(const std::vector<query::SchemaSummary>& schemas,
+                               const std::string& typed);
 
 }  // namespace tessera::report

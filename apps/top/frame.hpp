@@ -28,7 +28,9 @@ struct Frame {
   std::vector<Line> lines;
   size_t fixed_lines = 0;  ///< These first ones do not scroll.
 
-  void add(std::string text, Style style = Style::plain) { lines.push_back({{{std::move(text), style}}}); }
+  void add(std::string text, Style style = Style::plain) {
+    lines.push_back({{{std::move(text), style}}});
+  }
 
   /// Returns the index of the table's first row.
   size_t add(const cli::Report& table) {
@@ -53,7 +55,8 @@ inline cli::Entry figure(std::optional<double> value, int decimals = 0) {
 /// Such as [####      ], or nothing if the share is not known.
 inline std::string bar(std::optional<double> percent, int width) {
   if (!percent) return "";
-  const auto filled = static_cast<size_t>(std::lround(std::clamp(*percent, 0.0, 100.0) * width / 100));
+  const auto filled =
+      static_cast<size_t>(std::lround(std::clamp(*percent, 0.0, 100.0) * width / 100));
   return fmt::format("[{:{}}]", std::string(filled, '#'), width);
 }
 

@@ -9,7 +9,8 @@ void Picture::update(const control::Answer& answer) {
   size_t index = 0;
   cli::for_each_sample(answer, [&](const Sample& sample) {
     const SetInfo& set = *sample.set;
-    SetState& state = nodes_[set.producer.name][set.name] = std::move(before[set.producer.name][set.name]);
+    SetState& state = nodes_[set.producer.name][set.name] =
+        std::move(before[set.producer.name][set.name]);
     state.stale = answer.stale.at(index++) == '1';
     const Sample& held = state.sample;
     if (held.set && held.set->epoch == set.epoch && held.seq == sample.seq) return;
@@ -26,7 +27,8 @@ void Picture::update(const control::Answer& answer) {
 bool Picture::awaits_rates(Nanos longest_interval) const {
   for (const auto& [name, node] : nodes_) {
     for (const auto& [set, state] : node) {
-      if (!state.stale && !state.rates && state.sample.set->interval <= longest_interval) return true;
+      if (!state.stale && !state.rates && state.sample.set->interval <= longest_interval)
+        return true;
     }
   }
   return false;

@@ -60,7 +60,8 @@ void settle(const Frame& frame, Position& position) {
       if (frame.lines[frame.fixed_lines + i].key == position.chosen_key) position.chosen = i;
     }
     position.chosen = std::min(position.chosen, count - 1);
-    position.top = std::clamp(position.top, position.chosen - std::min(position.chosen, page - 1), position.chosen);
+    position.top = std::clamp(position.top, position.chosen - std::min(position.chosen, page - 1),
+                              position.chosen);
   }
   position.top = std::min(position.top, count - std::min(count, page));
 }
@@ -70,7 +71,8 @@ void settle(const Frame& frame, Position& position) {
 Screen::Screen() {
   setlocale(LC_CTYPE, "");
   screen_ = newterm(nullptr, stdout, stdin);
-  if (screen_ == nullptr) fail("cannot use this terminal: check TERM, or pipe the output for one plain frame");
+  if (screen_ == nullptr)
+    fail("cannot use this terminal: check TERM, or pipe the output for one plain frame");
   cbreak();
   noecho();
   keypad(stdscr, true);
@@ -110,7 +112,9 @@ int Screen::read_key(Nanos patience, const Frame& frame, Position& position) {
   if (key == ERR && isatty(STDIN_FILENO) == 0) return 'q';
   const size_t count = scrolling_lines(frame);
   size_t& line = is_menu(frame) ? position.chosen : position.top;
-  const size_t distance = key == KEY_UP || key == KEY_DOWN ? 1 : key == KEY_HOME || key == KEY_END ? count : page_of(frame);
+  const size_t distance = key == KEY_UP || key == KEY_DOWN    ? 1
+                          : key == KEY_HOME || key == KEY_END ? count
+                                                              : page_of(frame);
   switch (key) {
     case KEY_UP:
     case KEY_PPAGE:

@@ -12,7 +12,8 @@ struct Position {
   size_t top = 0;
   size_t left = 0;
   size_t chosen = 0;
-  std::string chosen_key;  ///< Once the user has moved, the choice follows its line as lines are sorted.
+  std::string
+      chosen_key;  ///< Once the user has moved, the choice follows its line as lines are sorted.
 };
 
 /// The terminal, from construction to destruction.

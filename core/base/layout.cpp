@@ -9,7 +9,9 @@ namespace {
 const std::filesystem::path& prefix() {
   static const std::filesystem::path found = [] {
     std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    const std::filesystem::path within = folder.native().ends_with("/" TESSERA_COMPANION_DIR) ? TESSERA_COMPANION_DIR : TESSERA_PROGRAM_DIR;
+    const std::filesystem::path within = folder.native().ends_with("/" TESSERA_COMPANION_DIR)
+                                             ? TESSERA_COMPANION_DIR
+                                             : TESSERA_PROGRAM_DIR;
     for (auto part = within.begin(); part != within.end(); ++part) folder = folder.parent_path();
     return folder;
   }();

@@ -17,7 +17,8 @@ constexpr size_t max_layouts = 4096;
 /// A store whose commits are dear has the option commit_every. Past 10 s it would look stuck.
 Nanos commit_interval(const Settings& settings) {
   for (const Setting& setting : settings) {
-    if (setting.name == "commit_every") return std::clamp<Nanos>(Nanos(setting.number), usual_commit_every, 10s);
+    if (setting.name == "commit_every")
+      return std::clamp<Nanos>(Nanos(setting.number), usual_commit_every, 10s);
   }
   return usual_commit_every;
 }

@@ -204,8 +204,10 @@ Inputs proc_seeds() {
 const std::vector<FuzzTarget>& fuzz_targets() {
   static const std::vector<FuzzTarget> all = [] {
     std::vector<FuzzTarget> targets = peer_targets();
-    targets.insert(targets.end(), {{"wire", run_wire, wire_seeds}, {"journal", run_journal, journal_seeds},
-                                   {"config", run_config, config_seeds}, {"proc", run_proc, proc_seeds}});
+    targets.insert(targets.end(), {{"wire", run_wire, wire_seeds},
+                                   {"journal", run_journal, journal_seeds},
+                                   {"config", run_config, config_seeds},
+                                   {"proc", run_proc, proc_seeds}});
     return targets;
   }();
   return all;

@@ -95,6 +95,7 @@ std::string heat_map(std::vector<NamedLine> lines, size_t columns) {
 std::vector<NamedLine> for_all(const std::vector<std::string>& names, std::vector<NamedLine> lines,
                                size_t columns) {
   std::vector<NamedLine> all;
+  all.reserve(names.size());
   auto line = lines.begin();
   for (const std::string& name : names) {
     all.push_back(line != lines.end() && line->name == name ? std::move(*line++)

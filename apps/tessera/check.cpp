@@ -43,15 +43,15 @@ Report describe(const Config& config, const ldms::Settings& ldms) {
   for (const auto& [service, endpoint] : config.process.ports) {
     if (service == Port::Service::native) report.add({"listen", endpoint.text(), {}, security});
     if (service == Port::Service::prometheus)
-      report.add({"prometheus", endpoint.text(), {}, "/metrics"});
+      report.add({"prometheus.listen", endpoint.text(), {}, "/metrics"});
   }
   for (const ldms::Listener& listener : ldms.listeners) {
-    report.add({"ldms-listen", listener.endpoint.text(), {}, "auth " + listener.auth.method});
+    report.add({"ldms.listen", listener.endpoint.text(), {}, "auth " + listener.auth.method});
   }
   for (const ldms::Pull& pull : ldms.pulls) {
     for (const Endpoint& endpoint : pull.from) {
       report.add(
-          {"ldms-pull",
+          {"ldms.pull",
            endpoint.text(),
            {},
            fmt::format("auth {}, every {}", pull.auth.method, format_duration(pull.interval))});

@@ -36,7 +36,6 @@ class Journal {
   /// why; until that clears, nothing more should be appended.
   bool flush();
   const std::string& fault() const { return fault_; }
-  bool has_unwritten() const { return block_entries_ > 0; }
 
   /// Flushes, and syncs without waiting for a group.
   void sync_soon();

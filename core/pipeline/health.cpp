@@ -44,8 +44,8 @@ Schema samplers_schema() {
            counter("rounds", "", "Rounds sampled"), counter("errors", "", "Calls that failed"),
            counter("missed_ticks", "", "Ticks that went by while its host was late or busy"),
            counter("faults", "", "Crashes, hangs and leaks"),
-           counter("busy", "ns", "Time in the plugin's code"),
-           gauge("cost", "us", "That time for each round", Type::f64), detail()}};
+           counter("busy", "nanoseconds", "Time in the plugin's code"),
+           gauge("cost", "microseconds", "That time for each round", Type::f64), detail()}};
 }
 
 Schema sinks_schema() {
@@ -66,7 +66,7 @@ Schema peers_schema() {
           {text("address", 48, "Where it last connected from", Kind::gauge),
            gauge("connections", "", "Open now"),
            gauge("last_contact", "seconds", "Since it was last heard"),
-           gauge("clock_skew", "ms", "Its clock less this daemon's", Type::s64),
+           gauge("clock_skew", "milliseconds", "Its clock less this daemon's", Type::s64),
            counter("samples", "samples", "New samples from it"),
            counter("repeats", "samples", "Samples from it that were already held")}};
 }

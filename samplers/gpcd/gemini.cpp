@@ -86,20 +86,21 @@ enum class LinkMetric {
 };
 
 Schema links_schema() {
-  return {"gpcd_gemini_links",
-          {router_metric()},
-          "direction",
-          {constant("tiles", "", "Tiles that lead in this direction"),
-           constant("capacity", "bytes/s", "What those tiles can carry, each way"),
-           counter("traffic", "bytes", "Bytes received from this direction"),
-           counter("packets", "packets", "Packets received from this direction"),
-           counter("inq_stall", "ns", "Time that input queues stalled, summed over tiles"),
-           counter("credit_stall", "ns", "Time that output awaited credit, summed over tiles"),
-           gauge("bandwidth", "bytes/s", "Traffic in the last interval", Type::f64),
-           gauge("bandwidth_used", "percent", "Bandwidth as a share of capacity", Type::f64),
-           gauge("packet_size", "bytes", "Mean packet in the last interval", Type::f64),
-           gauge("inq_stalled", "percent", "Mean share of the interval in input stalls", Type::f64),
-           gauge("credit_stalled", "percent", "Mean share of it in credit stalls", Type::f64)}};
+  return {
+      "gpcd_gemini_links",
+      {router_metric()},
+      "direction",
+      {constant("tiles", "", "Tiles that lead in this direction"),
+       constant("capacity", "bytes/s", "What those tiles can carry, each way"),
+       counter("traffic", "bytes", "Bytes received from this direction"),
+       counter("packets", "packets", "Packets received from this direction"),
+       counter("inq_stall", "nanoseconds", "Time that input queues stalled, summed over tiles"),
+       counter("credit_stall", "nanoseconds", "Time that output awaited credit, summed over tiles"),
+       gauge("bandwidth", "bytes/s", "Traffic in the last interval", Type::f64),
+       gauge("bandwidth_used", "percent", "Bandwidth as a share of capacity", Type::f64),
+       gauge("packet_size", "bytes", "Mean packet in the last interval", Type::f64),
+       gauge("inq_stalled", "percent", "Mean share of the interval in input stalls", Type::f64),
+       gauge("credit_stalled", "percent", "Mean share of it in credit stalls", Type::f64)}};
 }
 
 /// Static counters, summed over a direction's tiles.

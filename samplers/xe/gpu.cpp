@@ -90,7 +90,8 @@ Schema gts_schema() {
        gauge("mean_actual_frequency", "MHz", "i915: over the interval, idle time as 0", Type::f64),
        gauge("mean_requested_frequency", "MHz", "i915: likewise", Type::f64),
        constant("highest_frequency", "MHz", "The most that the hardware can do (RP0)"),
-       counter("c6_residency", "ms", "Time asleep; absent while this sampler keeps the GT awake"),
+       counter("c6_residency", "milliseconds",
+               "Time asleep; absent while this sampler keeps the GT awake"),
        gauge("c6_share", "percent", "Share of the interval asleep", Type::f64),
        gauge("suspended", "", "1 while the GPU is powered down, and so is not read"),
        text("driver", 8, "xe or i915"),
@@ -106,7 +107,7 @@ Schema engines_schema() {
       {gauge("busy", "percent", "Share of the interval in which the engine ran work", Type::f64),
        counter("active_ticks", "ticks", "xe: firmware clock ticks with work"),
        counter("total_ticks", "ticks", "xe: all ticks, times the function's share of the engine"),
-       counter("busy_time", "ns", "i915: time with work")}};
+       counter("busy_time", "nanoseconds", "i915: time with work")}};
 }
 
 /// A file that the layout rests on. It must stay the same file, or stay missing.

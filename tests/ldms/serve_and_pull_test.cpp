@@ -339,7 +339,7 @@ TEST_CASE("a host list names each source") {
   Words sources;
   for (const Json::Value& line :
        parse_json_lines(run_tessera({"check", "--config", site.path(), "--format", "json"}).out)) {
-    if (line["role"] == "ldms-pull") sources.push_back(line["name"].asString());
+    if (line["role"] == "ldms.pull") sources.push_back(line["name"].asString());
   }
   CHECK(sources == Words{"r1n09:411", "r1n10:411", "r2n09:411", "r2n10:411", "x:411", "[::1]:412"});
 }

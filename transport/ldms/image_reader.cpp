@@ -24,9 +24,7 @@ std::string_view slice(std::string_view bytes, size_t offset, size_t size = 0) {
 
 template <class Word>
 Word load(std::string_view bytes, size_t offset) {
-  Word word;
-  std::memcpy(&word, slice(bytes, offset, sizeof word).data(), sizeof word);
-  return word;
+  return ByteReader(slice(bytes, offset, sizeof(Word))).word<Word>();
 }
 
 Nanos load_time(std::string_view bytes, size_t offset) {
@@ -131,8 +129,7 @@ void ImageReader::add_value(Scope& scope, const Descriptor& descriptor) {
   if (place.in_metadata) scope.metrics.back().kind = Kind::constant;
 }
 
-void ImageReader::add_metric(std::string_view metadata, uint32_t index, const Descriptor& given) {
-  Descriptor descriptor = given;
+void ImageReader::add_metric(std::string_view metadata, uint32_t index, Descriptor descriptor) {
   Place& place = descriptor.place;
   if (place.code == record_type_code) {
     const std::string_view bytes = slice(metadata, place.offset);

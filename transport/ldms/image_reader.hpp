@@ -71,7 +71,7 @@ class ImageReader {
 
   static Descriptor read_descriptor(std::string_view within, size_t offset);
   static void add_value(Scope& scope, const Descriptor& descriptor);
-  void add_metric(std::string_view metadata, uint32_t index, const Descriptor& descriptor);
+  void add_metric(std::string_view metadata, uint32_t index, Descriptor descriptor);
   void name_parts(std::string_view instance, std::string_view schema);
 
   void find_entries(Part& part, std::string_view slot);

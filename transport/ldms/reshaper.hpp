@@ -14,6 +14,7 @@ class Reshaper {
 
   /// The sample itself if its set has no stock layout. Valid until the next call.
   const Sample& operator()(const Sample& sample);
+  const Sample& operator()(Sample&& sample) = delete;
 
  private:
   struct Copy {

@@ -21,7 +21,7 @@ class Server final : Exports::Audience {
   Exports& exports() { return exports_; }
 
  private:
-  class Reader;
+  class Reader;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 
   void accept(Fd socket, const Port& port);
   void refresh();

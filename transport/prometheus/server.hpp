@@ -20,7 +20,7 @@ class Server {
   ~Server();
 
  private:
-  class Client;
+  class Client;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 
   void accept(Fd socket);
   /// The fresh samples that the request asks for. Throws UsageError.

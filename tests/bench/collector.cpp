@@ -70,6 +70,7 @@ class SetsBench {
     }
     const Result result = measure([&] { return usage_of(collector); }, idle);
     drain(collector, store, uint64_t{sets} * (earlier + rounds_));
+    if (earlier > 0) time_query(collector.database());
     return result;
   }
 
@@ -111,6 +112,14 @@ class SetsBench {
   static constexpr int connections = 10;
   static constexpr int sets_each = 1000;
   static constexpr int sets = connections * sets_each;
+
+  static void time_query(const std::string& database) {
+    const Nanos start = steady_now();
+    const Outcome outcome = run_tessera({"query", "meminfo", "--store", database, "--node",
+                                         "nid04711", "--since", "1h", "--format", "csv"});
+    fmt::print("(One node's last hour in that database is {} samples, and takes {:.2f} s.)\n",
+               count_of(outcome.out, "nid04711"), to_seconds(steady_now() - start));
+  }
 
   Result measure(const std::function<Usage()>& usage, uint64_t idle_memory) {
     send_rounds(senders_, warm_up_seconds);

@@ -309,7 +309,8 @@ void ImageWriter::put_values(char* at, const ImagePlan::Members& members, const 
   size_t position = 0;
   const auto note = [&](bool present) {
     if (!present && flags != members.rend()) {
-      reinterpret_cast<uint8_t*>(at + flags->offset)[position / 8] |= 1U << position % 8;
+      reinterpret_cast<uint8_t*>(at + flags->offset)[position / 8] |=
+          static_cast<uint8_t>(1U << position % 8);
     }
     ++position;
     return present;

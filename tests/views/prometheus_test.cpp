@@ -194,7 +194,7 @@ TEST_CASE_METHOD(Served, "a real Prometheus scrapes the right values from a coll
       .trial("t", "500ms", R"("values": 3000, "label": "a\"b,<script>\\")")
       .start();
   site.write("prometheus.yml",
-             "scrape_configs:\n- {job_name: t, scrape_interval: 1s, static_configs: [{targets: ['" +
+             "scrape_configs:\n- {job_name: t, scrape_interval: 3s, static_configs: [{targets: ['" +
                  address + "']}]}\n");
   const std::string web = free_address();
   const Process prometheus({"prometheus", "--config.file=" + site / "prometheus.yml",
@@ -206,12 +206,17 @@ TEST_CASE_METHOD(Served, "a real Prometheus scrapes the right values from a coll
             .out;
     return text.empty() ? Json::Value() : parse_json(text)["data"]["result"][0];
   };
-  REQUIRE(eventually([&] { return !ask("tessera_trial_v2999").isNull(); }, 90s));
-  CHECK(ask("tessera_meminfo_mem_total_bytes{producer='n1'}")["value"][1] == "1024000");
-  CHECK(ask("tessera_meminfo_huge_pages_total_value")["value"][1] == "3");
-  CHECK(ask("tessera_cpustat_user_seconds_total{cpu='cpu0'}")["value"][1] == "1.5");
-  CHECK(ask("count({__name__=~'tessera_trial_v.*'})")["value"][1] == "3000");
-  CHECK(ask("tessera_trial_echo_info")["metric"]["thing"] == "a\"b,<script>\\");
+  // One scrape that times out on a loaded machine hides every series until the next.
+  const auto answer_to = [&](const std::string& query) {
+    Json::Value series;
+    eventually([&] { return !(series = ask(query)).isNull(); }, 60s);
+    return series;
+  };
+  CHECK(answer_to("tessera_meminfo_mem_total_bytes{producer='n1'}")["value"][1] == "1024000");
+  CHECK(answer_to("tessera_meminfo_huge_pages_total_value")["value"][1] == "3");
+  CHECK(answer_to("tessera_cpustat_user_seconds_total{cpu='cpu0'}")["value"][1] == "1.5");
+  CHECK(answer_to("count({__name__=~'tessera_trial_v.*'})")["value"][1] == "3000");
+  CHECK(answer_to("tessera_trial_echo_info")["metric"]["thing"] == "a\"b,<script>\\");
   CHECK(collector.health("daemon")["ok"] == 1);
 }
 

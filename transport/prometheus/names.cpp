@@ -53,9 +53,14 @@ constexpr std::string_view reserved_words =
     "s,ms,us,ns,sec,b,kb,mb,gb,tb,pb,m,h,d,minutes,hours,days,weeks,bits,counter,gauge,histogram,"
     "summary";
 
+/// `words` has commas between them. It is asked some forty times for each metric of each scrape.
 bool is_one_of(std::string_view word, std::string_view words) {
-  const std::vector<std::string> all = split(words, ',');
-  return std::find(all.begin(), all.end(), word) != all.end();
+  for (size_t start = 0; start <= words.size();) {
+    const size_t end = std::min(words.find(',', start), words.size());
+    if (words.substr(start, end - start) == word) return true;
+    start = end + 1;
+  }
+  return false;
 }
 
 /// MemTotal gives mem and total, and Active(anon) active and anon.

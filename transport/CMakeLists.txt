@@ -6,5 +6,9 @@ if(Boost_VERSION_STRING VERSION_LESS 1.69)
   find_package(Boost REQUIRED COMPONENTS system)
   target_link_libraries(tessera_transport PRIVATE Boost::system)
 endif()
+# Asio has fences, which GCC says that TSan does not see.
+if(TESSERA_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(event_loop.cpp tcp.cpp PROPERTIES COMPILE_OPTIONS -Wno-tsan)
+endif()
 
 tessera_add_folders()

@@ -25,6 +25,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+# A node runs with cold caches, and a call through the PLT touches one more page of code.
+add_compile_options(-fno-plt)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 sees overlapping copies in `"literal" + std::string` (GCC bug 105329).
   add_compile_options(-Wno-restrict)

@@ -1,5 +1,5 @@
 # The build tree is laid out like the installed one, so that programs find their plugins and
-# companions by the same relative path in both (core/base/layout.cpp).
+# companions by the same relative path in both (core/base/installation.cpp).
 
 foreach(kind BINDIR LIBDIR LIBEXECDIR)
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_${kind} BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
@@ -16,7 +16,8 @@ if(NOT TESSERA_PLUGIN_DIR STREQUAL "lib/tessera")
 endif()
 
 # What needs an SQL, Kafka or ncurses library, or is of use only with those, is not for a node.
-set(TESSERA_COLLECTOR_PARTS clickhouse csv kafka sqlite tessera-import-ldmsd tessera-query
+set(TESSERA_COLLECTOR_PLUGINS clickhouse csv kafka sqlite)
+set(TESSERA_COLLECTOR_PARTS ${TESSERA_COLLECTOR_PLUGINS} tessera-import-ldmsd tessera-query
     tessera-report tessera-top)
 function(tessera_component_of name result)
   set(${result} node PARENT_SCOPE)

@@ -7,7 +7,7 @@ target_include_directories(tessera_plugin INTERFACE
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 add_library(tessera_core STATIC
-  base/files.cpp base/layout.cpp base/log.cpp base/process.cpp base/text.cpp base/units.cpp
+  base/files.cpp base/installation.cpp base/log.cpp base/process.cpp base/text.cpp base/units.cpp
   config/host_list.cpp
   model/layout.cpp model/sample.cpp
   plugin/host_side.cpp plugin/library.cpp plugin/sampler_instance.cpp plugin/settings.cpp
@@ -15,8 +15,11 @@ add_library(tessera_core STATIC
 target_include_directories(tessera_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_core PUBLIC Tessera::plugin fmt::fmt Threads::Threads
                       PRIVATE Boost::boost PkgConfig::jsoncpp ${CMAKE_DL_LIBS})
-set_source_files_properties(base/layout.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "TESSERA_VERSION=\"${PROJECT_VERSION}\";TESSERA_PROGRAM_DIR=\"${TESSERA_PROGRAM_DIR}\";TESSERA_PLUGIN_DIR=\"${TESSERA_PLUGIN_DIR}\";TESSERA_COMPANION_DIR=\"${TESSERA_COMPANION_DIR}\"")
+list(JOIN TESSERA_COLLECTOR_PLUGINS "," collector_plugins)
+set_source_files_properties(plugin/library.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TESSERA_COLLECTOR_PLUGINS=\"${collector_plugins}\"")
 
 if(NOT TESSERA_DAEMON)
   return()
@@ -37,6 +40,7 @@ add_library(tessera_daemon STATIC
   pipeline/admission.cpp pipeline/health.cpp pipeline/health_set.cpp pipeline/latest.cpp
   pipeline/pipeline.cpp pipeline/store_runner.cpp
   plugin/description.cpp
-  supervisor/host_pool.cpp supervisor/manners.cpp supervisor/sockets.cpp supervisor/state_dir.cpp
-  supervisor/supervisor.cpp supervisor/watchdog.cpp supervisor/worker_process.cpp)
+  supervisor/host_pool.cpp supervisor/manners.cpp supervisor/privileges.cpp supervisor/sockets.cpp
+  supervisor/state_dir.cpp supervisor/supervisor.cpp supervisor/watchdog.cpp
+  supervisor/worker_process.cpp)
 target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE PkgConfig::jsoncpp ZLIB::ZLIB)

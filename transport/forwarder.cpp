@@ -220,7 +220,7 @@ bool Forwarder::send_frame(bool backlog) {
       if (entry.loss != nullptr) {
         session.encoder.add(*entry.loss, payload_);
       } else {
-        session.encoder.add(*entry.sample, payload_);
+        session.encoder.add(*entry.sample, payload_, entry.coding);
         ++samples;
       }
     }

@@ -56,6 +56,8 @@ void Peer::received(FrameType type, std::string_view payload) {
     if (!listed) receiver_.ack_when_synced(id_);
   } else {
     take_data(payload);
+    // A node has just been awake, with warm caches, so an ack now costs it far less than one later.
+    if (timer_.left() < heartbeat(hello_) * 3 / 16) acknowledge();
   }
   status_->last_contact = connection_.last_heard();
 }
@@ -80,7 +82,8 @@ void Peer::take_data(std::string_view payload) {
       pipeline.journal().append(*entry.loss);
     } else {
       // Twice the peer's period: if it is a relay, its nodes hold samples back too.
-      ++(pipeline.take(*entry.sample, 2 * hello_.every, now) ? status_->samples : status_->repeats);
+      const bool is_new = pipeline.take(*entry.sample, 2 * hello_.every, now, entry.coding);
+      ++(is_new ? status_->samples : status_->repeats);
     }
   }
   receiver_.flush_soon();
@@ -111,7 +114,7 @@ void Peer::acknowledge() {
   note_synced();
   connection_.send(FrameType::ack, encode(Ack{frames_synced_, wall_now()}));
   connection_.flush();
-  timer_.set(heartbeat(hello_));
+  timer_.set(heartbeat(hello_) * 9 / 8);  // late, so that data normally comes first
 }
 
 void Peer::on_timer() {

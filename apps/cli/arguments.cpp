@@ -8,7 +8,7 @@
 
 #include <tessera/fd.hpp>
 
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 

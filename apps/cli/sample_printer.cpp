@@ -37,7 +37,7 @@ void SamplePrinter::append_table(const Sample& sample, bool stale) {
       sample.job_id.empty() ? "" : "  job " + sample.job_id, stale ? "  STALE" : ""));
   out_ += '\n';
 
-  Report values({"metric", "value", "unit"});
+  Table values({"metric", "value", "unit"});
   for (const Field& field : fields_) {
     values.add({field.name, Entry::of(sample.cells(), field), field.metric->unit});
   }
@@ -45,7 +45,7 @@ void SamplePrinter::append_table(const Sample& sample, bool stale) {
 
   std::vector<std::string> columns = {schema_->row_name};
   for (const Field& field : row_fields_) columns.push_back(field.name);
-  Report rows(std::move(columns));
+  Table rows(std::move(columns));
   for (size_t row = 0; row < set.row_count(); ++row) {
     std::vector<Entry> entries = {set.labels->names[row]};
     for (const Field& field : row_fields_) {

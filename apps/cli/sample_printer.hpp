@@ -5,7 +5,7 @@
 #include <tessera/csv.hpp>
 #include <tessera/json.hpp>
 
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 #include "core/model/sample.hpp"
 
 namespace tessera::cli {

@@ -6,7 +6,7 @@ namespace tessera::derive {
 namespace {
 
 bool is_averaged(const Metric& metric) {
-  return metric.kind == Kind::gauge && metric.type != Type::text;
+  return metric.kind == Kind::gauge && metric.type != Type::text && metric.unit != code_unit;
 }
 
 SchemaPtr with_means(Schema schema) {

@@ -99,23 +99,27 @@ Figure memory_used(const Sample& sample) {
   return total && available ? Figure(*total - *available) : std::nullopt;
 }
 
-Figure network_traffic(const Sample& rates, Row row) {
-  Figure sum;
-  const auto add = [&](Row of, const std::string& suffix) {
-    const Figure in = number_of(rates, of, "rx_bytes" + suffix);
-    const Figure out = number_of(rates, of, "tx_bytes" + suffix);
-    if (in && out) sum = sum.value_or(0) + *in + *out;
+Figure interface_traffic(const Sample& rates, Row row, const std::string& suffix) {
+  const Figure in = number_of(rates, row, "rx_bytes" + suffix);
+  const Figure out = number_of(rates, row, "tx_bytes" + suffix);
+  return in && out ? Figure(*in + *out) : std::nullopt;
+}
+
+Parts traffic_by_interface(const Sample& rates) {
+  Parts parts;
+  const auto add = [&](const std::string& name, Figure traffic) {
+    if (traffic && name != "lo") parts.emplace_back(name, *traffic);
   };
-  if (row) add(row, "");
-  for (size_t one = 0; !row && one < rates.set->row_count(); ++one) {
-    if (rates.set->labels->names[one] != "lo") add(one, "");
+  for (size_t row = 0; row < rates.set->row_count(); ++row) {
+    add(rates.set->labels->names[row], interface_traffic(rates, row));
   }
   // procnetdev has columns in place of rows.
   for (const Metric& metric : rates.set->schema->metrics) {
-    if (!row && metric.name.starts_with("rx_bytes#") && metric.name != "rx_bytes#lo")
-      add({}, metric.name.substr(8));
+    if (metric.name.starts_with("rx_bytes#")) {
+      add(metric.name.substr(9), interface_traffic(rates, {}, metric.name.substr(8)));
+    }
   }
-  return sum;
+  return parts;
 }
 
 Figure tile_stalled(const Sample& rates, Row row) {

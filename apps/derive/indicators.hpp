@@ -33,8 +33,14 @@ Figure cpu_busy(const Sample& rates, Row row = {});
 /// In bytes: all but what the kernel could free for a new job.
 Figure memory_used(const Sample& sample);
 Figure memory_total(const Sample& sample);
-/// In bytes a second, in and out. For the node, over all interfaces but lo.
-Figure network_traffic(const Sample& rates, Row row = {});
+/// Bytes a second, in and out. `suffix` ends the metrics' names.
+Figure interface_traffic(const Sample& rates, Row row, const std::string& suffix = "");
+
+/// Named parts of a node's total. Several of its sets may each have some of them, or the same ones.
+using Parts = std::vector<std::pair<std::string, double>>;
+/// Of all but lo.
+Parts traffic_by_interface(const Sample& rates);
+
 /// In percent: the longer of a Gemini tile's input and credit stalls.
 Figure tile_stalled(const Sample& rates, Row row);
 

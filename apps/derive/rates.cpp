@@ -8,10 +8,6 @@
 namespace tessera::derive {
 namespace {
 
-bool is_counter(const Metric& metric) {
-  return metric.kind == Kind::counter && metric.type != Type::text;
-}
-
 /// The values of a set, or of one of its rows.
 struct Scope {
   const Sample& sample;
@@ -35,13 +31,13 @@ void put_rates(const std::optional<Scope>& earlier, const Scope& later, Sample& 
   size_t cell = later.first_cell;
   for (const Metric& metric : later.metrics) {
     std::optional<size_t> before;
-    if (earlier && is_counter(metric)) {
+    if (earlier && metric.is_counter()) {
       before = &earlier->metrics == &later.metrics ? earlier->first_cell + cell - later.first_cell
                                                    : earlier->cell_of(metric);
     }
     for (size_t i = 0; i < metric.cells(); ++i, ++cell) {
       if (!now.has(cell)) continue;
-      if (!is_counter(metric)) tessera_put(&cells, cell, now.as_unsigned(cell));
+      if (!metric.is_counter()) tessera_put(&cells, cell, now.as_unsigned(cell));
       if (!earlier || !before || !earlier->sample.cells().has(*before + i)) continue;
       const auto change = growth(metric, earlier->sample.words[*before + i], now.as_unsigned(cell));
       if (change) tessera_put(&cells, cell, std::bit_cast<uint64_t>(*change / seconds));
@@ -57,7 +53,7 @@ SchemaPtr Rates::schema_for(const SchemaPtr& schema) {
   Schema changed = *schema;
   for (auto* metrics : {&changed.metrics, &changed.row_metrics}) {
     for (Metric& metric : *metrics) {
-      if (!is_counter(metric)) continue;
+      if (!metric.is_counter()) continue;
       metric.type = Type::f64;
       metric.kind = Kind::gauge;
       metric.unit = metric.unit.substr(0, limits::name_bytes - 2) + "/s";

@@ -100,17 +100,18 @@ void check_patterns(const SchemaSummary& schema, const Selection& selection) {
   }
 }
 
-Entry time_entry(std::optional<Nanos> time) {
-  return time ? Entry(format_time(*time)) : Entry();
-}
-
 void list_schemas(const Arguments& arguments) {
   for (const cli::Flag& flag : sample_flags()) {
     if (!arguments.has(flag.name)) continue;
     fail<UsageError>("--{} needs a SCHEMA; leave out both to list the schemas", flag.name);
   }
   const Format format = cli::format_of(arguments);
-  cli::Report report({"schema", "metrics", "row_name", "row_metrics", "first", "last"});
+  const auto time_entry = [&](std::optional<Nanos> time) {
+    return time ? Entry::time(*time, format) : Entry();
+  };
+  const std::string unit = format == Format::table ? "" : "_ns";
+  cli::Table report(
+      {"schema", "metrics", "row_name", "row_metrics", "first" + unit, "last" + unit});
   for (const SchemaSummary& schema : arguments.parsed("store", open_store)->schemas()) {
     report.add({schema.name, Entry::number(schema.metrics.size()),
                 Entry::text_or_absent(schema.row_name), Entry::number(schema.row_metrics.size()),

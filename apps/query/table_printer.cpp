@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 #include "core/base/units.hpp"
 
 namespace tessera::query {
@@ -42,7 +42,7 @@ std::vector<std::string> heading(const Schema& schema, Extras extras) {
 }
 
 /// The set's own values stand at the end of its first line.
-void add_lines(cli::Report& report, const Sample& sample, Extras extras) {
+void add_lines(cli::Table& report, const Sample& sample, Extras extras) {
   const SetInfo& set = *sample.set;
   const std::vector<Field> fields = fields_of(set.schema->metrics);
   const std::vector<Field> row_fields = fields_of(set.schema->row_metrics);
@@ -86,7 +86,7 @@ void TablePrinter::end_page() {
     extras.set = extras.set || sample.set->name != schema.name;
     extras.job = extras.job || !sample.job_id.empty();
   }
-  cli::Report report(heading(schema, extras));
+  cli::Table report(heading(schema, extras));
   for (const Sample& sample : page_) add_lines(report, sample, extras);
   cli::print(report.render(cli::Format::table));
   page_.clear();

@@ -12,7 +12,7 @@
 
 #include <tessera/json.hpp>
 
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::report {

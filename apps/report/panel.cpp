@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tessera::report {
 namespace {
@@ -41,13 +42,33 @@ void Panel::add(const Sample& sample, Nanos from) {
       ++cells[column].count;
     }
   };
-  add_to(nodes_, sample.set->producer.name, plot_.figure(sample, std::nullopt));
+  if (plot_.parts) {
+    add_parts(sample, first, last);
+  } else {
+    add_to(nodes_, sample.set->producer.name, plot_.figure(sample, std::nullopt));
+  }
   for (size_t row = 0; !plot_.row_name.empty() && row < sample.set->row_count(); ++row) {
     const std::string& label = sample.set->labels->names[row];
     if (rows_.size() < max_rows || rows_.contains(label)) {
       add_to(rows_, label, plot_.figure(sample, row));
     } else {
       lacks_rows_ = true;
+    }
+  }
+}
+
+/// A node's cell is the sum of each part's mean in that column, whichever of its sets give them.
+void Panel::add_parts(const Sample& sample, size_t first, size_t last) {
+  const std::string& node = sample.set->producer.name;
+  for (const auto& [name, value] : plot_.parts(sample)) {
+    std::vector<Cell>& cells = nodes_.try_emplace(node, axis_.columns).first->second;
+    auto& [its_column, part] = parts_[{node, name}];
+    for (size_t column = std::max(first, its_column); column <= last; ++column) {
+      if (std::exchange(its_column, column) != column) part = {};
+      if (part.count > 0) cells[column].sum -= part.sum / part.count;
+      part.sum += value;
+      cells[column].sum += part.sum / ++part.count;
+      cells[column].count = 1;
     }
   }
 }

@@ -38,7 +38,7 @@ class Panel {
 
   Panel(Plot plot, Axis axis) : plot_(std::move(plot)), axis_(axis) {}
 
-  /// The sample stands for the time since `from`.
+  /// The sample stands for the time since `from`. Samples come in the order of their times.
   void add(const Sample& sample, Nanos from);
 
   const Plot& plot() const { return plot_; }
@@ -57,12 +57,15 @@ class Panel {
   };
   using Grid = std::map<std::string, std::vector<Cell>>;
 
+  void add_parts(const Sample& sample, size_t first, size_t last);
   static std::vector<NamedLine> lines_of(const Grid& grid);
 
   Plot plot_;
   Axis axis_;
   Grid nodes_;
   Grid rows_;
+  /// By node and name: the last column that a part was in, and its values there.
+  std::map<std::pair<std::string, std::string>, std::pair<size_t, Cell>> parts_;
   bool lacks_rows_ = false;
 };
 

@@ -25,32 +25,31 @@ constexpr std::pair<std::string_view, const char*> favourites[] = {
     {"xe_gts", "actual_frequency"},
     {"xe_engines", "busy"}};
 
-std::string as_pattern(const std::string& name) {
-  std::string pattern;
-  for (const char letter : name) (pattern += '\\') += letter;
-  return pattern;
-}
-
 /// The row of all CPUs would count each of them twice.
 bool is_total(const Sample& sample, size_t row) {
   return sample.set->labels->names[row] == "cpu" &&
          derive::subject_of(sample.set->schema->name) == Subject::cpu;
 }
 
-Figure over_rows(const Sample& sample, bool as_sum, const std::function<Figure(size_t)>& of_row) {
-  double sum = 0;
-  size_t count = 0;
+derive::Parts parts_by_row(const Sample& sample, const std::function<Figure(size_t)>& of_row) {
+  derive::Parts parts;
   for (size_t row = 0; row < sample.set->row_count(); ++row) {
     const Figure value = is_total(sample, row) ? std::nullopt : of_row(row);
-    sum += value.value_or(0);
-    count += value ? 1 : 0;
+    if (value) parts.emplace_back(sample.set->labels->names[row], *value);
   }
-  return count > 0 ? Figure(sum / static_cast<double>(as_sum ? 1 : count)) : std::nullopt;
+  return parts;
+}
+
+Figure mean_of_rows(const Sample& sample, const std::function<Figure(size_t)>& of_row) {
+  const derive::Parts parts = parts_by_row(sample, of_row);
+  double sum = 0;
+  for (const auto& [label, value] : parts) sum += value;
+  return parts.empty() ? std::nullopt : Figure(sum / static_cast<double>(parts.size()));
 }
 
 Plot plot_of(const SchemaSummary& schema, const Metric& metric, bool of_rows) {
   const std::string name = metric.is_array() ? metric.name + "[0]" : metric.name;
-  const bool is_counter = metric.kind == Kind::counter;
+  const bool is_counter = metric.is_counter();
   // Traffic adds up, and idle devices must not water it down. Energy zones lie within one another.
   const bool as_sum =
       is_counter &&
@@ -58,18 +57,24 @@ Plot plot_of(const SchemaSummary& schema, const Metric& metric, bool of_rows) {
   const char* how = !of_rows ? ""
                     : as_sum ? ", sum of each node's rows"
                              : ", mean of each node's rows";
-  return {.title = fmt::format("{}: {}{}", schema.name, name, how),
-          .schema = schema.name,
-          .metrics = {as_pattern(metric.name)},
-          .unit = metric.unit + (is_counter ? "/s" : ""),
-          .row_name = of_rows ? schema.row_name : "",
-          .figure = [name, of_rows, as_sum](const Sample& sample, Row row) -> Figure {
-            if (row && is_total(sample, *row)) return std::nullopt;
-            if (row || !of_rows) return derive::number_of(sample, row, name);
-            return over_rows(sample, as_sum,
-                             [&](size_t one) { return derive::number_of(sample, one, name); });
-          },
-          .needs_rates = is_counter};
+  Plot plot{.title = fmt::format("{}: {}{}", schema.name, name, how),
+            .schema = schema.name,
+            .metrics = {pattern_for_name(metric.name)},
+            .unit = metric.unit + (is_counter ? "/s" : ""),
+            .row_name = of_rows ? schema.row_name : "",
+            .figure = [name, of_rows](const Sample& sample, Row row) -> Figure {
+              if (row && is_total(sample, *row)) return std::nullopt;
+              if (row || !of_rows) return derive::number_of(sample, row, name);
+              return mean_of_rows(sample,
+                                  [&](size_t one) { return derive::number_of(sample, one, name); });
+            },
+            .needs_rates = is_counter};
+  if (of_rows && as_sum) {
+    plot.parts = [name](const Sample& rates) {
+      return parts_by_row(rates, [&](size_t row) { return derive::number_of(rates, row, name); });
+    };
+  }
+  return plot;
 }
 
 std::vector<Plot> plots_matching(const SchemaSummary& schema, const std::string& pattern,
@@ -113,7 +118,9 @@ std::optional<Plot> usual_plot(const SchemaSummary& schema) {
                 {"?x_bytes*"},
                 "bytes/s",
                 schema.has_rows() ? "interface" : "",
-                derive::network_traffic};
+                [](const Sample& rates, Row row) { return derive::interface_traffic(rates, row); },
+                true,
+                derive::traffic_by_interface};
   }
   if (schema.name == "gpcd_gemini_tiles") {
     return Plot{"Gemini tiles stalled",
@@ -123,7 +130,7 @@ std::optional<Plot> usual_plot(const SchemaSummary& schema) {
                 "tile",
                 [](const Sample& rates, Row row) {
                   return row ? derive::tile_stalled(rates, row)
-                             : over_rows(rates, false, [&](size_t one) {
+                             : mean_of_rows(rates, [&](size_t one) {
                                  return derive::tile_stalled(rates, one);
                                });
                 }};
@@ -158,12 +165,16 @@ std::vector<Plot> chosen_plots(const std::vector<SchemaSummary>& schemas,
     if (std::optional<Plot> plot = usual_plot(schema)) return {std::move(*plot)};
     fail<UsageError>("schema '{}' has no number that changes", schema.name);
   }
-  const std::string pattern = typed.substr(colon + 1);
-  std::vector<Plot> plots = plots_matching(schema, pattern, true);
-  if (plots.empty()) {
-    fail<UsageError>("schema '{}' has no number '{}'{}", schema.name, pattern,
-                     suggestion(pattern, query::metric_names(schema)));
+  std::vector<Plot> plots;
+  for (const std::string& pattern : split(typed.substr(colon + 1), ',')) {
+    const std::vector<Plot> matching = plots_matching(schema, pattern, true);
+    if (matching.empty()) {
+      fail<UsageError>("schema '{}' has no number '{}'{}", schema.name, pattern,
+                       suggestion(pattern, query::metric_names(schema)));
+    }
+    plots.insert(plots.end(), matching.begin(), matching.end());
   }
+  if (plots.empty()) fail<UsageError>("'{}' names no metric", typed);
   return plots;
 }
 

@@ -1,15 +1,13 @@
-// The commands that prepare a configuration: check and keygen.
 #include <algorithm>
 
 #include "apps/cli/daemon_client.hpp"
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 #include "apps/tessera/commands.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/config/config.hpp"
-#include "core/config/site_key.hpp"
 #include "transport/ldms/settings.hpp"
 
 namespace tessera::cli {
@@ -31,9 +29,9 @@ std::string describe(const SamplerConfig& sampler) {
   return sampler.settings.empty() ? text : text + ", " + describe(sampler.settings);
 }
 
-Report describe(const Config& config, const ldms::Settings& ldms) {
+Table describe(const Config& config, const ldms::Settings& ldms) {
   const PipelineConfig& pipeline = config.pipeline;
-  Report report({"role", "name", "plugin", "detail"});
+  Table report({"role", "name", "plugin", "detail"});
   report.add({"producer",
               pipeline.producer,
               {},
@@ -95,17 +93,6 @@ int check_command(const Words& words) {
     log("passing over {}: {}", file.file, file.reason);
   print(describe(config, ldms).render(format));
   return config.broken_plugins.empty() ? 0 : 1;
-}
-
-int keygen_command(const Words& words) {
-  const Arguments arguments(
-      {.usage = "tessera keygen FILE",
-       .description = "Writes a new site key, with mode 0600. Every daemon of a site gets a copy.",
-       .least_operands = 1,
-       .most_operands = 1},
-      words);
-  write_new_key(arguments.operands()[0]);
-  return 0;
 }
 
 }  // namespace tessera::cli

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 #include "core/model/sample.hpp"
 
 namespace tessera::cli {

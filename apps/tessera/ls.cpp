@@ -2,7 +2,6 @@
 #include "apps/cli/sample_printer.hpp"
 #include "apps/tessera/commands.hpp"
 #include "core/base/text.hpp"
-#include "core/base/units.hpp"
 
 namespace tessera::cli {
 
@@ -13,31 +12,34 @@ int ls_command(const Words& words) {
            "Lists the running daemon's sets, with their latest values in JSON or with --long.\n"
            "SET is a shell pattern for a set's name, or for PRODUCER/SET.",
        .flags = {config_flag(),
-                 {"node", "HOSTLIST", "only these producers"},
+                 {"node", "HOSTLIST", "only these producers", "", true},
                  {"long,l", "", "show the values"},
                  format_flag()},
        .most_operands = SIZE_MAX},
       words);
   const Format format = format_of(arguments);
-  const control::Answer answer =
-      ask_daemon(arguments, {.topic = control::Topic::latest,
-                             .names = arguments.operands(),
-                             .nodes = arguments.has("node") ? arguments.text("node") : ""});
-  if (answer.stale.empty() && !arguments.operands().empty()) {
-    fail("no set matches {}", join(arguments.operands(), " "));
+  const Words sets = split(join(arguments.operands(), ","), ',');
+  const control::Answer answer = ask_daemon(
+      arguments,
+      {.topic = control::Topic::latest, .names = sets, .nodes = join(arguments.all("node"), ",")});
+  if (answer.stale.empty() && (!sets.empty() || arguments.has("node"))) {
+    fail("no set matches {}", join(words, " "));
   }
 
   const bool with_values = arguments.has("long") || format == Format::json;
   SamplePrinter printer(format);
-  Report list({"producer", "set", "schema", "rows", "seq", "time", "job_id", "state"});
+  const bool for_people = format == Format::table;
+  Table list({"producer", "set_name", "schema", "row_count", "seq", for_people ? "time" : "time_ns",
+              "job_id", for_people ? "state" : "stale"});
   size_t index = 0;
   for_each_sample(answer, [&](const Sample& sample) {
     const bool stale = answer.stale.at(index++) == '1';
     if (with_values) return printer.print(sample, stale);
     const SetInfo& set = *sample.set;
     list.add({set.producer.name, set.name, set.schema->name, Entry::number(set.row_count()),
-              Entry::number(sample.seq), format_time(sample.time),
-              Entry::text_or_absent(sample.job_id), stale ? "stale" : "fresh"});
+              Entry::number(sample.seq), Entry::time(sample.time, format),
+              Entry::text_or_absent(sample.job_id),
+              for_people ? Entry(stale ? "stale" : "fresh") : Entry::boolean(stale)});
   });
   if (!with_values) print(list.render(format));
   return 0;

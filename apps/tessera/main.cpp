@@ -3,7 +3,7 @@
 #include <tessera/fd.hpp>
 
 #include "apps/tessera/commands.hpp"
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::cli {

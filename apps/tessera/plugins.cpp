@@ -1,4 +1,4 @@
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 #include "apps/tessera/commands.hpp"
 #include "core/base/log.hpp"
 #include "core/plugin/library.hpp"
@@ -8,7 +8,7 @@ namespace tessera::cli {
 namespace {
 
 int list_plugins(Format format) {
-  Report report({"name", "role", "summary"});
+  Table report({"name", "role", "summary"});
   int status = 0;
   for (const std::string& name : installed_plugins()) {
     try {
@@ -32,7 +32,7 @@ std::string type_of(const Option& option) {
 
 void print_for_people(const PluginInfo& info, PluginRole role) {
   print(fmt::format("{} ({}): {}\n", info.name, name_of(role), info.summary));
-  Report options({"option", "type", "default", "help"});
+  Table options({"option", "type", "default", "help"});
   for (const Option& option : info.options) {
     options.add({option.name, type_of(option),
                  option.required ? "required" : Entry::text_or_absent(option.fallback.value_or("")),
@@ -41,7 +41,7 @@ void print_for_people(const PluginInfo& info, PluginRole role) {
   print(options.empty() ? "\nIt has no options.\n" : "\n" + options.render(Format::table));
 
   const auto print_metrics = [](const std::string& title, const std::vector<Metric>& metrics) {
-    Report report({"metric", "type", "kind", "unit", "help"});
+    Table report({"metric", "type", "kind", "unit", "help"});
     for (const Metric& metric : metrics) {
       report.add({metric.name, name_of(metric.type), name_of(metric.kind),
                   Entry::text_or_absent(metric.unit), metric.help});
@@ -55,7 +55,7 @@ void print_for_people(const PluginInfo& info, PluginRole role) {
 }
 
 void print_for_programs(const PluginInfo& info, Format format) {
-  Report report({"entry", "schema", "name", "type", "kind", "unit", "default", "required", "help"});
+  Table report({"entry", "schema", "name", "type", "kind", "unit", "default", "required", "help"});
   for (const Option& option : info.options) {
     report.add({"option",
                 {},

@@ -19,7 +19,7 @@ Syntax syntax() {
       .description =
           "Runs one sampler, with no daemon, and prints its samples. PLUGIN is a name or\n"
           "the path of a shared object; 'tessera plugins PLUGIN' lists its keys.",
-      .flags = {{"root", "DIR", "read /proc and /sys under this directory", "/"},
+      .flags = {{"root", "DIR", "read /proc, /sys and /dev under this directory", "/"},
                 {"count", "N", "number of samples", "1"},
                 {"interval", "DURATION", "time between samples", "1s"},
                 {"expect", "METRIC=VALUE", "exit 1 unless each sample has this value", "", true},

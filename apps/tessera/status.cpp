@@ -36,14 +36,16 @@ class Record {
 };
 
 std::string describe_daemon(const Sample& sample, const Record& daemon) {
-  const Entry hours = daemon["journal_hours"];
+  const std::string endurance = daemon["journal_endurance"].text;
   return printable(fmt::format("{}: Tessera {}, up {}", sample.set->producer.name,
                                daemon["version"].text,
                                format_duration(std::stoll(daemon["uptime"].text) * 1s))) +
          fmt::format("\nsets: {}, of which {} stale\njournal: {} of {}{}\n", daemon["sets"].text,
                      daemon["stale_sets"].text, daemon.size("journal_size"),
                      daemon.size("journal_max_size"),
-                     hours.text.empty() ? "" : "; at this rate it holds " + hours.text + " hours");
+                     endurance.empty() ? ""
+                                       : fmt::format("; at this rate it holds {:.1f} hours",
+                                                     std::stod(endurance) / 3600));
 }
 
 std::string describe_trouble(const Record& row) {
@@ -65,11 +67,12 @@ std::string describe_table(const Sample& sample, bool all, Words& troubles) {
     if (field.name == "ok" || field.name == "busy") continue;
     const std::string& unit = field.metric->unit;
     shown.push_back(field.name);
-    columns.push_back(unit.empty() || unit == "samples" ? field.name
-                                                        : field.name + "(" + unit + ")");
+    columns.push_back(unit.empty() || unit == "samples" || unit == code_unit
+                          ? field.name
+                          : field.name + "(" + unit + ")");
   }
 
-  Report table(columns);
+  Table table(columns);
   size_t hidden = 0;
   for (size_t row = 0; row < set.row_count(); ++row) {
     const Record record(sample, fields, set.first_cell_of_row(row));

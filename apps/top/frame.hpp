@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 
 namespace tessera::top {
 
@@ -33,7 +33,7 @@ struct Frame {
   }
 
   /// Returns the index of the table's first row.
-  size_t add(const cli::Report& table) {
+  size_t add(const cli::Table& table) {
     const size_t heading = lines.size();
     const std::string text = table.render(cli::Format::table);
     for (size_t at = 0; at < text.size(); at = text.find('\n', at) + 1) {

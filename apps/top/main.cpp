@@ -94,8 +94,7 @@ class Top {
 
   void look() {
     picture_.update(cli::ask_daemon(
-        arguments_, {.topic = control::Topic::latest,
-                     .nodes = arguments_.has("node") ? arguments_.text("node") : ""}));
+        arguments_, {.topic = control::Topic::latest, .nodes = join(arguments_.all("node"), ",")}));
   }
 
   Frame current_frame() const {
@@ -145,7 +144,7 @@ int top_command(const cli::Words& words) {
            "Shows the running daemon's nodes, sets, GPUs and Gemini tiles as they change.\n"
            "When not on a terminal, it prints one plain frame.",
        .flags = {cli::config_flag(),
-                 {"node", "HOSTLIST", "only these producers"},
+                 {"node", "HOSTLIST", "only these producers", "", true},
                  {"sort", "ORDER", "cpu, memory, network, staleness or name", "cpu"},
                  {"interval", "DURATION", "between looks", "1s"}}},
       words);

@@ -22,7 +22,7 @@ class Picture {
   void update(const control::Answer& answer);
 
   const std::map<std::string, Node>& nodes() const { return nodes_; }
-  /// Whether a fresh set has counters, and no rates yet.
+  /// Whether a fresh set has no rates yet, and will within that interval.
   bool awaits_rates(Nanos longest_interval) const;
 
  private:

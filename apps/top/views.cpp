@@ -27,11 +27,24 @@ struct Summary {
   size_t stale_sets = 0;
 };
 
+Figure total_traffic(const std::vector<const SetState*>& sets) {
+  std::map<std::string, double> by_interface;
+  for (const SetState* state : sets) {
+    if (!state->rates) return std::nullopt;
+    for (const auto& [name, bytes] : derive::traffic_by_interface(*state->rates))
+      by_interface[name] = bytes;
+  }
+  Figure total;
+  for (const auto& [label, bytes] : by_interface) total = total.value_or(0) + bytes;
+  return total;
+}
+
 Summary summarise(const std::string& name, const Node& node) {
   // Health sets come once a minute, and would keep a dead node looking alive for two.
   const auto is_health = [](const auto& entry) { return entry.first.starts_with("tessera_"); };
   const bool has_others = !std::all_of(node.begin(), node.end(), is_health);
   Summary summary{.name = name};
+  std::vector<const SetState*> traffic;
   for (const auto& entry : node) {
     if (has_others && is_health(entry)) continue;
     const SetState& state = entry.second;
@@ -43,14 +56,14 @@ Summary summarise(const std::string& name, const Node& node) {
     if (state.stale) continue;
     const Subject subject = derive::subject_of(sample.set->schema->name);
     if (subject == Subject::cpu && state.rates) summary.cpu = derive::cpu_busy(*state.rates);
-    if (subject == Subject::network && state.rates)
-      summary.network = derive::network_traffic(*state.rates);
+    if (subject == Subject::network) traffic.push_back(&state);
     if (subject == Subject::load) summary.load = derive::number_of(sample, {}, "load1min");
     if (subject != Subject::memory) continue;
     summary.memory = derive::memory_used(sample);
     const double total = derive::memory_total(sample).value_or(0);
     if (summary.memory && total > 0) summary.memory_share = 100 * *summary.memory / total;
   }
+  summary.network = total_traffic(traffic);
   return summary;
 }
 
@@ -84,25 +97,21 @@ Entry rate_of(const SetState& state, const Field& field, size_t first_cell) {
   return figure(state.rates->cells().as_double(first_cell + field.cell), 1);
 }
 
-bool is_counter(const Field& field) {
-  return field.metric->kind == Kind::counter && field.metric->type != Type::text;
-}
-
-cli::Report rows_table(const SetState& state) {
+cli::Table rows_table(const SetState& state) {
   const SetInfo& set = *state.sample.set;
   const std::vector<Field> fields = fields_of(set.schema->row_metrics);
   std::vector<std::string> columns = {set.schema->row_name};
   for (const Field& field : fields) {
-    const std::string unit = field.metric->unit + (is_counter(field) ? "/s" : "");
+    const std::string unit = field.metric->unit + (field.metric->is_counter() ? "/s" : "");
     columns.push_back(unit.empty() ? field.name : field.name + "(" + unit + ")");
   }
-  cli::Report table(columns);
+  cli::Table table(columns);
   for (size_t row = 0; row < set.row_count(); ++row) {
     std::vector<Entry> entries = {set.labels->names[row]};
     const size_t first = set.first_cell_of_row(row);
     for (const Field& field : fields) {
-      entries.push_back(is_counter(field) ? rate_of(state, field, first)
-                                          : Entry::of(state.sample.cells(), field, first));
+      entries.push_back(field.metric->is_counter() ? rate_of(state, field, first)
+                                                   : Entry::of(state.sample.cells(), field, first));
     }
     table.add(std::move(entries));
   }
@@ -123,8 +132,8 @@ Frame nodes_view(const Picture& picture, Order order) {
                      return rank(one, order) > rank(other, order);
                    });
 
-  cli::Report table({"node", "cpu%", "", "load", "mem%", "mem(MiB)", "net(MiB/s)", "sets", "stale",
-                     "age(s)", "job"});
+  cli::Table table({"node", "cpu%", "", "load", "mem%", "mem(MiB)", "net(MiB/s)", "sets", "stale",
+                    "age(s)", "job"});
   for (const Summary& one : summaries) {
     table.add({one.name, figure(one.cpu), bar(one.cpu, 10), figure(one.load, 2),
                figure(one.memory_share), figure(divided(one.memory, mebibyte)),
@@ -147,7 +156,7 @@ Frame node_view(const Picture& picture, const std::string& name) {
   const auto node = picture.nodes().find(name);
   frame.add(printable((node == picture.nodes().end() ? "There is no node " : "Sets of ") + name));
   if (node == picture.nodes().end()) return frame;
-  cli::Report table({"set", "schema", "rows", "interval", "age(s)", "state"});
+  cli::Table table({"set", "schema", "rows", "interval", "age(s)", "state"});
   for (const auto& [set, state] : node->second) {
     const SetInfo& info = *state.sample.set;
     table.add({set, info.schema->name, Entry::number(info.row_count()),
@@ -170,10 +179,10 @@ Frame set_view(const Picture& picture, const std::string& node, const std::strin
   const Sample& sample = state.sample;
   frame.add(printable(fmt::format("{}/{} at {}{}", node, set, format_time(sample.time),
                                   state.stale ? ", STALE" : "")));
-  cli::Report values({"metric", "value", "unit", "per second"});
+  cli::Table values({"metric", "value", "unit", "per second"});
   for (const Field& field : fields_of(sample.set->schema->metrics)) {
     values.add({field.name, Entry::of(sample.cells(), field), field.metric->unit,
-                is_counter(field) ? rate_of(state, field, 0) : Entry("")});
+                field.metric->is_counter() ? rate_of(state, field, 0) : Entry("")});
   }
   if (!values.empty()) frame.add(values);
   if (!values.empty() && sample.set->row_count() > 0) frame.add("");

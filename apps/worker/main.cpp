@@ -4,6 +4,7 @@
 #include "apps/worker/worker.hpp"
 #include "core/base/pack.hpp"
 #include "core/supervisor/manners.hpp"
+#include "core/supervisor/privileges.hpp"
 
 int main() try {
   using namespace tessera;

@@ -116,7 +116,6 @@ void Worker::keep_house() {
   if (const int64_t minute = now.wall / HealthSet::interval;
       std::exchange(health_minute_, minute) != minute && journal.fault().empty()) {
     journal.ledger().expire(now.wall);
-    pipeline_.latest().forget(now, [](const SetInfo&) { return false; });
     for (HealthSet* set : measure_health()) {
       pipeline_.take(set->sample(), longest_idle, now);
       set->published();
@@ -131,6 +130,7 @@ void Worker::keep_house() {
 }
 
 std::vector<HealthSet*> Worker::measure_health() {
+  forget_removed_samplers(Moment::now());
   const pipeline::ListenerStatus none;
   return health_.measure(roster_, receiver_ ? receiver_->status() : none,
                          ldms_ ? ldms_->sources() : std::vector<pipeline::SourceStatus>());

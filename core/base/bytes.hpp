@@ -12,6 +12,10 @@ namespace tessera {
 
 constexpr size_t max_varint_size = 10;
 
+constexpr uint64_t round_up(uint64_t number, uint64_t step) {
+  return (number + step - 1) / step * step;
+}
+
 /// Maps a two's complement difference to a number that is small when its magnitude is.
 constexpr uint64_t zigzag(uint64_t difference) {
   return difference << 1 ^ (0 - (difference >> 63));
@@ -52,27 +56,27 @@ class ByteReader {
   std::string_view rest() const { return rest_; }
 
   std::string_view bytes(size_t count) {
-    if (count > rest_.size()) throw FormatError("a record is cut short");
+    if (count > rest_.size()) refuse("a record is cut short");
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }
 
   uint8_t byte() {
-    if (rest_.empty()) throw FormatError("a record is cut short");
+    if (rest_.empty()) refuse("a record is cut short");
     const auto first = static_cast<uint8_t>(rest_.front());
     rest_.remove_prefix(1);
     return first;
   }
 
-  uint64_t varint() {
+  [[gnu::always_inline]] uint64_t varint() {
     uint64_t number = 0;
     for (int shift = 0; shift < 64; shift += 7) {
       const uint64_t next = byte();
       number |= (next & 0x7f) << shift;
       if (next < 0x80) return number;
     }
-    throw FormatError("a number is longer than 64 bits");
+    refuse("a number is longer than 64 bits");
   }
 
   /// A count of things, refused before anything is allocated for them.
@@ -92,6 +96,11 @@ class ByteReader {
   std::string_view string() { return bytes(varint()); }
 
  private:
+  /// Out of line, so that the callers are small enough to be inlined.
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse(const char* cause) {
+    throw FormatError(cause);
+  }
+
   std::string_view rest_;
 };
 

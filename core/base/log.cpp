@@ -26,9 +26,10 @@ void log_line(std::string_view message) {
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }
 
-void LimitedLog::operator()(std::string_view message) {
-  if (message == last_) return;
-  if (const Nanos now = steady_now(); now >= minute_ends_) {
+void LimitedLog::operator()(std::string_view message, Nanos now) {
+  const Nanos last_asked = std::exchange(asked_, now);
+  if (message == last_ && now - last_asked < quiet_spell) return;
+  if (now >= minute_ends_) {
     minute_ends_ = now + 1min;
     lines_ = 0;
   }

@@ -20,14 +20,17 @@ void log(fmt::format_string<Args...> format, Args&&... args) {
   log_line(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Lets a few lines a minute through, never the same twice running, and counts the rest.
+/// Lets a few lines a minute through, and counts the rest. A line is repeated only if it comes back
+/// after a quiet spell, and so tells of a new fault.
 class LimitedLog {
  public:
-  void operator()(std::string_view message);
+  void operator()(std::string_view message, Nanos now = steady_now());
 
  private:
   static constexpr int lines_a_minute = 10;
+  static constexpr Nanos quiet_spell = 10min;  // longer than any back-off
 
+  Nanos asked_{};
   Nanos minute_ends_{};
   int lines_ = 0;
   size_t held_back_ = 0;

@@ -1,6 +1,7 @@
 #include "core/base/process.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -52,6 +53,12 @@ void raise_open_file_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+bool confine(pid_t thread, std::span<const int> cpus) {
+  cpu_set_t mask[8] = {};  // for 8,192 CPUs
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask);
+  return sched_setaffinity(thread, sizeof mask, mask) == 0;
 }
 
 pid_t spawn(const std::vector<std::string>& command, const std::vector<int>& descriptors) {

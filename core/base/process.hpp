@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,9 @@ std::string short_host_name();
 
 /// Lifts the soft limit to the hard one: samplers and collectors hold thousands of descriptors.
 void raise_open_file_limit();
+
+/// Lets a thread, or this one for 0, run only on these CPUs. False if the kernel refuses.
+bool confine(pid_t thread, std::span<const int> cpus);
 
 /// The first descriptor after the standard three.
 constexpr int first_inherited_fd = 3;

@@ -66,9 +66,7 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const size_t length = utf8_length(text);
     const auto first = static_cast<unsigned char>(text[0]);
-    // Terminals also obey the C1 controls, U+0080 to U+009F.
-    const bool c1 = length == 2 && first == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-    const bool escaped = length == 0 || first < 0x20 || first == 0x7f || c1;
+    const bool escaped = length == 0 || begins_with_control(text);
     safe += escaped ? fmt::format("\\x{:02x}", first) : std::string(text.substr(0, length));
     text.remove_prefix(escaped ? 1 : length);
   }
@@ -79,6 +77,15 @@ bool matches_any(const std::vector<std::string>& patterns, const std::string& te
   return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
     return pattern == text || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
   });
+}
+
+std::string pattern_for_name(std::string_view name) {
+  std::string pattern;
+  for (const char letter : name) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {

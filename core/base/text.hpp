@@ -22,6 +22,9 @@ std::string printable(std::string_view text);
 /// Whether `text` matches any of the shell-style patterns.
 bool matches_any(const std::vector<std::string>& patterns, const std::string& text);
 
+/// The shell-style pattern that matches only `name`.
+std::string pattern_for_name(std::string_view name);
+
 /// "; did you mean 'X'?" if a candidate is close to `word`, and otherwise the list of them all.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -119,7 +119,10 @@ std::string format_duration(Nanos duration) {
   if (duration == 0ns) return "0s";
   for (const auto& [step, name] : steps) {
     if (duration >= step || duration <= -step) {
-      return fmt::format("{:.3g}{}", to_seconds(duration) / to_seconds(step), name);
+      const double count = to_seconds(duration) / to_seconds(step);
+      // From 999.5 on, three digits would need an exponent.
+      return std::abs(count) < 100 ? fmt::format("{:.3g}{}", count, name)
+                                   : fmt::format("{:.0f}{}", count, name);
     }
   }
   return fmt::format("{}ns", duration.count());

@@ -12,6 +12,7 @@ namespace tessera::codec {
 struct Entry {
   const Sample* sample = nullptr;
   const Loss* loss = nullptr;
+  Coding coding;  ///< Of a sample. It points into the input.
 
   explicit operator bool() const { return sample != nullptr || loss != nullptr; }
 };
@@ -25,15 +26,20 @@ class Decoder {
   Entry next(ByteReader& input);
 
  private:
+  struct Slot {
+    Sample last;
+    uint64_t samples_read = 0;
+  };
+
   std::string_view read_definition(ByteReader& input);
   void read_set(ByteReader& input);
-  const Sample& read_sample(uint8_t flags, ByteReader& input);
+  Entry read_sample(uint8_t flags, ByteReader& input);
   const Loss& read_loss(ByteReader& input);
 
   Limits limits_;
   std::vector<SchemaPtr> schemas_;
   std::vector<LabelsPtr> labels_;
-  std::vector<Sample> sets_;  // each set's last sample
+  std::vector<Slot> sets_;
   Loss loss_;
   size_t cells_ = 0;
   size_t definition_bytes_ = 0;

@@ -1,9 +1,9 @@
 #include "core/codec/encoder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/codec/definition.hpp"
-#include "core/codec/records.hpp"
 #include "core/model/limits.hpp"
 
 namespace tessera::codec {
@@ -46,6 +46,7 @@ char* write_sample(char* out, size_t id, const Sample& sample, Sample& previous)
   const size_t cells = sample.set->cell_count();
   const size_t words = presence_words(cells);
   unsigned head = sample_record;
+  if (previous.seq == 0) head |= whole;
   if (sample.seq != previous.seq + 1) head |= seq_follows;
   if (sample.job_id != previous.job_id) head |= job_follows;
   if (sample.app_id != previous.app_id) head |= app_follows;
@@ -79,18 +80,35 @@ bool same_identity(const SetInfo& a, const SetInfo& b) {
 
 }  // namespace
 
-void Encoder::add(const Sample& sample, std::string& out) {
+void Encoder::add(const Sample& sample, std::string& out, const Coding& coding) {
   const size_t id = slot_for(sample.set, false, out);
-  Sample& previous = slots_[id];
-  const bool is_first = previous.seq == 0;
+  Slot& slot = slots_[id];
+  const size_t start = out.size();
+  if (coding.ordinal == 0) {
+    if (!slot.last) (slot.last = std::make_unique<Sample>())->reset(sample.set);
+    code(id, sample, *slot.last, out);
+  } else {
+    slot.last.reset();
+    if ((coding.flags & whole) != 0 || coding.ordinal == slot.last_ordinal + 1) {
+      char head[1 + max_varint_size] = {static_cast<char>(sample_record | coding.flags)};
+      out.append(head, write_varint(head + 1, id) - head).append(coding.fields);
+    } else {
+      blank_.set = sample.set;
+      blank_.clear();
+      code(id, sample, blank_, out);
+    }
+  }
+  slot.last_ordinal = coding.ordinal;
+  if (!std::exchange(slot.has_sample, true)) overhead_ += out.size() - start;
+}
 
+void Encoder::code(size_t id, const Sample& sample, Sample& previous, std::string& out) {
   const size_t cells = sample.set->cell_count();
   const size_t most =
       max_head_size + 2 * presence_words(cells) * max_mask_size + cells * max_varint_size;
   if (scratch_.size() < most) scratch_.resize(most);
-  const size_t size = write_sample(scratch_.data(), id, sample, previous) - scratch_.data();
-  out.append(scratch_.data(), size);
-  if (is_first) overhead_ += size;
+  out.append(scratch_.data(),
+             write_sample(scratch_.data(), id, sample, previous) - scratch_.data());
 }
 
 void Encoder::add(const Loss& loss, std::string& out) {
@@ -102,12 +120,14 @@ void Encoder::add(const Loss& loss, std::string& out) {
 }
 
 size_t Encoder::slot_for(const SetPtr& set, bool any_layout, std::string& out) {
+  // Sets mostly come in the order of the round before, which spares a search that misses the cache.
+  if (++last_id_ < slots_.size() && slots_[last_id_].set == set) return last_id_;
   if (const auto known = by_declaration_.find(set.get()); known != by_declaration_.end()) {
-    return known->second;
+    return last_id_ = known->second;
   }
 
   if (should_restart(*set)) {
-    *this = Encoder();
+    *this = Encoder(limits_);
     out += static_cast<char>(restart_record);
   }
   const std::hash<std::string> hash;
@@ -121,6 +141,7 @@ size_t Encoder::slot_for(const SetPtr& set, bool any_layout, std::string& out) {
   by_declaration_[set.get()] = id;
   if (held && *held == *set) {
     held = set;  // the same declaration, decoded from another connection or segment
+    slots_[id].last_ordinal = 0;
   } else {
     define(id, set, out);
   }
@@ -146,19 +167,18 @@ void Encoder::define(size_t id, const SetPtr& set, std::string& out) {
   put_varint(out, labels_id);
   overhead_ += out.size() - start;
 
-  Sample& previous = slots_[id];
-  cells_ += set->cell_count() - (previous.set ? previous.set->cell_count() : 0);
-  previous = {};
-  previous.reset(set);
+  Slot& slot = slots_[id];
+  cells_ += set->cell_count() - (slot.set ? slot.set->cell_count() : 0);
+  slot = {set};
 }
 
 /// Ended epochs and old label lists pile up at both ends of a long stream, as jobs come and go.
 bool Encoder::should_restart(const SetInfo& next) const {
   const bool mostly_waste =
       slots_.size() + schemas_.size() + labels_.size() > 4 * names_.size() + 256;
-  return mostly_waste || slots_.size() >= journal_limits.sets ||
-         cells_ + next.cell_count() > journal_limits.cells ||
-         definition_bytes_ + 2 * limits::definition_bytes > journal_limits.definition_bytes;
+  return mostly_waste || slots_.size() >= limits_.sets ||
+         cells_ + next.cell_count() > limits_.cells ||
+         definition_bytes_ + 2 * limits::definition_bytes > limits_.definition_bytes;
 }
 
 }  // namespace tessera::codec

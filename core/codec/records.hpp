@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace tessera::codec {
 
@@ -20,7 +21,15 @@ enum SampleFlags : uint8_t {
   job_follows = 2,
   presence_follows = 4,
   app_follows = 8,
-  all_sample_flags = 15,
+  whole = 16,  // coded against nothing
+  all_sample_flags = 31,
+};
+
+/// A sample's record as a Decoder read it, which an Encoder can mostly copy into its own stream.
+struct Coding {
+  uint8_t flags = 0;
+  std::string_view fields;  ///< All after the set id.
+  uint64_t ordinal = 0;  ///< Among the samples of its declaration, from 1. 0 if there is no record.
 };
 
 /// Taken off a cell's change before it is coded, so that one byte holds -16 to 111: the commonest

@@ -92,9 +92,10 @@ void check_for_other_nodes(const Item& file, const std::string& directory) {
 }
 
 bool is_leftover(const std::string& name) {
-  return matches_any({".*", "#*", "*~", "*.rpm*", "*.dpkg-*", "*.ucf-*", "*.bak", "*.old", "*.orig",
-                      "*.rej", "*.swp", "*.tmp", "*.disabled", "*.example", "README*"},
-                     name);
+  return matches_any(
+      {".*", "#*", "*~", "*.rpmnew", "*.rpmsave", "*.rpmorig", "*.json.dpkg-*", "*.json.ucf-*",
+       "*.bak", "*.old", "*.orig", "*.rej", "*.swp", "*.tmp", "*.disabled", "*.example", "README*"},
+      name);
 }
 
 /// The plugin files by instance name. One in a later folder replaces one in an earlier.

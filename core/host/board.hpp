@@ -20,6 +20,7 @@ struct Slot {
   std::atomic<uint64_t> rounds;
   std::atomic<uint64_t> errors;
   std::atomic<uint64_t> missed_ticks;
+  std::atomic<uint64_t> dropped;  ///< Samples for which the ring had no room.
   std::atomic<uint64_t> busy_ns;
   std::atomic<int64_t> bytes_grown;  ///< In the calls that were audited.
   std::atomic<int64_t> descriptors_grown;

@@ -1,8 +1,8 @@
 #include "core/host/host.hpp"
 
-#include <poll.h>
+#include <sched.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/timerfd.h>
 
 #include "core/base/pack.hpp"
 
@@ -17,10 +17,13 @@ constexpr Nanos same_tick = 100us;
 
 }  // namespace
 
-Host::Host() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
-  if (!timer_) throw_errno("cannot make a timer");
+Host::Host() : waiter_(epoll_create1(EPOLL_CLOEXEC)) {
+  if (!waiter_) throw_errno("cannot make an epoll instance");
+  watch(EPOLL_CTL_ADD, timer_.fd(), EPOLLIN | EPOLLET);
+  watch(EPOLL_CTL_ADD, channel_fd, EPOLLIN);
   // A program that a plugin runs must not keep these open.
-  for (const int fd : {channel_fd, ring_fd, doorbell_fd}) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  for (const int fd : {channel_fd, ring_fd, doorbell_fd, watchdog_fd})
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
 
 void Host::run() {
@@ -49,12 +52,22 @@ std::optional<Nanos> Host::next_due() const {
 }
 
 bool Host::sleep_until(std::optional<Nanos> due) {
-  // A timerfd, because the kernel lets poll's own timeout run late by a thousandth.
-  const itimerspec alarm{.it_value = to_timespec(due.value_or(0ns))};
-  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr);
-  const Channel& supervisor = surroundings_.supervisor;
-  pollfd watched[] = {{supervisor.fd(), supervisor.poll_events(), 0}, {timer_.get(), POLLIN, 0}};
-  return poll(watched, std::size(watched), -1) > 0 && watched[0].revents != 0;
+  // A timerfd, because the kernel lets a wait's own timeout run late by a thousandth.
+  timer_.set(due.value_or(0ns));
+  if (const bool has_unsent = surroundings_.supervisor.has_unsent();
+      std::exchange(awaits_room_, has_unsent) != has_unsent) {
+    watch(EPOLL_CTL_MOD, channel_fd, has_unsent ? EPOLLIN | EPOLLOUT : EPOLLIN);
+  }
+  // Not poll(), whose setting up at each call is a twentieth of a round.
+  epoll_event events[2];
+  const int count = epoll_wait(waiter_.get(), events, std::size(events), -1);
+  return count == 2 || (count == 1 && events[0].data.fd == channel_fd);
+}
+
+void Host::watch(int operation, int fd, uint32_t events) const {
+  epoll_event wanted{events, {.fd = fd}};
+  if (epoll_ctl(waiter_.get(), operation, fd, &wanted) != 0)
+    throw_errno("cannot watch a descriptor");
 }
 
 void Host::obey(Order order) {
@@ -68,7 +81,10 @@ void Host::obey(Order order) {
                    if (task.slot() == pause.slot) task.set_paused(pause.paused);
                  }
                },
-               [&](HandOver hand_over) { hand_over_every_ = hand_over.every; }},
+               [&](HandOver hand_over) {
+                 hand_over_ = hand_over;
+                 follower_cpu_ = -1;
+               }},
       order);
   served_.reserve(tasks_.size());
 }
@@ -88,17 +104,34 @@ void Host::run_round() {
   for (Task* task : served_) task->run();
   const Moment end = Moment::now();
   for (Task* task : served_) task->reschedule(end);
+  put_off_watchdog(start.steady, end.steady);
 
   if (surroundings_.audit.end_round()) surroundings_.supervisor.send(pack(Report(Grown())));
 
   const size_t waiting = surroundings_.ring.bytes_waiting();
   const std::optional<Nanos> next = next_due();
-  const bool last_in_period = !next || (end.wall_at(*next) + same_tick) / hand_over_every_ !=
-                                           (start.wall + same_tick) / hand_over_every_;
+  const bool last_in_period = !next || (end.wall_at(*next) + same_tick) / hand_over_.every !=
+                                           (start.wall + same_tick) / hand_over_.every;
   if (waiting > early_hand_over_bytes || (waiting > 0 && last_in_period)) wake_worker();
 }
 
+void Host::put_off_watchdog(Nanos start, Nanos end) {
+  // It needs a few looks to tell which sampler is slow.
+  if (end - start > slow_sample) put_off_at_ = end + 6 * longest_unwatched;
+  if (end < put_off_at_) return;
+  Nanos patience = longest_unwatched;
+  for (const Task& task : tasks_) patience = std::min(patience, task.timeout());
+  watchdog_.set(end + patience, watchdog_repeat);
+  put_off_at_ = end + patience * 2 / 3;
+}
+
+/// On one CPU, a round disturbs one of a job's ranks and not two, and finds warmer caches. The
+/// scheduler stays free to move this process, and so the pair.
 void Host::wake_worker() {
+  if (const int cpu = sched_getcpu();
+      hand_over_.follower != 0 && std::exchange(follower_cpu_, cpu) != cpu) {
+    confine(hand_over_.follower, {&cpu, 1});
+  }
   eventfd_write(doorbell_.get(), 1);
 }
 

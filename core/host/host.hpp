@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "core/host/alarm.hpp"
 #include "core/host/task.hpp"
 
 namespace tessera::host {
@@ -19,14 +20,21 @@ class Host {
   std::optional<Nanos> next_due() const;
   /// Returns whether the supervisor has something to say.
   bool sleep_until(std::optional<Nanos> due);
+  void watch(int operation, int fd, uint32_t events) const;
   void obey(Order order);
   void run_round();
+  void put_off_watchdog(Nanos start, Nanos end);
   void wake_worker();
 
   Surroundings surroundings_;
   Fd doorbell_{doorbell_fd};
-  Fd timer_;
-  Nanos hand_over_every_ = 1s;
+  Alarm timer_;
+  Alarm watchdog_{Fd(watchdog_fd)};
+  Nanos put_off_at_{};
+  Fd waiter_;
+  bool awaits_room_ = false;  // to write to the supervisor
+  HandOver hand_over_{1s};
+  int follower_cpu_ = -1;
   std::list<Task> tasks_;
   std::vector<Task*> served_;
 };

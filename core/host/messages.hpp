@@ -19,7 +19,15 @@ inline auto members(SamplerSetup& x) {
 namespace host {
 
 /// The descriptors that a host inherits, in order.
-enum InheritedFd { channel_fd = first_inherited_fd, ring_fd, board_fd, doorbell_fd };
+enum InheritedFd { channel_fd = first_inherited_fd, ring_fd, board_fd, doorbell_fd, watchdog_fd };
+
+/// The watchdog looks at a host when its alarm rings. A host that is well puts that off, so that
+/// the supervisor can sleep.
+constexpr Nanos longest_unwatched = 10s;
+/// The alarm goes on ringing at this interval, which tells the supervisor if it was held up itself.
+constexpr Nanos watchdog_repeat = 1s;
+/// A sampler that takes longer than this may be holding up the others.
+constexpr Nanos slow_sample = 100ms;
 
 enum class State : uint8_t {
   starting,
@@ -45,6 +53,7 @@ struct Open {
   std::string path;
   SamplerSetup setup;
   Nanos offset{};
+  Nanos timeout{};
   bool paused = false;
   std::optional<UncheckedOptions> unchecked;
 };
@@ -58,9 +67,10 @@ struct Pause {
   bool paused = false;
 };
 
-/// How often the worker wants to be woken.
+/// How the worker wants to be woken.
 struct HandOver {
   Nanos every{};
+  pid_t follower = 0;  ///< The worker, if the host is to keep it on its own CPU.
 };
 
 using Order = std::variant<Open, Close, Pause, HandOver>;
@@ -78,7 +88,7 @@ struct Grown {};
 using Report = std::variant<StateChange, Grown>;
 
 inline auto members(Open& x) {
-  return std::tie(x.slot, x.path, x.setup, x.offset, x.paused, x.unchecked);
+  return std::tie(x.slot, x.path, x.setup, x.offset, x.timeout, x.paused, x.unchecked);
 }
 inline auto members(Close& x) {
   return std::tie(x.slot);
@@ -87,7 +97,7 @@ inline auto members(Pause& x) {
   return std::tie(x.slot, x.paused);
 }
 inline auto members(HandOver& x) {
-  return std::tie(x.every);
+  return std::tie(x.every, x.follower);
 }
 inline auto members(StateChange& x) {
   return std::tie(x.slot, x.state, x.detail, x.confirms_order);

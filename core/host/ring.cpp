@@ -17,6 +17,7 @@ constexpr size_t mapped_size = ring_offset + Ring::capacity;
 /// Definitions begin on a boundary of the largest page size, so that each can be freed alone.
 constexpr uint64_t definition_alignment = 64 << 10;
 constexpr size_t max_definition_size = 3 * limits::definition_bytes;
+constexpr uint32_t always_kept = 128 << 10;
 constexpr uint32_t wrap_mark = UINT32_MAX;
 const char* const memory_name = "the sample ring";
 
@@ -30,12 +31,13 @@ struct Record {
   uint64_t duration_ns;
 };
 
-constexpr uint64_t round_up(uint64_t number, uint64_t step) {
-  return (number + step - 1) / step * step;
-}
-
 uint64_t record_size(const Sample& sample, size_t job_id_size) {
   return sizeof(Record) + sample.words.size() * sizeof(uint64_t) + round_up(job_id_size, 8);
+}
+
+void free_pages(const Fd& memory, uint64_t offset, uint64_t size) {
+  fallocate(memory.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(size));
 }
 
 }  // namespace
@@ -69,6 +71,7 @@ bool RingWriter::write(const Sample& sample) {
   words = std::copy(sample.words.begin(), sample.words.end(), words);
   sample.job_id.copy(reinterpret_cast<char*>(words), sample.job_id.size());
 
+  touched_ = std::max(touched_, *start + size);
   Ends seen = ends().load();
   while (!ends().compare_exchange_weak(seen, {*start + size, seen.tail})) {
   }
@@ -78,8 +81,15 @@ bool RingWriter::write(const Sample& sample) {
 std::optional<uint32_t> RingWriter::find_room(uint32_t size) {
   const Ends now = ends().load();
   if (now.head == now.tail || !now.valid()) {
-    // An empty ring starts over, so that only a few of its pages are ever touched.
+    // An empty ring starts over, so that it needs only a few pages. It gives back those that a lag
+    // took, but not those that a single large round needs each time.
     ends().store({0, 0});
+    const uint64_t needed = round_up(
+        std::max(std::exchange(touched_, 0), always_kept) + ring_offset, definition_alignment);
+    if (std::exchange(resident_, std::max(resident_, needed)) > 2 * needed) {
+      free_pages(memory_, needed, mapped_size - needed);
+      resident_ = needed;
+    }
     return 0;
   }
   if (now.head < now.tail)
@@ -96,7 +106,13 @@ size_t RingWriter::bytes_waiting() const {
 }
 
 uint64_t RingWriter::define(const SetPtr& set) {
-  Definition& known = definitions_[set->name];
+  // Sets mostly come in the order of the round before.
+  if (++last_defined_ >= definitions_.size()) last_defined_ = 0;
+  if (definitions_.empty() || definitions_[last_defined_].set != set) {
+    last_defined_ = by_name_.try_emplace(set->name, definitions_.size()).first->second;
+    if (last_defined_ == definitions_.size()) definitions_.emplace_back();
+  }
+  Definition& known = definitions_[last_defined_];
   if (known.set == set) return known.offset;
 
   std::string body;
@@ -187,8 +203,7 @@ void RingReader::release() {
 
   for (const auto [offset, size] : superseded_) {
     samples_.erase(offset);
-    fallocate(memory_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-              static_cast<off_t>(size));
+    free_pages(memory_, offset, size);
   }
   superseded_.clear();
 }

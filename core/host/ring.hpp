@@ -48,7 +48,7 @@ class RingWriter : public Ring {
  public:
   explicit RingWriter(Fd memory) : Ring(std::move(memory)) {}
 
-  /// False if the ring is full. The worker then finds the gap in seq, and counts it.
+  /// False if the ring is full. The worker finds the gap in seq, and tells it upstream.
   bool write(const Sample& sample);
 
   size_t bytes_waiting() const;
@@ -62,7 +62,11 @@ class RingWriter : public Ring {
   std::optional<uint32_t> find_room(uint32_t size);
   uint64_t define(const SetPtr& set);
 
-  std::unordered_map<std::string, Definition> definitions_;  // by set name
+  std::vector<Definition> definitions_;
+  std::unordered_map<std::string, size_t> by_name_;
+  size_t last_defined_ = 0;
+  uint32_t touched_ = 0;          // since the ring last started over
+  uint64_t resident_ = capacity;  // at most
 };
 
 /// Trusts nothing in the ring: a faulty plugin may have written over it.

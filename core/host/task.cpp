@@ -156,7 +156,7 @@ void Task::publish() {
   board.read_job(now, job_id_);
   instance_->for_each_sample([&](Sample& taken) {
     taken.job_id = job_id_;
-    surroundings_.ring.write(taken);
+    if (!surroundings_.ring.write(taken)) ++slot_.dropped;
   });
 }
 

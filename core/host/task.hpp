@@ -29,6 +29,7 @@ class Task {
   ~Task();
 
   uint32_t slot() const { return order_.slot; }
+  Nanos timeout() const { return order_.timeout; }
   bool names_job() const { return names_job_; }
   /// Nothing while it is paused.
   std::optional<Nanos> due() const;

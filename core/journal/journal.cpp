@@ -47,11 +47,11 @@ Cursor& Journal::cursor(const std::string& sink) {
                        [&](const Cursor& cursor) { return cursor.name() == sink; });
 }
 
-bool Journal::append(const Sample& sample) {
+bool Journal::append(const Sample& sample, const codec::Coding& coding) {
   if (!ledger_.enter(sample.set, sample.seq, sample.time)) return false;
   const size_t size_before = block_.size();
   const size_t overhead_before = encoder_.overhead();
-  encoder_.add(sample, block_);
+  encoder_.add(sample, block_, coding);
   if (encoder_.overhead() == overhead_before) bytes_since_opened_ += block_.size() - size_before;
   entry_added();
   return true;
@@ -123,7 +123,7 @@ void Journal::start_segment() {
   open_ = {.number = open_.number + 1};
   shelf_.publish(open_);
   file_.reset();
-  encoder_ = {};
+  encoder_ = codec::Encoder(codec::journal_limits);
   checkpoint();
   on_readable_();
 }

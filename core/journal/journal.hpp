@@ -29,7 +29,7 @@ class Journal {
           std::function<void()> on_readable);
 
   /// False if the journal has had this sample before.
-  bool append(const Sample& sample);
+  bool append(const Sample& sample, const codec::Coding& coding = {});
   void append(const Loss& loss);
 
   /// Writes what was appended. On failure it stays in memory, to be tried again, and fault() says
@@ -82,7 +82,7 @@ class Journal {
   std::list<Cursor> cursors_;
   std::function<void()> on_readable_;
 
-  codec::Encoder encoder_;
+  codec::Encoder encoder_{codec::journal_limits};
   std::string block_;
   uint32_t block_entries_ = 0;
   Segment open_;

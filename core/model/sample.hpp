@@ -58,6 +58,14 @@ struct Sample {
     words.assign(set->cell_count() + presence_words(set->cell_count()), 0);
   }
 
+  /// Makes all but the set as it is before the first sample.
+  void clear() {
+    seq = app_id = 0;
+    time = duration = 0ns;
+    job_id.clear();
+    reset(set);
+  }
+
   uint64_t* presence() { return words.data() + set->cell_count(); }
   const uint64_t* presence() const { return words.data() + set->cell_count(); }
   Cells cells() const { return {words.data(), presence()}; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/units.hpp"
 
 namespace tessera::pipeline {
@@ -28,7 +28,7 @@ Schema daemon_schema() {
            gauge("uptime", "seconds", "Since the worker started"),
            gauge("journal_size", "bytes", "Size of the journal"),
            constant("journal_max_size", "bytes", "Limit on its size"),
-           gauge("journal_hours", "hours", "The outage that it would hold at this rate", Type::f64),
+           gauge("journal_endurance", "seconds", "The outage that it would hold at this rate"),
            constant("journal_damaged", "bytes", "Found damaged at the start"),
            gauge("sets", "", "Sets with a latest value"),
            gauge("stale_sets", "", "Those whose next sample is overdue"),
@@ -36,16 +36,18 @@ Schema daemon_schema() {
 }
 
 Schema samplers_schema() {
-  return {"tessera_samplers",
-          {},
-          "sampler",
-          {ok(), text("plugin", 32, "The plugin's name"), text("state", 16, "State", Kind::gauge),
-           gauge("pid", "", "Its host process"), gauge("isolated", "", "1 in a host of its own"),
-           counter("rounds", "", "Rounds sampled"), counter("errors", "", "Calls that failed"),
-           counter("missed_ticks", "", "Ticks that went by while its host was late or busy"),
-           counter("faults", "", "Crashes, hangs and leaks"),
-           counter("busy", "nanoseconds", "Time in the plugin's code"),
-           gauge("cost", "microseconds", "That time for each round", Type::f64), detail()}};
+  return {
+      "tessera_samplers",
+      {},
+      "sampler",
+      {ok(), text("plugin", 32, "The plugin's name"), text("state", 16, "State", Kind::gauge),
+       gauge("pid", code_unit, "Its host process"), gauge("isolated", "", "1 in a host of its own"),
+       counter("rounds", "", "Rounds sampled"), counter("errors", "", "Calls that failed"),
+       counter("missed_ticks", "", "Ticks that went by while its host was late or busy"),
+       counter("dropped", "samples", "Taken while the journal could not take them"),
+       counter("faults", "", "Crashes, hangs and leaks"),
+       counter("busy", "nanoseconds", "Time in the plugin's code"),
+       gauge("cost", "microseconds", "That time for each round", Type::f64), detail()}};
 }
 
 Schema sinks_schema() {
@@ -84,7 +86,7 @@ Schema sources_schema() {
 Schema producers_schema() {
   return {"tessera_producers",
           {},
-          "producer",
+          "node",
           {ok(), gauge("sets", "", "Sets with a latest value"),
            gauge("stale_sets", "", "Those whose next sample is overdue"),
            gauge("missing", "samples", "Not here, though later ones are"),
@@ -139,14 +141,12 @@ void Health::measure_daemon(Moment now, const ListenerStatus& listener,
     total.stale_sets += summary.stale_sets;
   }
   const journal::Journal& journal = pipeline_.journal();
-  std::optional<double> hours;
-  if (const auto endurance = journal.endurance())
-    hours = static_cast<double>(*endurance / 6min) / 10;
+  const std::optional<Nanos> endurance = journal.endurance();
   const std::string fault = daemon_fault(now, summaries);
   daemon_.begin();
   daemon_.fill(fault.empty(), version(), (now.steady - started_) / 1s, journal.size(),
-               journal.max_size(), hours, journal.damaged_bytes(), total.sets, total.stale_sets,
-               listener.refused, fault);
+               journal.max_size(), endurance ? std::optional(*endurance / 1s) : std::nullopt,
+               journal.damaged_bytes(), total.sets, total.stale_sets, listener.refused, fault);
 }
 
 std::string Health::daemon_fault(Moment now,
@@ -199,10 +199,11 @@ void Health::measure_samplers(Moment now, const worker::Roster& roster) {
     const uint64_t busy = slot.busy_ns;
     std::optional<double> cost;
     if (rounds > 0) cost = static_cast<double>(uint64_t{busy / rounds / 100}) / 10;
-    samplers_.fill_next_row(
-        !troubled && !on_probation && !late, sampler.plugin, name_of(sampler.state),
-        sampler.pid != 0 ? std::optional(sampler.pid) : std::nullopt, sampler.isolated, rounds,
-        slot.errors.load(), slot.missed_ticks.load(), sampler.faults, busy, cost, detail);
+    samplers_.fill_next_row(!troubled && !on_probation && !late, sampler.plugin,
+                            name_of(sampler.state),
+                            sampler.pid != 0 ? std::optional(sampler.pid) : std::nullopt,
+                            sampler.isolated, rounds, slot.errors.load(), slot.missed_ticks.load(),
+                            slot.dropped.load(), sampler.faults, busy, cost, detail);
   }
 }
 

@@ -4,20 +4,9 @@
 #include "core/model/limits.hpp"
 
 namespace tessera::pipeline {
-namespace {
-
-std::vector<Values::Slot> slots_of(const std::vector<Metric>& metrics) {
-  std::vector<Values::Slot> slots;
-  for (const Field& field : fields_of(metrics)) {
-    slots.push_back({field.cell, field.metric->type, field.metric->length});
-  }
-  return slots;
-}
-
-}  // namespace
 
 HealthSet::HealthSet(Producer producer, const Schema& schema)
-    : slots_(slots_of(schema.metrics)), row_slots_(slots_of(schema.row_metrics)) {
+    : slots_(Values::slots_of(schema.metrics)), row_slots_(Values::slots_of(schema.row_metrics)) {
   sample_.set = make_set({std::move(producer), schema.name, random_u64(), interval,
                           share_schema(schema), share_labels({})});
   sample_.seq = 1;

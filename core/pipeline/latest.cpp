@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/bytes.hpp"
-
 namespace tessera::pipeline {
 namespace {
 
@@ -15,6 +13,30 @@ bool is_newer(const Sample& offered, const Sample& held, Moment now) {
   if (offered.set->epoch == held.set->epoch) return offered.seq > held.seq;
   // Epochs have no order but time. A held one from the future means that a clock was set back.
   return offered.time > held.time || held.time > now.wall + tolerated_skew;
+}
+
+/// A word below this takes four bytes. Any other takes this mark, and then its two halves.
+constexpr uint32_t wide_mark = UINT32_MAX;
+
+void pack(const std::vector<uint64_t>& words, std::vector<uint32_t>& scratch,
+          std::vector<uint32_t>& packed) {
+  scratch.resize(std::max(scratch.size(), 3 * words.size()));
+  uint32_t* end = scratch.data();
+  for (const uint64_t word : words) {
+    if (word >= wide_mark) {
+      *end++ = wide_mark;
+      *end++ = static_cast<uint32_t>(word >> 32);
+    }
+    *end++ = static_cast<uint32_t>(word);
+  }
+  packed.assign(scratch.data(), end);
+}
+
+void unpack(const std::vector<uint32_t>& packed, std::vector<uint64_t>& words) {
+  for (size_t at = 0; at < packed.size(); at += packed[at] == wide_mark ? 3 : 1) {
+    words.push_back(packed[at] == wide_mark ? uint64_t{packed[at + 1]} << 32 | packed[at + 2]
+                                            : packed[at]);
+  }
 }
 
 }  // namespace
@@ -41,13 +63,7 @@ std::optional<Nanos> Latest::offer(const Sample& sample, Nanos delay, Moment now
   held.duration = sample.duration;
   held.job_id = sample.job_id;
   held.app_id = sample.app_id;
-  scratch_.resize(std::max(scratch_.size(), sample.words.size() * max_varint_size));
-  char* end = scratch_.data();
-  for (const uint64_t word : sample.words) end = write_varint(end, word);
-  // With room for values to gain digits.
-  const auto size = static_cast<size_t>(end - scratch_.data());
-  if (size > record->words.capacity()) record->words.reserve(size + size / 8);
-  record->words.assign(scratch_.data(), end);
+  pack(sample.words, scratch_, record->words);
   const Nanos lateness = std::max(0ns, now.wall - sample.time - tolerated_skew);
   return record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
 }
@@ -85,8 +101,7 @@ void Latest::for_each(Moment now, const std::function<void(const Sample&, bool)>
   for (const auto& [name, producer] : producers_) {
     for (const auto& [set, record] : producer.sets) {
       sample = record.sample;
-      for (ByteReader words({record.words.data(), record.words.size()}); !words.empty();)
-        sample.words.push_back(words.varint());
+      unpack(record.words, sample.words);
       visit(sample, now.steady > record.stale_at);
     }
   }

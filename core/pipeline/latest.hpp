@@ -45,9 +45,9 @@ class Latest {
   };
   struct ProducerRecord;
   struct SetRecord {
-    Sample sample;            // without its words
-    std::vector<char> words;  // as varints, in about a third of the room
-    Nanos stale_at{};         // by the steady clock
+    Sample sample;                // without its words
+    std::vector<uint32_t> words;  // packed into about half of the room
+    Nanos stale_at{};             // by the steady clock
     ProducerRecord* producer = nullptr;
   };
   struct ProducerRecord {
@@ -59,7 +59,7 @@ class Latest {
 
   static void note_run(ProducerRecord& producer, const Sample& sample, Nanos now);
 
-  std::vector<char> scratch_;
+  std::vector<uint32_t> scratch_;
   std::map<std::string, ProducerRecord> producers_;
   std::unordered_map<const SetInfo*, SetRecord*> by_declaration_;
 };

@@ -32,8 +32,8 @@ Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir,
   }
 }
 
-bool Pipeline::take(const Sample& sample, Nanos delay, Moment now) {
-  if (!journal_.append(sample)) return false;
+bool Pipeline::take(const Sample& sample, Nanos delay, Moment now, const codec::Coding& coding) {
+  if (!journal_.append(sample, coding)) return false;
   const std::optional<Nanos> stale_at = latest_.offer(sample, delay, now);
   if (stale_at && on_latest) on_latest(sample, *stale_at);
   return true;

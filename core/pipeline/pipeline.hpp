@@ -26,7 +26,7 @@ class Pipeline {
   bool is_served = false;
 
   /// False if the sample was a repeat. `delay` is how long its route may hold a sample back.
-  bool take(const Sample& sample, Nanos delay, Moment now);
+  bool take(const Sample& sample, Nanos delay, Moment now, const codec::Coding& coding = {});
 
   void add_ring(Fd memory) { rings_.emplace_back(std::move(memory)); }
   /// Moves the samples of this node's plugin hosts into the journal.

@@ -14,7 +14,7 @@ constexpr Nanos longest_sleep = 20s;
 /// A store keeps what it has prepared until it is closed, so it is closed now and then.
 constexpr size_t max_layouts = 4096;
 
-/// A store whose commits are dear has the option commit_every. Past 10 s it would look stuck.
+/// See tessera_store. Past 10 s it would look stuck.
 Nanos commit_interval(const Settings& settings) {
   for (const Setting& setting : settings) {
     if (setting.name == "commit_every")

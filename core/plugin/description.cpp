@@ -7,7 +7,7 @@
 #include <map>
 
 #include "core/base/channel.hpp"
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/pack.hpp"
 #include "core/base/process.hpp"
 
@@ -65,14 +65,27 @@ Description ask_host(const std::string& path, PluginRole role) {
 }  // namespace
 
 Description describe_plugin(const std::string& path, PluginRole role) {
-  // While the supervisor waits here it watches nothing, so it asks about no file twice.
-  static std::map<std::string, Description> known;
+  // While the supervisor waits here it watches nothing, so it seldom asks about a file twice.
+  struct Known {
+    Description description;
+    Nanos until;
+  };
+  static std::map<std::string, Known> known;
   struct stat file{};
   stat(path.c_str(), &file);
   const std::string key = fmt::format("{} {} {} {}.{}", path, name_of(role), file.st_ino,
                                       file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
-  const auto found = known.find(key);
-  return found != known.end() ? found->second : known[key] = ask_host(path, role);
+  if (const auto found = known.find(key);
+      found != known.end() && steady_now() < found->second.until) {
+    return found->second.description;
+  }
+  const Description description = ask_host(path, role);
+  // A missing library may be installed at any time, and a hang may have been the node's.
+  const Nanos until = description.info     ? Nanos::max()
+                      : description.broken ? steady_now() + 1min
+                                           : 0ns;
+  known[key] = {description, until};
+  return description;
 }
 
 void answer_description(const std::string& role, const std::string& path) {

@@ -8,7 +8,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/files.hpp"
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera {
@@ -47,18 +47,19 @@ void check_protected(const std::string& path) {
 }
 
 bool is_complete(const tessera_sampler& sampler) {
-  return sampler.size >= sizeof sampler && sampler.open != nullptr && sampler.sample != nullptr &&
-         sampler.close != nullptr && (sampler.pause == nullptr) == (sampler.resume == nullptr);
+  return sampler.size >= abi::first_size<tessera_sampler> && sampler.open != nullptr &&
+         sampler.sample != nullptr && sampler.close != nullptr &&
+         (sampler.pause == nullptr) == (sampler.resume == nullptr);
 }
 
 bool is_complete(const tessera_store& store) {
-  return store.size >= sizeof store && store.open != nullptr && store.cursor != nullptr &&
-         store.prepare != nullptr && store.write != nullptr && store.commit != nullptr &&
-         store.close != nullptr;
+  return store.size >= abi::first_size<tessera_store> && store.open != nullptr &&
+         store.cursor != nullptr && store.prepare != nullptr && store.write != nullptr &&
+         store.commit != nullptr && store.close != nullptr;
 }
 
 bool is_complete(const tessera_plugin& plugin) {
-  if (plugin.size < sizeof plugin || plugin.name == nullptr) return false;
+  if (plugin.size < abi::first_size<tessera_plugin> || plugin.name == nullptr) return false;
   if (plugin.sampler != nullptr) return plugin.store == nullptr && is_complete(*plugin.sampler);
   return plugin.store != nullptr && is_complete(*plugin.store);
 }
@@ -78,7 +79,7 @@ std::string locate_plugin(const std::string& name_or_path, const std::string& ba
   std::string path =
       is_path ? absolute_path(name_or_path, base) : plugin_directory() + "/" + name_or_path + ".so";
   if (!is_path && !path_exists(path)) {
-    if (matches_any({"clickhouse", "csv", "kafka", "sqlite"}, name_or_path)) {
+    if (matches_any(split(TESSERA_COLLECTOR_PLUGINS, ','), name_or_path)) {
       fail<UsageError>(
           "the plugin '{}' is not installed here: it is in the package tessera-collector",
           name_or_path);
@@ -113,14 +114,15 @@ Library::Library(const std::string& path) {
     fail<UsageError>("plugin {} was built for interface version {}, and this release has {}", path,
                      plugin_->abi_version, TESSERA_ABI_VERSION);
   }
-  if (!is_complete(*plugin_)) fail<UsageError>("plugin {} lacks a name or a function", path);
+  if (!is_complete(*plugin_))
+    fail<UsageError>("plugin {} lacks a size, a name or a function", path);
 }
 
 PluginRole Library::role() const {
   return plugin_->sampler != nullptr ? PluginRole::sampler : PluginRole::store;
 }
 
-PluginInfo Library::info() const {
+PluginInfo Library::info() const try {
   PluginInfo info{plugin_->name, abi::or_empty(plugin_->summary)};
   for (size_t i = 0; i < plugin_->option_count; ++i) {
     const tessera_option& option = abi::element(plugin_->options, i);
@@ -139,6 +141,8 @@ PluginInfo Library::info() const {
     }
   }
   return info;
+} catch (const std::invalid_argument& cause) {
+  fail<UsageError>("plugin {}: {}", plugin_->name, cause.what());
 }
 
 void Library::require(PluginRole wanted) const {

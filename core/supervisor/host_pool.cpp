@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/pack.hpp"
 #include "core/base/units.hpp"
 #include "core/host/ring.hpp"
@@ -16,6 +16,8 @@ namespace {
 using host::State;
 
 constexpr Nanos longest_hand_over = 10s;
+/// For what a host cannot tell of itself.
+constexpr Nanos longest_between_looks = 1min;
 constexpr Nanos probation = 10s;
 constexpr Nanos forgiven_after = 10min;
 constexpr Nanos time_to_exit = 2s;
@@ -40,8 +42,8 @@ HostPool::HostPool(int board_fd, int doorbell_fd)
 void HostPool::configure(const Config& config, uint64_t run, const std::set<std::string>& paused) {
   paused_ = paused;
   const ForwardConfig& forward = config.pipeline.forward;
-  hand_over_every_ = std::min(forward.every, longest_hand_over);
-  for (HostProcess& process : hosts_) tell(process, host::HandOver{hand_over_every_});
+  hand_over_.every = std::min(forward.every, longest_hand_over);
+  for (HostProcess& process : hosts_) tell_hand_over(process);
 
   for (auto& [name, sampler] : samplers_) {
     sampler.wanted.reset();
@@ -61,6 +63,15 @@ void HostPool::configure(const Config& config, uint64_t run, const std::set<std:
   ++roster_version_;
 }
 
+void HostPool::set_follower(pid_t worker) {
+  if (std::exchange(hand_over_.follower, worker) == worker) return;
+  for (HostProcess& process : hosts_) tell_hand_over(process);
+}
+
+void HostPool::tell_hand_over(HostProcess& process) const {
+  tell(process, host::HandOver{hand_over_.every, process.shared ? hand_over_.follower : 0});
+}
+
 void HostPool::set_paused(const std::string& name, bool paused) {
   if (paused) {
     paused_.insert(name);
@@ -73,6 +84,11 @@ void HostPool::set_paused(const std::string& name, bool paused) {
 
 Nanos HostPool::tend(Nanos now) {
   for (HostProcess& process : hosts_) hear(process);
+  for (const HostProcess& process : hosts_) {
+    if (const uint64_t rings = process.alarm.rings(); rings > 0) {
+      watch_at_ = std::min(watch_at_, now - host::watchdog_repeat * (rings > 1 ? 2 : 0));
+    }
+  }
   if (now >= watch_at_) watch_at_ = watch(now);
 
   roster_version_ += std::erase_if(samplers_, [](const auto& entry) {
@@ -130,13 +146,12 @@ void HostPool::hear(HostProcess& process) try {
 Nanos HostPool::watch(Nanos now) {
   // If this process was held up itself (a suspend, a frozen cgroup), so were the hosts.
   if (now - watch_at_ > 1s) return now + 100ms;
-  Nanos next = Nanos::max();
   for (auto process = hosts_.begin(); process != hosts_.end();) {
     HostProcess& examined = *process++;
     const std::vector<Sampler*> samplers = samplers_of(examined);
     if (samplers.empty()) continue;
     const Examination result = examine(examined, samplers, board_, now);
-    next = std::min(next, result.look_again_at);
+    examined.alarm.set(result.look_again_at, host::watchdog_repeat);
     if (result.verdict) {
       bury(examined, *result.verdict, true);
     } else if (Sampler* slow = find_dawdler(samplers, board_)) {
@@ -144,7 +159,7 @@ Nanos HostPool::watch(Nanos now) {
       slow->quarantined = true;
     }
   }
-  return next;
+  return now + longest_between_looks;
 }
 
 void HostPool::ended(pid_t pid, int status) {
@@ -260,9 +275,11 @@ void HostPool::place(Sampler& sampler, Nanos now) try {
                            {sampler.running.producer, config.name, sampler.running.root,
                             config.interval, config.settings},
                            config.offset,
+                           config.timeout,
                            sampler.told_to_pause,
                            config.unchecked});
-  watch_at_ = std::min(std::max(watch_at_, now), now + std::min<Nanos>(config.timeout, 10s));
+  watch_at_ =
+      std::min(std::max(watch_at_, now), now + std::min(config.timeout, host::longest_unwatched));
 } catch (const std::system_error& error) {
   sampler.retry_at = now + sampler.retries.next();
   set_state(sampler, State::failing, error.what());
@@ -278,10 +295,12 @@ HostProcess& HostPool::start_host(bool shared, const std::string& label) {
   std::vector<std::string> command = {companion_path("tessera-host"),
                                       shared ? "--shared" : "--only"};
   if (!shared) command.push_back(label);
-  const pid_t pid = spawn(command, {theirs.get(), rings_[ring].get(), board_fd_, doorbell_fd_});
-  hosts_.push_back(
-      {pid, Channel(std::move(ours)), ring, shared, host::MemoryGauge(std::to_string(pid))});
-  tell(hosts_.back(), host::HandOver{hand_over_every_});
+  host::Alarm alarm;
+  const pid_t pid =
+      spawn(command, {theirs.get(), rings_[ring].get(), board_fd_, doorbell_fd_, alarm.fd()});
+  hosts_.push_back({pid, Channel(std::move(ours)), ring, shared,
+                    host::MemoryGauge(std::to_string(pid)), std::move(alarm)});
+  tell_hand_over(hosts_.back());
   return hosts_.back();
 }
 
@@ -319,12 +338,13 @@ std::vector<std::string> HostPool::names() const {
   return all;
 }
 
-std::vector<const Channel*> HostPool::channels() const {
-  std::vector<const Channel*> open;
+std::vector<pollfd> HostPool::awaited() const {
+  std::vector<pollfd> all;
   for (const HostProcess& process : hosts_) {
-    if (process.channel) open.push_back(&*process.channel);
+    all.push_back({process.alarm.fd(), POLLIN, 0});
+    if (process.channel) all.push_back({process.channel->fd(), process.channel->poll_events(), 0});
   }
-  return open;
+  return all;
 }
 
 worker::Roster HostPool::roster() const {

@@ -16,6 +16,8 @@ class HostPool {
   /// Sets what should run. Instances whose assignment is unchanged are not disturbed.
   void configure(const Config& config, uint64_t run, const std::set<std::string>& paused);
   void set_paused(const std::string& name, bool paused);
+  /// Has the shared host keep this process on its own CPU. 0 for none.
+  void set_follower(pid_t worker);
 
   /// Hears the hosts, kills those that hang or leak, and starts what should run. Returns when it
   /// next has something to do.
@@ -30,7 +32,8 @@ class HostPool {
 
   const Sampler* find(const std::string& name) const;
   std::vector<std::string> names() const;
-  std::vector<const Channel*> channels() const;
+  /// What should make tend() be called at once.
+  std::vector<pollfd> awaited() const;
   const std::vector<Fd>& rings() const { return rings_; }
   worker::Roster roster() const;
   /// Rises with every change to the roster.
@@ -38,6 +41,7 @@ class HostPool {
 
  private:
   std::vector<Sampler*> samplers_of(const HostProcess& process);
+  void tell_hand_over(HostProcess& process) const;
   void hear(HostProcess& process);
   Nanos watch(Nanos now);
   void bury(HostProcess& process, const Verdict& verdict, bool still_alive);
@@ -51,7 +55,7 @@ class HostPool {
   int board_fd_;
   int doorbell_fd_;
   host::Board board_;
-  Nanos hand_over_every_ = 1s;
+  host::HandOver hand_over_{1s};
   std::map<std::string, Sampler> samplers_;
   std::set<std::string> paused_;
   std::list<HostProcess> hosts_;

@@ -6,6 +6,7 @@
 #include "core/base/backoff.hpp"
 #include "core/base/channel.hpp"
 #include "core/base/log.hpp"
+#include "core/host/alarm.hpp"
 #include "core/host/usage.hpp"
 #include "core/supervisor/messages.hpp"
 
@@ -17,6 +18,7 @@ struct HostProcess {
   size_t ring;
   bool shared;
   host::MemoryGauge memory;
+  host::Alarm alarm;  ///< For the watchdog's next look.
   Nanos started = steady_now();
   Nanos kill_at = Nanos::max();
 };

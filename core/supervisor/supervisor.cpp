@@ -8,10 +8,11 @@
 #include <csignal>
 
 #include "core/base/error.hpp"
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/random.hpp"
 #include "core/base/text.hpp"
 #include "core/supervisor/manners.hpp"
+#include "core/supervisor/privileges.hpp"
 
 namespace tessera::supervisor {
 namespace {
@@ -85,6 +86,7 @@ void Supervisor::run() {
     // The hosts go first, so that the worker can deliver their last samples.
     if (stop_by_ && hosts_.empty()) worker_->stop(*stop_by_);
     next = std::min(next, worker_->tend(now, hosts_));
+    hosts_.set_follower(worker_->follower());
     if (stop_by_ && worker_->finished()) return;
     answer_when_done();
     sleep_until(next);
@@ -92,12 +94,10 @@ void Supervisor::run() {
 }
 
 void Supervisor::sleep_until(Nanos time) {
-  std::vector<const Channel*> channels = hosts_.channels();
-  if (const Channel* channel = worker_->channel()) channels.push_back(channel);
-  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}};
-  for (const Channel* channel : channels) {
+  std::vector<pollfd> watched = hosts_.awaited();
+  watched.push_back({signals_.get(), POLLIN, 0});
+  if (const Channel* channel = worker_->channel())
     watched.push_back({channel->fd(), channel->poll_events(), 0});
-  }
   const timespec left = to_timespec(std::max(time - steady_now(), 0ns));
   ppoll(watched.data(), watched.size(), time == Nanos::max() ? nullptr : &left, nullptr);
 }

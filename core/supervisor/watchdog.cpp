@@ -13,7 +13,6 @@
 namespace tessera::supervisor {
 namespace {
 
-constexpr Nanos longest_sleep = 10s;
 /// A loaded node may keep a host off the CPUs for a while, which is no fault of the host's.
 constexpr Nanos least_patience_when_idle = 5s;
 
@@ -71,10 +70,10 @@ std::optional<Verdict> find_leak(const HostProcess& process, const std::vector<S
 
 Examination examine(const HostProcess& process, const std::vector<Sampler*>& samplers,
                     const host::Board& board, Nanos now) {
-  Nanos look_again_at = now + longest_sleep;
+  Nanos look_again_at = now + host::longest_unwatched;
   Nanos first_due = Nanos::max();
   Nanos last_active = process.started;
-  Nanos patience = longest_sleep;
+  Nanos patience = host::longest_unwatched;
   bool busy = false;
   for (Sampler* sampler : samplers) {
     const host::Slot& slot = board.slot(sampler->status.slot);
@@ -111,7 +110,8 @@ Sampler* find_dawdler(const std::vector<Sampler*>& samplers, const host::Board& 
     if (!sampler->judged || rounds < sampler->judged->first + 4 || sampler->quarantined) continue;
     const Nanos cost((busy - sampler->judged->second) / (rounds - sampler->judged->first));
     sampler->judged = {rounds, busy};
-    if (cost > 100ms && std::any_of(samplers.begin(), samplers.end(), [&](const Sampler* other) {
+    if (cost > host::slow_sample &&
+        std::any_of(samplers.begin(), samplers.end(), [&](const Sampler* other) {
           return other != sampler && other->running.config.interval < 2 * cost;
         })) {
       return sampler;

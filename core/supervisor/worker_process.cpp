@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/pack.hpp"
 #include "core/supervisor/sockets.hpp"
 
@@ -62,6 +62,7 @@ void WorkerProcess::start() try {
   std::vector<int> inherited = {theirs.get()};
   inherited.insert(inherited.end(), descriptors_.begin(), descriptors_.end());
   pid_ = spawn({companion_path("tessera-worker")}, inherited);
+  only_forwards_ = !setup_.pipeline.collects && setup_.pipeline.stores.empty();
   channel_.emplace(std::move(ours), max_report_size);
   started_ = steady_now();
   rings_told_ = 0;

@@ -31,6 +31,8 @@ class WorkerProcess {
   /// Tells the worker to finish, and kills it if it has not by `deadline`.
   void stop(Nanos deadline);
   bool finished() const { return stop_by_ && !running() && !owes_last_run_; }
+  /// The worker, if it has so little to do that it is best run on the samplers' CPU. Otherwise 0.
+  pid_t follower() const { return only_forwards_ ? pid_ : 0; }
   const Channel* channel() const { return channel_ && !channel_->closed() ? &*channel_ : nullptr; }
 
  private:
@@ -42,6 +44,7 @@ class WorkerProcess {
   worker::Setup setup_;
   std::vector<int> descriptors_;
   pid_t pid_ = 0;
+  bool only_forwards_ = false;
   std::optional<Channel> channel_;
   size_t rings_told_ = 0;
   std::optional<uint64_t> roster_told_;

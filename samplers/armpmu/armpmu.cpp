@@ -10,7 +10,7 @@ namespace {
 /// The chosen events follow `cycles`.
 enum class CpuRow : uint8_t { pmu, coverage, time_enabled, time_running, gaps, cycles };
 enum class PmuRow : uint8_t {
-  cpus,
+  cpus_online,
   implementer,
   part,
   event_counters,
@@ -43,7 +43,7 @@ Schema pmu_schema() {
   return {"armpmu_pmus",
           {},
           "pmu",
-          {gauge("cpus", "cpus", "CPUs of this type that are online"),
+          {gauge("cpus_online", "cpus", "CPUs of this type that are online"),
            constant("implementer", "", "The core's maker, from MIDR_EL1"),
            constant("part", "", "The core's part number, from MIDR_EL1"),
            constant("event_counters", "counters", "Counters besides the cycle counter"),
@@ -130,7 +130,7 @@ class CoreType {
   }
 
   void publish_pmu(const Values& row) const {
-    row.put(PmuRow::cpus, online_.size());
+    row.put(PmuRow::cpus_online, online_.size());
     if (midr_) {
       row.put(PmuRow::implementer, *midr_ >> 24 & 0xff);
       row.put(PmuRow::part, *midr_ >> 4 & 0xfff);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "samplers/common/scan.hpp"
-
 namespace tessera::samplers {
 namespace {
 
@@ -45,22 +43,6 @@ bool DirectoryWatch::changed() {
     return stamp_of(directory.path) != directory.stamp ||
            (directory.stream && read_names(directory.stream.get(), nullptr) != directory.digest);
   });
-}
-
-bool is_numbered(std::string_view name, std::string_view prefix) {
-  return name.starts_with(prefix) && to_number(name.substr(prefix.size()));
-}
-
-std::vector<std::string> distinct_labels(const std::vector<RowName>& names) {
-  std::vector<std::string> labels;
-  labels.reserve(names.size());
-  for (const RowName& name : names) {
-    const auto holders = std::count_if(names.begin(), names.end(), [&](const RowName& other) {
-      return other.stable == name.stable || (&other != &name && other.unique == name.stable);
-    });
-    labels.push_back(holders == 1 && !name.stable.empty() ? name.stable : name.unique);
-  }
-  return labels;
 }
 
 }  // namespace tessera::samplers

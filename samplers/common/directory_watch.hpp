@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "samplers/common/kernel_file.hpp"
+#include "samplers/common/scan.hpp"
 
 namespace tessera::samplers {
 
@@ -46,17 +47,5 @@ class DirectoryWatch {
   std::vector<Directory> directories_;
   bool surveyed_ = false;
 };
-
-/// Whether `name` is `prefix` and then a number, as "node12" is.
-bool is_numbered(std::string_view name, std::string_view prefix);
-
-/// Two names for a row: one that is the same on every node and boot, and one that no other has.
-struct RowName {
-  std::string stable;
-  std::string unique;
-};
-
-/// Each row's stable name, or its unique one if the stable one is empty or shared.
-std::vector<std::string> distinct_labels(const std::vector<RowName>& names);
 
 }  // namespace tessera::samplers

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include <climits>
 #include <cstring>
 
 #include <tessera/context.hpp>
@@ -26,6 +27,13 @@ FileStamp stamp_of(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return {errno};
   return {0, status.st_dev, status.st_ino, status.st_mode, status.st_uid, status.st_gid};
+}
+
+std::string link_name(const std::string& path) {
+  char target[PATH_MAX];
+  const ssize_t length = readlink(path.c_str(), target, sizeof target);
+  const std::string_view text(target, std::max<ssize_t>(length, 0));
+  return std::string(text.substr(text.rfind('/') + 1));
 }
 
 bool is_lasting(int error) {

@@ -25,6 +25,9 @@ struct FileStamp {
 
 FileStamp stamp_of(const std::string& path);
 
+/// The last part of a link's target. Empty if it is no link.
+std::string link_name(const std::string& path);
+
 /// Whether open(2) would give this errno again for as long as the path's stamp stays the same.
 bool is_lasting(int error);
 

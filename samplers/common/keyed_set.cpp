@@ -7,17 +7,11 @@
 namespace tessera::samplers {
 namespace {
 
-/// Calls visit(key, rest) for each line that has a key, until it returns false.
-template <class Visit>
-bool for_each_key(std::string_view content, char separator, Visit visit) {
-  while (!content.empty()) {
-    const std::string_view line = take_line(content);
-    // Not at the first blank: a long value touches its key, as in "ShadowCallStack:10373888 kB".
-    const size_t end = line.find(separator);
-    if (end == 0 || end == std::string_view::npos || is_blank(line[0])) continue;
-    if (!visit(line.substr(0, end), line.substr(end + 1))) return false;
-  }
-  return true;
+/// Empty if the line has none.
+std::string_view key_of(std::string_view line, char separator) {
+  // Not at the first blank: a long value touches its key, as in "ShadowCallStack:10373888 kB".
+  const size_t end = line.find(separator);
+  return end == std::string_view::npos || is_blank(line[0]) ? "" : line.substr(0, end);
 }
 
 }  // namespace
@@ -41,14 +35,18 @@ bool KeyedSet::fill(std::string_view content) {
   const Values values = set_.values();
   auto expected = lines_.begin();
   std::string_view keys = keys_;
-  const bool known = for_each_key(content, separator_, [&](auto key, std::string_view rest) {
-    if (expected == lines_.end() || keys.substr(0, expected->key_size) != key) return false;
-    keys.remove_prefix(key.size());
-    if (expected->metric) values.put(*expected->metric, take_number(rest));
+  while (!content.empty()) {
+    std::string_view line = take_line(content);
+    if (expected == lines_.end() || !line.starts_with(keys.substr(0, expected->key_size))) {
+      if (key_of(line, separator_).empty()) continue;
+      return false;
+    }
+    keys.remove_prefix(expected->key_size);
+    line.remove_prefix(expected->key_size);
+    if (expected->metric) values.put(*expected->metric, take_number(line));
     ++expected;
-    return true;
-  });
-  return known && expected == lines_.end();
+  }
+  return expected == lines_.end();
 }
 
 void KeyedSet::declare(std::string_view content) {
@@ -57,16 +55,19 @@ void KeyedSet::declare(std::string_view content) {
   std::string keys;
   std::set<std::string_view> seen;
   bool has_number = false;
-  for_each_key(content, separator_, [&](std::string_view key, std::string_view rest) {
-    Line& line = lines.emplace_back(Line{static_cast<uint32_t>(key.size())});
-    keys += key;
+  while (!content.empty()) {
+    std::string_view rest = take_line(content);
+    const std::string_view key = key_of(rest, separator_);
+    if (key.empty()) continue;
+    rest.remove_prefix(key.size() + 1);
+    Line& line = lines.emplace_back(Line{static_cast<uint32_t>(key.size() + 1)});
+    (keys += key) += separator_;
     if (take_number(rest)) has_number = true;
     if (seen.insert(key).second) {
       line.metric = static_cast<uint32_t>(schema.metrics.size());
       schema.metrics.push_back(describe_(std::string(key), take_word(rest)));
     }
-    return true;
-  });
+  }
   if (!has_number) throw std::runtime_error(file_.path() + " holds no keys with numbers");
   set_.declare(schema);
   lines_ = std::move(lines);

@@ -23,7 +23,7 @@ class KeyedSet {
 
  private:
   struct Line {
-    uint32_t key_size;
+    uint32_t key_size;               ///< With its separator.
     std::optional<uint32_t> metric;  ///< None for a key that came earlier too.
   };
 

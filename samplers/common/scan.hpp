@@ -6,6 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include <tessera/utf8.hpp>
+
 namespace tessera::samplers {
 
 constexpr bool is_blank(char letter) {
@@ -49,8 +51,32 @@ std::optional<Number> to_number(std::string_view word) {
   return number;
 }
 
+/// The number in a name such as "node12", if it is `prefix` and then a number.
+template <class Number = uint64_t>
+std::optional<Number> number_after(std::string_view prefix, std::string_view name) {
+  return name.starts_with(prefix) ? to_number<Number>(name.substr(prefix.size())) : std::nullopt;
+}
+
+inline bool is_numbered(std::string_view name, std::string_view prefix) {
+  return number_after(prefix, name).has_value();
+}
+
 template <class Number = uint64_t>
 std::optional<Number> take_number(std::string_view& text) {
+  if constexpr (std::is_same_v<Number, uint64_t>) {
+    // Most of a sampler's own time goes here, so the usual case takes one pass.
+    constexpr ptrdiff_t most_safe_digits = 19;
+    const char* start = text.begin();
+    while (start != text.end() && *start == ' ') ++start;
+    const char* end = start;
+    uint64_t number = 0;
+    for (; end != text.end() && *end >= '0' && *end <= '9'; ++end)
+      number = number * 10 + (*end - '0');
+    if (end != start && end - start <= most_safe_digits && (end == text.end() || is_blank(*end))) {
+      text = {end, text.end()};
+      return number;
+    }
+  }
   return to_number<Number>(take_word(text));
 }
 

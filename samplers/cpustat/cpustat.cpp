@@ -35,7 +35,7 @@ Schema schema() {
 }
 
 bool is_cpu(std::string_view key) {
-  return key == "cpu" || (key.starts_with("cpu") && to_number(key.substr(3)));
+  return key == "cpu" || is_numbered(key, "cpu");
 }
 
 class Cpustat {

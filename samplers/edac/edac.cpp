@@ -18,7 +18,7 @@ Schema controller_schema() {
 }
 
 Schema dimm_schema() {
-  return {"edac_dimm",
+  return {"edac_dimms",
           {},
           "dimm",
           {counter("ce_count", "events", "Corrected errors"),
@@ -80,7 +80,7 @@ class Edac {
       : directory_(context.path("/sys/devices/system/edac/mc")),
         complaints_(context),
         controllers_(context, "", controller_schema()),
-        dimms_(context, "dimm", dimm_schema()) {}
+        dimms_(context, "dimms", dimm_schema()) {}
 
   void sample() {
     watch_.refresh([&] { survey(); });

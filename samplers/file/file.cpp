@@ -21,6 +21,10 @@ bool is_pattern(std::string_view path) {
   return path.find_first_of("*?[") != std::string_view::npos;
 }
 
+bool begins_as_number(std::string_view word) {
+  return word.substr(0, 1).find_first_of("0123456789+-.,") == 0;
+}
+
 /// An item of the option `files`: "PATH [KEY=VALUE...]".
 struct Item {
   explicit Item(const std::string& typed) {
@@ -215,14 +219,14 @@ class File {
     source.value.reset();
     auto content = source.file.text();
     if (!content) return;
-    if (content->starts_with("\xEF\xBB\xBF")) content = trimmed(content->substr(3));
+    content = trimmed(without_byte_order_mark(*content));
 
     std::string_view rest = *content;
     std::string_view word = take_word(rest);
     for (size_t i = 1; i < source.item->field && !word.empty(); ++i) word = take_word(rest);
     std::string_view line = take_line(rest);
     std::string_view unit = take_word(line);
-    const bool number_follows = unit.find_first_of("0123456789+-") == 0;
+    const bool number_follows = begins_as_number(unit);
     // "1 234" and a growing log are not what their first word says.
     if (source.item->field == 0 && (number_follows || !rest.empty())) {
       return source.file.reject(*content, "one value; choose one with field=");
@@ -232,7 +236,10 @@ class File {
     if (!source.value) {
       return source.file.reject(word.empty() ? *content : word, wanted(metric.type));
     }
-    if (number_follows || unit.size() > most_unit_bytes || unit.find('\0') < unit.size()) unit = "";
+    // In "load 5 temp 7", the word after a value is the next one's name.
+    const bool is_name = !begins_as_number(*content) && begins_as_number(take_word(line));
+    if (number_follows || is_name || unit.size() > most_unit_bytes || unit.find('\0') < unit.size())
+      unit = "";
     if (source.item->unit || unit == metric.unit) return;
     metric.unit = unit;
     changed_ = true;

@@ -105,8 +105,10 @@ Schema aries_schema() {
     metrics.push_back(counter(source.metric, source.unit, source.help));
   }
   metrics.push_back(resets_metric());
-  metrics.push_back(gauge("colbuf_request_selector", "", "Channel of colbuf_request_stalls"));
-  metrics.push_back(gauge("colbuf_response_selector", "", "Channel of colbuf_response_stalls"));
+  metrics.push_back(
+      gauge("colbuf_request_selector", code_unit, "Channel of colbuf_request_stalls"));
+  metrics.push_back(
+      gauge("colbuf_response_selector", code_unit, "Channel of colbuf_response_stalls"));
   return schema;
 }
 

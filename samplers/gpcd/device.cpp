@@ -9,7 +9,7 @@
 
 #include <tessera/context.hpp>
 
-#include "samplers/common/raw_clock.hpp"
+#include "samplers/common/clock.hpp"
 
 namespace tessera::samplers::gpcd {
 namespace {

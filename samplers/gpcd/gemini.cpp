@@ -56,7 +56,7 @@ Schema tiles_schema(bool with_filters) {
     // In the order of their registers. Gauges, since their width is not known.
     const std::string prefix = "filter_vc" + std::to_string(channel) + "_";
     for (size_t i = 0; i < filters_per_channel; ++i) {
-      schema.row_metrics.push_back(gauge(prefix + std::to_string(i) + "_setup", "",
+      schema.row_metrics.push_back(gauge(prefix + std::to_string(i) + "_setup", code_unit,
                                          "With 'filters': a filter's raw setup; 0 while unset"));
     }
     for (size_t i = 0; i < filters_per_channel; ++i) {
@@ -90,7 +90,7 @@ Schema links_schema() {
       "gpcd_gemini_links",
       {router_metric()},
       "direction",
-      {constant("tiles", "", "Tiles that lead in this direction"),
+      {constant("tiles", "tiles", "Tiles that lead in this direction"),
        constant("capacity", "bytes/s", "What those tiles can carry, each way"),
        counter("traffic", "bytes", "Bytes received from this direction"),
        counter("packets", "packets", "Packets received from this direction"),

@@ -17,7 +17,7 @@ Schema registers_schema() {
   return {"gpcd_registers",
           {},
           "register",
-          {gauge("value", "", "The register, raw"), constant("address", "", "Its address")}};
+          {gauge("value", code_unit, "The register, raw"), constant("address", "", "Its address")}};
 }
 
 class SiteRegisters : public Part {

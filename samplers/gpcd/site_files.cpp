@@ -45,7 +45,7 @@ std::string_view content_of(std::string_view line) {
   if (line.find('\0') != std::string_view::npos) {
     throw BadLine("the line holds a NUL byte; save the file as ASCII or UTF-8, not UTF-16");
   }
-  if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+  line = without_byte_order_mark(line);
   return trimmed(take_until(line, '#'));
 }
 

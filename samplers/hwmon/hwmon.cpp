@@ -6,6 +6,7 @@
 
 #include "samplers/common/directory_watch.hpp"
 #include "samplers/common/name_filter.hpp"
+#include "samplers/common/row_names.hpp"
 #include "samplers/common/source_file.hpp"
 
 namespace tessera::samplers {
@@ -54,14 +55,6 @@ std::optional<Column> column_of(std::string_view file) {
     }
   }
   return std::nullopt;
-}
-
-/// The last part of a link's target. Empty if there is no such link.
-std::string linked_name(const std::string& path) {
-  char target[PATH_MAX];
-  const ssize_t length = readlink(path.c_str(), target, sizeof target);
-  const std::string_view whole(target, std::max<ssize_t>(length, 0));
-  return std::string(whole.substr(whole.rfind('/') + 1));
 }
 
 class Hwmon {
@@ -141,7 +134,7 @@ class Hwmon {
     const std::string home = directory_ + "/" + id;
     std::string name = read_name(home + "/name");
     if (name.empty()) name = read_name(chip.directory + "/name");
-    const std::string device = linked_name(home + "/device");
+    const std::string device = link_name(home + "/device");
     if (name.empty()) return {device, id};
     return {device.empty() ? name : name + "@" + device, name + "@" + id};
   }

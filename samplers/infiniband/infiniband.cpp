@@ -48,8 +48,8 @@ Schema schema() {
   Schema result{"infiniband",
                 {},
                 "port",
-                {gauge("state", "", "1 down, 2 initialising, 3 armed, 4 active"),
-                 gauge("phys_state", "", "2 polling, 3 disabled, 5 up, 6 recovering"),
+                {gauge("state", code_unit, "1 down, 2 initialising, 3 armed, 4 active"),
+                 gauge("phys_state", code_unit, "2 polling, 3 disabled, 5 up, 6 recovering"),
                  gauge("rate", "bits/s", "Speed of the link"),
                  text("link_layer", 16, "InfiniBand or Ethernet"),
                  gauge("saturated", "counters", "Counters that have stopped at their top")}};

@@ -3,7 +3,7 @@
 
 #include <tessera/sampler.hpp>
 
-#include "samplers/common/directory_watch.hpp"
+#include "samplers/common/cpu_list.hpp"
 #include "samplers/common/name_filter.hpp"
 #include "samplers/common/source_file.hpp"
 
@@ -13,7 +13,6 @@ namespace {
 enum Column { count, description };
 
 constexpr size_t description_bytes = 96;
-constexpr size_t most_cpus = 65'536;
 // What the host allows in a set.
 constexpr size_t most_cells = 1 << 20;
 constexpr size_t most_metrics = 16'384;
@@ -71,7 +70,7 @@ class Interrupts {
         .summary = "Interrupts per line, and on request per CPU, from /proc/interrupts",
         .options = options,
         .schemas = {totals_schema(),
-                    {"interrupts_cpu",
+                    {"interrupts_cpus",
                      {},
                      "cpu",
                      {counter("LINE", "events", "Each line, such as irq24 or LOC", Type::u32)}}}};
@@ -114,8 +113,8 @@ class Interrupts {
     std::vector<size_t> cpus;
     for (std::string_view rest = trimmed(heading); !rest.empty() || cpus.empty();) {
       const std::string_view word = take_word(rest);
-      const size_t cpu = is_numbered(word, "CPU") ? *to_number(word.substr(3)) : most_cpus;
-      if (cpu >= most_cpus) throw std::runtime_error(file_.path() + " has no heading of CPUs");
+      const size_t cpu = number_after("CPU", word).value_or(SIZE_MAX);
+      if (cpu > highest_cpu) throw std::runtime_error(file_.path() + " has no heading of CPUs");
       cpus.push_back(cpu);
     }
     cpus_ = std::move(cpus);
@@ -172,7 +171,7 @@ class Interrupts {
     columns_.clear();
     std::vector<std::string> labels;
     std::set<std::string_view> seen;
-    Schema wide{"interrupts_cpu", {}, "cpu"};
+    Schema wide{"interrupts_cpus", {}, "cpu"};
     for (const Line& line : lines_) {
       if (!line.wanted || !seen.insert(line.label).second) continue;
       shown_.push_back(&line);
@@ -196,10 +195,10 @@ class Interrupts {
     for (size_t cpu = 0; cpu < cpus_.size() && !columns_.empty(); ++used) {
       std::vector<std::string> labels;
       while (cpu < cpus_.size() && labels.size() < most_cells / columns_.size()) {
-        labels.push_back("cpu" + std::to_string(cpus_[cpu++]));
+        labels.push_back(cpu_label(static_cast<int>(cpus_[cpu++])));
       }
       if (used == cpu_sets_.size()) {
-        cpu_sets_.emplace_back(context_, used == 0 ? "cpu" : "cpu_" + std::to_string(used + 1));
+        cpu_sets_.emplace_back(context_, used == 0 ? "cpus" : "cpus_" + std::to_string(used + 1));
       }
       cpu_sets_[used].declare(wide, std::move(labels));
     }

@@ -28,11 +28,11 @@ Schema schema() {
           {text("id", longest_text, "Id of the current or last job", Kind::gauge),
            text("name", longest_text, "Its name", Kind::gauge),
            text("user", longest_text, "Its owner's name", Kind::gauge),
-           gauge("uid", "", "Its owner's user id"),
-           gauge("app_id", "", "Its step or application", Type::s64),
+           gauge("uid", code_unit, "Its owner's user id"),
+           gauge("app_id", code_unit, "Its step or application", Type::s64),
            gauge("start_time", "seconds", "When it started, since 1970"),
            gauge("end_time", "seconds", "When it ended or will end, since 1970"),
-           gauge("exit_status", "", "Its exit status, once it has ended", Type::s64),
+           gauge("exit_status", code_unit, "Its exit status, once it has ended", Type::s64),
            gauge("running", "", "1 while it runs, and otherwise 0")}};
 }
 
@@ -47,8 +47,7 @@ class Record {
     if (content.find('\0') != std::string_view::npos) {
       throw std::runtime_error(path + " holds NUL bytes; write it in ASCII or UTF-8");
     }
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    if (content.starts_with(byte_order_mark)) content.remove_prefix(byte_order_mark.size());
+    content = without_byte_order_mark(content);
     const char line_end = content.find('\n') == std::string_view::npos ? '\r' : '\n';
     bool has_lines = false;
     for (int number = 1; !content.empty(); ++number) {
@@ -146,9 +145,10 @@ class Jobinfo {
 
   void sample() {
     const Record record(read(), file_.path());
-    const bool running = record.text(id).value_or("0") != "0" && describe(record);
-    set_.put(status, running ? 1 : 0);
-    context_.name_job(running ? job_id_.c_str() : nullptr);
+    const bool runs = record.text(id).value_or("0") != "0" && describe(record);
+    constexpr Key running = status;  // the metric in that key's place
+    set_.put(running, runs ? 1 : 0);
+    context_.name_job(runs ? job_id_.c_str() : nullptr);
   }
 
  private:

@@ -7,12 +7,21 @@ namespace {
 
 using enum Column;
 
-/// The sum of every "NAME=number" word; `key` is "NAME=". Nothing if one has no number.
-std::optional<uint64_t> sum_of(std::string_view words, std::string_view key) {
+/// Adds up io.stat's lines, such as "8:0 rbytes=1 wbytes=2"; `key` is "NAME=". A device can have a
+/// line before its first request, with no counts or only a controller's own, as in "cost.usage=0".
+std::optional<uint64_t> sum_of(std::string_view lines, std::string_view key) {
   uint64_t sum = 0;
-  for (auto word = take_word(words); !word.empty(); word = take_word(words)) {
-    if (!word.starts_with(key)) continue;
-    const auto number = to_number(word.substr(key.size()));
+  while (!lines.empty()) {
+    std::string_view line = trimmed(take_line(lines));
+    if (line.empty()) continue;
+    std::string_view device = take_word(line);
+    if (!to_number(take_until(device, ':')) || !to_number(device)) return std::nullopt;
+    if (line.find("bytes=") == std::string_view::npos &&
+        line.find("ios=") == std::string_view::npos)
+      continue;
+    std::string_view word = take_word(line);
+    while (!word.empty() && !word.starts_with(key)) word = take_word(line);
+    const auto number = word.empty() ? std::nullopt : to_number(word.substr(key.size()));
     if (!number || __builtin_add_overflow(sum, *number, &sum)) return std::nullopt;
   }
   return sum;

@@ -15,7 +15,7 @@ Schema schema() {
            gauge("load15min", "", "Load average over 15 minutes", Type::f64),
            gauge("runnable", "tasks", "Tasks that can run now"),
            gauge("scheduling_entities", "tasks", "Processes and threads that exist"),
-           gauge("newest_pid", "", "The process id given out last")}};
+           gauge("newest_pid", code_unit, "The process id given out last")}};
 }
 
 class Loadavg {

@@ -6,6 +6,7 @@
 #include "samplers/common/directory_watch.hpp"
 #include "samplers/common/keyed_table.hpp"
 #include "samplers/common/name_filter.hpp"
+#include "samplers/common/row_names.hpp"
 #include "samplers/common/source_file.hpp"
 
 namespace tessera::samplers {

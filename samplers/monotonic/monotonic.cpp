@@ -9,7 +9,7 @@
 namespace tessera::samplers {
 namespace {
 
-enum class Node : uint8_t { cpus_online, cpus_counting, gaps, retrogrades, pauses, time_suspended };
+enum class Node : uint8_t { cpus_online, cpus_counting, gaps, retrogrades, pauses, suspended_time };
 enum class Row : uint8_t {
   cycles,
   instructions,
@@ -35,7 +35,7 @@ Schema schema() {
        counter("all_gaps", "events", "Gaps on all CPUs"),
        counter("all_retrogrades", "events", "Retrograde readings on all CPUs"),
        counter("pauses", "events", "Times the counters were released on request"),
-       counter("time_suspended", "nanoseconds", "Time for which the machine was suspended")},
+       counter("suspended_time", "nanoseconds", "Time for which the machine was suspended")},
       "cpu",
       {counter("cycles", "cycles", "Cycles counted, not scaled up for coverage"),
        counter("instructions", "instructions", "Instructions counted, over the same periods"),
@@ -134,7 +134,7 @@ class Monotonic {
     set_.put(Node::gaps, gaps);
     set_.put(Node::retrogrades, retrogrades);
     set_.put(Node::pauses, pauses_);
-    set_.put(Node::time_suspended, suspended_.total_ns());
+    set_.put(Node::suspended_time, suspended_.total_ns());
   }
 
   void publish_cpu(const Values& row, const perf::CpuTotals& cpu) const {

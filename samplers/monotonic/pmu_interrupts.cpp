@@ -33,7 +33,7 @@ bool PmuInterrupts::read_columns(std::string_view content) {
   columns_.clear();
   for (std::string_view heading = trimmed(take_line(content)); !heading.empty();) {
     const std::string_view word = take_word(heading);
-    const auto cpu = word.starts_with("CPU") ? to_number<int>(word.substr(3)) : std::nullopt;
+    const auto cpu = number_after<int>("CPU", word);
     if (!cpu || *cpu < 0 || *cpu > highest_cpu) return false;
     columns_.push_back({*cpu});
   }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-#include <ctime>
+
+#include "samplers/common/clock.hpp"
 
 namespace tessera::samplers {
 
@@ -26,16 +26,10 @@ class SuspendClock {
     int64_t most;
   };
 
-  static int64_t now(clockid_t clock) {
-    timespec time{};
-    clock_gettime(clock, &time);
-    return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
-  }
-
   static Lead measure() {
-    const int64_t before = now(CLOCK_MONOTONIC);
-    const int64_t boot = now(CLOCK_BOOTTIME);
-    return {boot - now(CLOCK_MONOTONIC), boot - before};
+    const int64_t before = clock_ns(CLOCK_MONOTONIC);
+    const int64_t boot = clock_ns(CLOCK_BOOTTIME);
+    return {boot - clock_ns(CLOCK_MONOTONIC), boot - before};
   }
 
   int64_t most_ = measure().most;

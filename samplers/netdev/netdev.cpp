@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include <tessera/sampler.hpp>
 
 #include "samplers/common/kernel_file.hpp"
@@ -45,7 +47,8 @@ class Netdev {
 
   void sample() {
     const std::string_view content = file_.read();
-    if (content.find_first_of("|:") == std::string_view::npos) {
+    if (content.find('|') == std::string_view::npos &&
+        content.find(':') == std::string_view::npos) {
       throw std::runtime_error(file_.path() + " has neither a heading nor an interface");
     }
     Rows::fill(set_, schema_, [&](Rows& rows) { scan(content, rows); });
@@ -56,8 +59,9 @@ class Netdev {
     while (!content.empty()) {
       std::string_view line = take_line(content);
       // The last colon: an alias has one of its own, and no blank need follow ("team0:1:6821").
-      const size_t colon = line.rfind(':');
-      if (colon == std::string_view::npos) continue;
+      const auto* found = static_cast<const char*>(memrchr(line.data(), ':', line.size()));
+      if (found == nullptr) continue;
+      const size_t colon = found - line.data();
       const std::string_view name = trimmed(line.substr(0, colon));
       if (name.empty() || !filter_.passes(name)) continue;
       line.remove_prefix(colon + 1);

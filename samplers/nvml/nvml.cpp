@@ -57,20 +57,20 @@ Schema schema() {
            gauge("memory_free", "bytes", "Device memory that can be allocated"),
            gauge("memory_used", "bytes", "Device memory that is allocated"),
            gauge("memory_reserved", "bytes", "Device memory that driver and firmware keep"),
-           gauge("graphics_clock", "hertz", "Graphics clock"),
-           gauge("sm_clock", "hertz", "Clock of the streaming multiprocessors"),
-           gauge("memory_clock", "hertz", "Memory clock"),
-           gauge("video_clock", "hertz", "Clock of the video encoder and decoder"),
+           gauge("graphics_clock", "MHz", "Graphics clock"),
+           gauge("sm_clock", "MHz", "Clock of the streaming multiprocessors"),
+           gauge("memory_clock", "MHz", "Memory clock"),
+           gauge("video_clock", "MHz", "Clock of the video encoder and decoder"),
            gauge("performance_state", "", "From 0, the fastest, to 15"),
            gauge("power", "microwatts", "Power drawn by the GPU and its memory"),
            gauge("power_limit", "microwatts", "Limit in force on that power"),
            counter("energy", "microjoules", "Energy used since the driver was loaded"),
            gauge("temperature", "millidegrees", "Temperature of the die, in Celsius", Type::s64),
-           counter("ecc_corrected", "errors", "Memory errors corrected since the driver loaded"),
-           counter("ecc_uncorrected", "errors", "Memory errors not corrected, since then"),
-           counter("ecc_corrected_lifetime", "errors", "Memory errors corrected, across reboots"),
-           counter("ecc_uncorrected_lifetime", "errors", "Those not corrected, across reboots"),
-           gauge("throttle_reasons", "", "NVML's bit mask of reasons for lowered clocks"),
+           counter("ecc_corrected", "events", "Memory errors corrected since the driver loaded"),
+           counter("ecc_uncorrected", "events", "Memory errors not corrected, since then"),
+           counter("ecc_corrected_lifetime", "events", "Memory errors corrected, across reboots"),
+           counter("ecc_uncorrected_lifetime", "events", "Those not corrected, across reboots"),
+           gauge("throttle_reasons", code_unit, "NVML's bit mask of reasons for lowered clocks"),
            gauge("throttle_sw_power_cap", "", "1 while clocks are lowered to keep the power limit"),
            gauge("throttle_sw_thermal", "", "1 while the driver lowers clocks against heat"),
            gauge("throttle_hw_slowdown", "", "1 while the hardware cuts clocks, for any reason"),
@@ -140,7 +140,7 @@ class Gpu {
          {std::pair(graphics_clock, Clock::graphics), std::pair(sm_clock, Clock::sm),
           std::pair(memory_clock, Clock::memory), std::pair(video_clock, Clock::video)}) {
       unsigned megahertz = 0;
-      if (ask(library_->clock, clock, &megahertz)) row.put(column, scaled(megahertz, 1'000'000));
+      if (ask(library_->clock, clock, &megahertz)) row.put(column, scaled(megahertz, 1));
     }
     unsigned state = 0;
     if (ask(library_->performance_state, &state) && state <= lowest_performance_state) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "samplers/common/directory_watch.hpp"
 #include "samplers/common/kernel_file.hpp"
 #include "samplers/common/scan.hpp"
 #include "samplers/perfevent/generic_events.hpp"

@@ -56,15 +56,16 @@ Schema schema() {
        constant("compatibility_mode", "", "1 if the processor poses as an older one")},
       "check",
       {text("verdict", 16, "pass, fail, inconclusive or not applicable", Kind::gauge),
-       gauge("verdict_code", "", "0 pass, 1 fail, 2 inconclusive, 3 not applicable"),
+       gauge("verdict_code", code_unit, "0 pass, 1 fail, 2 inconclusive, 3 not applicable"),
        text("reason", 40, "Why the check did not pass", Kind::gauge),
        text("register", 8, "The register that was compared", Kind::gauge),
-       gauge("raw", "", "Its whole value"), gauge("mask", "", "The bits that were compared"),
-       gauge("expected", "", "What those bits should be"),
+       gauge("raw", code_unit, "Its whole value"),
+       gauge("mask", code_unit, "The bits that were compared"),
+       gauge("expected", code_unit, "What those bits should be"),
        gauge("shared", "", "1 if the sample showed other events on the CPU"),
        gauge("bhrb_entries", "branches", "Entries in the sample's branch stack"),
        gauge("bhrb_mispredicted", "branches", "Those marked as mispredicted"),
-       gauge("mmcra", "", "MMCRA in the sample")}};
+       gauge("mmcra", code_unit, "MMCRA in the sample")}};
   for (const DecodedField& decoded : decoded_fields(true)) {
     result.row_metrics.push_back(gauge(decoded.name, "", decoded.help));
   }

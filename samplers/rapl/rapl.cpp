@@ -4,7 +4,9 @@
 
 #include <tessera/sampler.hpp>
 
+#include "samplers/common/clock.hpp"
 #include "samplers/common/directory_watch.hpp"
+#include "samplers/common/row_names.hpp"
 #include "samplers/common/source_file.hpp"
 
 namespace tessera::samplers {
@@ -21,9 +23,7 @@ Schema schema() {
 }
 
 double seconds_on(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
+  return static_cast<double>(clock_ns(clock)) / 1e9;
 }
 
 /// A value of the hardware's counter, and when it was read.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "samplers/common/raw_clock.hpp"
+#include "samplers/common/clock.hpp"
 
 namespace tessera::samplers::xe {
 namespace {
@@ -83,7 +83,7 @@ constexpr GtFileNames i915_files = {"/rps_act_freq_mhz", "/rps_cur_freq_mhz", "/
 Schema gts_schema() {
   return {
       "xe_gts",
-      {gauge("gpus", "", "GPUs that are being read")},
+      {gauge("gpus", "gpus", "GPUs that are being read")},
       "gt",
       {gauge("actual_frequency", "MHz", "What the GT runs at, at this instant; 0 in C6"),
        gauge("requested_frequency", "MHz", "What the firmware asks for, at this instant"),

@@ -17,24 +17,13 @@ namespace {
 /// By class: render, copy, video decode, video enhance, compute. Both drivers use these names.
 constexpr std::array<std::string_view, 5> engine_classes = {"rcs", "bcs", "vcs", "vecs", "ccs"};
 
-/// The last part of a link's target. Empty if it is no link.
-std::string link_name(const std::string& path) {
-  char target[PATH_MAX];
-  const ssize_t length = readlink(path.c_str(), target, sizeof target);
-  const std::string_view text(target, std::max<ssize_t>(length, 0));
-  return std::string(text.substr(text.rfind('/') + 1));
-}
-
-std::optional<unsigned> number_after(std::string_view prefix, std::string_view name) {
-  return name.starts_with(prefix) ? to_number<unsigned>(name.substr(prefix.size())) : std::nullopt;
-}
-
 /// The paths of the entries PREFIX0, PREFIX1, ... that a directory has, by number.
 std::map<unsigned, std::string> numbered_entries(const std::string& directory,
                                                  std::string_view prefix) {
   std::map<unsigned, std::string> entries;
   for (const std::string& name : DirectoryWatch().list(directory)) {
-    if (const auto number = number_after(prefix, name)) entries[*number] = directory + "/" + name;
+    if (const auto number = number_after<unsigned>(prefix, name))
+      entries[*number] = directory + "/" + name;
   }
   return entries;
 }
@@ -179,7 +168,7 @@ class Opener {
         {"rc6-residency", &GtLayout::c6}};
     for (const std::string& name : pmu_->event_names()) {
       for (const auto& [stem, slot] : gt_events) {
-        const auto id = name == stem ? 0 : number_after(std::string(stem) + "-gt", name);
+        const auto id = name == stem ? 0 : number_after<unsigned>(std::string(stem) + "-gt", name);
         if (!id) continue;
         if (const Slot opened = add(name)) {
           GtLayout& gt = layout_.gts[*id];

@@ -5,7 +5,7 @@
 #include <deque>
 #include <utility>
 
-#include <tessera/csv.hpp>
+#include <tessera/numbers.hpp>
 #include <tessera/store.hpp>
 
 #include "stores/clickhouse/cluster.hpp"

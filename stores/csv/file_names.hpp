@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include <tessera/csv.hpp>
+#include <tessera/numbers.hpp>
 
 namespace tessera::stores {
 

@@ -1,6 +1,5 @@
 #include "stores/kafka/settings.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -8,57 +7,21 @@
 #include <set>
 
 #include <tessera/context.hpp>
-#include <tessera/fd.hpp>
+
+#include "stores/common/settings_file.hpp"
 
 namespace tessera::kafka {
 namespace {
 
-constexpr size_t most_file_bytes = 64 << 10;
-constexpr std::string_view blanks = " \t";
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
+using stores::trimmed;
 
 /// Looks at the whole line, since two settings may have been typed on one.
 bool holds_secret(std::string line) {
-  std::erase_if(line, [](char letter) { return blanks.find(letter) != std::string_view::npos; });
+  std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\t'; });
   return std::ranges::any_of(
       std::initializer_list<const char*>{
           "password=", "passphrase=", "secret=", "key.pem=", "oauthbearer.config="},
       [&](const char* end_of_name) { return line.find(end_of_name) != std::string::npos; });
-}
-
-struct File {
-  std::string text;
-  mode_t mode;
-};
-
-File read_file(const std::string& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status{};
-  if (!file || fstat(file.get(), &status) != 0) throw_errno("cannot read " + path);
-  if (!S_ISREG(status.st_mode)) throw BadOption(path + " is not a regular file");
-  std::string text(most_file_bytes + 1, '\0');
-  const ssize_t size = read(file.get(), text.data(), text.size());
-  if (size < 0) throw_errno("cannot read " + path);
-  text.resize(size);
-  if (text.size() > most_file_bytes) throw BadOption(path + " is larger than 64 KiB");
-  if (text.find('\0') != std::string::npos) {
-    throw BadOption(path + " holds NUL bytes, as UTF-16 does; save it as UTF-8");
-  }
-  if (text.starts_with("\ufeff")) text.erase(0, 3);
-  return {std::move(text), status.st_mode};
-}
-
-/// Removes the first line from `text`. It may end in LF, CR LF or CR.
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  if (text.starts_with('\r')) text.remove_prefix(1);
-  if (text.starts_with('\n')) text.remove_prefix(1);
-  return line;
 }
 
 }  // namespace
@@ -86,16 +49,13 @@ Settings::Settings(const std::string& brokers)
 }
 
 void Settings::read(const std::string& path) {
-  const File file = read_file(path);
+  const stores::SettingsFile file(path);
   // A setting can name a library to load, or a command to run.
   if ((file.mode & S_IWOTH) != 0) {
     throw BadOption(fmt::format("{0} can be written by others; run: chmod o-w {0}", path));
   }
   std::set<std::string> names;
-  std::string_view rest = file.text;
-  for (int number = 1; !rest.empty(); ++number) {
-    const std::string_view line = trimmed(take_line(rest));
-    if (line.empty() || line.starts_with('#')) continue;
+  for (const auto& [number, line] : file.lines) {
     try {
       const auto [name, is_new] = names.insert(apply(line));
       if (!is_new) throw BadOption(*name + " is repeated");

@@ -41,7 +41,7 @@ void Database::throw_error() const {
              error != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
     message += " (" + std::generic_category().message(error) + ")";
   }
-  throw DatabaseError(message, code);
+  throw std::runtime_error(message);
 }
 
 Statement::Statement(const Database& database, const std::string& sql) : database_(&database) {

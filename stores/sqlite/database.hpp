@@ -1,4 +1,4 @@
-// Owners of an SQLite connection and of a statement. Every failure throws DatabaseError.
+// Owners of an SQLite connection and of a statement. Every failure names the file and the cause.
 #pragma once
 
 #include <sqlite3.h>
@@ -11,14 +11,6 @@
 #include <string_view>
 
 namespace tessera::sqlite {
-
-/// Its text names the file and the cause.
-struct DatabaseError : std::runtime_error {
-  DatabaseError(const std::string& message, int its_code)
-      : runtime_error(message), code(its_code) {}
-
-  int code;  ///< A primary result code, such as SQLITE_BUSY.
-};
 
 /// A name as SQL text, whatever it holds.
 std::string sql_name(std::string_view name);

@@ -5,8 +5,8 @@
 #include <deque>
 #include <utility>
 
-#include <tessera/csv.hpp>
 #include <tessera/fd.hpp>
+#include <tessera/numbers.hpp>
 #include <tessera/store.hpp>
 
 #include "stores/common/directories.hpp"

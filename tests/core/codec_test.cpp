@@ -38,6 +38,44 @@ TEST_CASE("whatever is encoded comes back the same") {
   }
 }
 
+TEST_CASE(
+    "records that are passed on give the same samples, whichever route or repeat is left out") {
+  const uint64_t seed = GENERATE(1, 2, 3);
+  RandomSamples source(seed);
+  struct Stream {
+    codec::Encoder encoder;
+    codec::Decoder decoder;
+    std::string bytes;
+
+    codec::Entry carry(const Sample& sample, const codec::Coding& coding = {}) {
+      bytes.clear();
+      encoder.add(sample, bytes, coding);
+      ByteReader input(bytes);
+      return decoder.next(input);
+    }
+  };
+  Stream routes[2];
+  Stream journal;
+  Stream upstream;
+  size_t route = 0;
+  size_t copied = 0;
+  for (int round = 0; round < 5000; ++round) {
+    CAPTURE(seed, round);
+    const Sample& sample = source.next();
+    if (source.below(40) == 0) route = 1 - route;
+    if (source.below(200) == 0) routes[route] = Stream();
+    if (source.below(200) == 0) journal = Stream();
+    const codec::Entry came = routes[route].carry(sample);
+    if (source.below(20) == 0) continue;
+    const codec::Entry kept =
+        journal.carry(*came.sample, source.below(20) == 0 ? codec::Coding() : came.coding);
+    REQUIRE(same_sample(*upstream.carry(*kept.sample, kept.coding).sample, sample));
+    if ((kept.coding.flags & codec::whole) == 0 && kept.coding.fields == came.coding.fields)
+      ++copied;
+  }
+  CHECK(copied > 2500);
+}
+
 TEST_CASE("the bytes of a stream are those that docs/protocol.md gives") {
   Sample sample{.seq = 1, .time = 2s, .duration = 5ns};
   sample.reset(make_set({{"n", 2},
@@ -77,7 +115,7 @@ TEST_CASE("the bytes of a stream are those that docs/protocol.md gives") {
         "8094ebdc03"
         "00"
         "00"
-        "8400"
+        "9400"
         "80a8d6b907"
         "05"
         "0102"
@@ -119,6 +157,16 @@ TEST_CASE("a stream may not make its reader hold more than the limits") {
   CHECK_THROWS_WITH(count_entries(bytes, {10, 999, 2000}), "cells are over the limit of 999");
   CHECK_THROWS_WITH(count_entries(bytes, {10, 1000, 100}),
                     has_text("definitions are over the limit"));
+}
+
+TEST_CASE("a writer starts anew rather than pass its reader's limits") {
+  const codec::Limits limits{9, 500, codec::peer_limits.definition_bytes};
+  const size_t values = GENERATE(1, 100);
+  codec::Encoder encoder(limits);
+  std::string bytes;
+  for (int i = 0; i < 30; ++i)
+    encoder.add(Loss{plain_set("s" + std::to_string(i), values), 1, 1}, bytes);
+  CHECK(count_entries(bytes, limits) == 30);
 }
 
 TEST_CASE("ended epochs do not pile up in a long stream, and many live sets stay defined") {

@@ -32,6 +32,12 @@ TEST_CASE("durations and sizes are read exactly, as people type them") {
     CHECK_THROWS_AS(parse_integer(typed), UsageError);
 }
 
+TEST_CASE("a duration is shown without an exponent") {
+  CHECK(format_duration(1500ms) == "1.5s");
+  CHECK(format_duration(999'900us) == "1000ms");
+  CHECK(format_duration(-3650 * 24h) == "-3650d");
+}
+
 TEST_CASE("host lists match as Slurm expands them") {
   const HostList list("login1, nid[00001-00512,00600] r[1-12]n[01-32]x,big[0-99999999999]");
   for (const char* host :

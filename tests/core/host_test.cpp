@@ -108,6 +108,30 @@ TEST_CASE("a ring frees the definitions that it has passed") {
   CHECK(status.st_blocks * 512 <= 4 * sysconf(_SC_PAGESIZE));
 }
 
+TEST_CASE("a ring gives back the memory that a lag took") {
+  const Fd memory = host::Ring::create();
+  host::RingWriter writer(copy_of(memory));
+  host::RingReader reader(copy_of(memory));
+  Sample sample;
+  sample.reset(plain_set("s", 1000));
+  const auto bytes_after_round_of = [&](uint64_t count) {
+    for (uint64_t i = 0; i < count; ++i) {
+      sample.words[999] = ++sample.seq;
+      writer.write(sample);
+    }
+    uint64_t read = 0;
+    reader.read([&](const Sample& one) { read += one.words[999] == one.seq ? 1 : 0; });
+    reader.release();
+    CHECK(read == count);
+    struct stat status{};
+    REQUIRE(fstat(memory.get(), &status) == 0);
+    return status.st_blocks * 512;
+  };
+  CHECK(bytes_after_round_of(1000) > 8'000'000);
+  bytes_after_round_of(1);
+  CHECK(bytes_after_round_of(1) < 400'000);
+}
+
 TEST_CASE("a ring that was written over is dropped, and goes on") {
   RandomSamples source(3);
   source.with_app_ids = false;

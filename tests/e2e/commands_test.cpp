@@ -163,6 +163,7 @@ TEST_CASE("one tree serves a cluster, as people save its files") {
                "  \"component_id\": \"${ID}\", # and a last comma\r\n}\r\n");
   config.write("plugins.d/mem.json", R"({"plugin": "meminfo", "interval": "10s"})");
   config.write("plugins.d/net.json", R"({"plugin": "netdev", "nodes": "nid[00001-00512,00600]"})");
+  config.write("nodes/nid00513/fan.rpm.json", R"({"plugin": "hwmon", "interval": "5s"})");
   config.write("plugins.d/off.json", R"({"plugin": "vmstat", "enabled": false})");
   for (const std::string leftover : {"x.json~", "x.json.rpmsave", ".#x.json", "x.json.dpkg-old"}) {
     config.write("plugins.d/" + leftover, "{ not JSON");
@@ -187,7 +188,7 @@ TEST_CASE("one tree serves a cluster, as people save its files") {
   };
   CHECK(samplers_of("nid00042") == Words{"mem every 10s", "net every 1s"});
   CHECK(samplers_of("nid00001") == Words{"mem every 10s"});
-  CHECK(samplers_of("nid00513") == Words{"mem every 10s"});
+  CHECK(samplers_of("nid00513") == Words{"fan.rpm every 5s, isolated", "mem every 10s"});
   CHECK(samplers_of("nid00600") == Words{"load every 1s", "mem every 100ms", "net every 1s"});
 }
 
@@ -235,6 +236,12 @@ TEST_CASE("commands say when no daemon runs, and a second daemon is refused") {
   CHECK_THAT(node.tessera({"ls"}).out, has_text("fresh"));
   CHECK_THAT(node.tessera({"ls", "-l", "t"}).out, has_text("v1"));
   CHECK(node.tessera({"ls", "nothing"}).status == 1);
+  CHECK(node.tessera({"ls", "--node", "nobody"}).status == 1);
+  CHECK_THAT(
+      node.tessera({"ls", "x,t", "--node", "x", "--node", std::string(120, 'n'), "--format", "csv"})
+          .out,
+      Catch::Matchers::Matches("producer,set_name,schema,row_count,seq,time_ns,job_id,stale\n"
+                               "n+,t,trial,0,[0-9]+,[0-9]{19},,false\n"));
   check_refused(node.tessera({"ctl", "pause", "tt"}), "did you mean 't'?");
 }
 

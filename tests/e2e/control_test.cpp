@@ -1,7 +1,11 @@
 // What an administrator does to a running daemon, and the manners that it keeps.
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
+#include "core/base/process.hpp"
 #include "tests/e2e/site/checks.hpp"
 
 namespace tessera::test {
@@ -31,6 +35,31 @@ TEST_CASE("a reload adds, changes and removes samplers without disturbing the re
   REQUIRE(node.takes_samples("kept", 40));
   node.stop();
   require_whole(trial_in_csv(node), 5, 40);
+}
+
+TEST_CASE("the set of a removed sampler is forgotten, though nobody lists the sets") {
+  const Scratch site;
+  Daemon node(site, "node");
+  REQUIRE(node.trial("kept", "20ms").trial("removed", "20ms").start().takes_samples("removed", 2));
+  REQUIRE(node.takes_samples("kept", 1));
+  const int sets = node.health("daemon")["sets"].asInt();
+  site.remove("node/plugins.d/removed.json");
+  REQUIRE(node.reload().status == 0);
+  // At a full minute, three health sets join.
+  CHECK(eventually([&] { return (sets - node.health("daemon")["sets"].asInt() + 3) % 3 == 1; }));
+}
+
+TEST_CASE("a reload finds the library that a store lacked") {
+  const Scratch site;
+  std::filesystem::create_directory(site / "lib");
+  Daemon node(site, "node");
+  node.trial("t", "20ms").start({"LD_LIBRARY_PATH=" + site / "lib"});
+  node.config["stores"][0]["plugin"] = build_path("tests/lib/libneedy_store.so");
+  node.config["stores"][0]["name"] = "needy";
+  node.config["stores"][0]["options"]["path"] = site / "stored";
+  CHECK_THAT(node.reload().err, has_text("needs a library"));
+  std::filesystem::copy(build_path("tests/lib/libneeded.so"), site / "lib");
+  CHECK(node.reload().status == 0);
 }
 
 TEST_CASE("a pause closes a sampler's descriptors, and outlives a restart") {
@@ -196,6 +225,29 @@ TEST_CASE("every process keeps to its CPUs and priority, and the worker drops it
   CHECK(process_status(node.children("tessera-host").at(0), "Uid") == "0\t0\t0\t0");
   node.kill();
   CHECK(eventually([&] { return !is_alive(worker); }));
+}
+
+TEST_CASE(
+    "a worker that only forwards follows the samplers' CPU, and one that stores is left free") {
+  cpu_set_t allowed;
+  REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+  if (CPU_COUNT(&allowed) < 2) SKIP_TEST("there is only one CPU");
+  const Scratch site;
+  Daemon node(site, "node");
+  REQUIRE(node.trial("t", "20ms").start().takes_samples("t", 1));
+  const auto worker_cpus = [&] {
+    return process_status(node.children("tessera-worker").at(0), "Cpus_allowed_list");
+  };
+  for (int cpu = 0, tried = 0; tried < 2; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    ++tried;
+    REQUIRE(confine(node.children("tessera-host").at(0), {&cpu, 1}));
+    CHECK(eventually([&] { return worker_cpus() == std::to_string(cpu); }));
+  }
+  REQUIRE(node.store("csv").reload().status == 0);
+  REQUIRE(reaches_state(node, "sinks", "csv", "working"));
+  REQUIRE(node.takes_samples("t", 20));
+  CHECK(worker_cpus() == process_status(getpid(), "Cpus_allowed_list"));
 }
 
 }  // namespace

@@ -286,6 +286,23 @@ TEST_CASE("a collector whose journal's disk is full acknowledges nothing that it
   require_whole(trial_in_csv(collector), 1, last);
 }
 
+TEST_CASE("samples that a full ring refuses are counted, though no later one shows the gap") {
+  const Scratch site;
+  Daemon node(site, "node");
+  REQUIRE(node.trial("t", "1ms", R"("values": 16000)").start().takes_samples("t", 1));
+  const pid_t worker = node.children("tessera-worker").at(0);
+  const pid_t host = node.children("tessera-host").at(0);
+  ::kill(worker, SIGSTOP);
+  const bool filled =
+      eventually([&] { return std::stoi(process_status(host, "RssShmem")) > 31 << 10; });
+  const int rounds = std::stoi(process_status(host, "voluntary_ctxt_switches"));
+  CHECK(eventually(
+      [&] { return std::stoi(process_status(host, "voluntary_ctxt_switches")) > rounds + 30; }));
+  ::kill(worker, SIGCONT);
+  REQUIRE(filled);
+  CHECK(node.health("samplers", "t")["dropped"].asInt() > 0);
+}
+
 TEST_CASE("with a damaged journal the daemon starts, keeps what is whole and reports the rest") {
   const std::string damage = GENERATE("truncated", "overwritten");
   const Scratch site;
@@ -333,7 +350,7 @@ TEST_CASE(
   REQUIRE(has_taken(node, "t", 2500));
   const uint64_t last = pause_sampler(node, "t");
   CHECK(node.health("daemon")["journal_size"].asInt() <= 128 << 10);
-  CHECK(node.health("daemon")["journal_hours"].isNumeric());
+  CHECK(node.health("daemon")["journal_endurance"].isNumeric());
 
   collector.start();
   REQUIRE(catches_up(node, "forward"));
@@ -364,7 +381,7 @@ TEST_CASE("two nodes that claim one name are reported, and a restart is not") {
   twin.config["producer"] = "one";
   twin.trial("t", "50ms").forward({collector.address()}).start();
   CHECK(eventually([&] {
-    return count_of(collector.tessera({"status"}).err, "producer one: two daemons publish") == 1;
+    return count_of(collector.tessera({"status"}).err, "node one: two daemons publish") == 1;
   }));
 }
 

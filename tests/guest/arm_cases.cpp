@@ -182,7 +182,7 @@ void identify_neoverse_n1() {
   const Reading pmus = describe_pmus(rig);
   require_equal(pmus(pmu_name, "implementer"), 0x41);
   require_equal(pmus(pmu_name, "part"), 0xd0c);
-  require_equal(pmus(pmu_name, "cpus"), 2);
+  require_equal(pmus(pmu_name, "cpus_online"), 2);
   require_equal(pmus(pmu_name, "event_counters"), 6);
   require_text(shell("dmesg | grep perfevents").text, "PMU driver, 7 ");
 }

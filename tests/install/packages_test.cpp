@@ -205,6 +205,8 @@ TEST_CASE("bash completes commands, flags and plugins") {
       GENERATE(table<std::string, std::string>({{"im", "import-ldmsd"},
                                                 {"query --ra", "--rate"},
                                                 {"sample memi", "meminfo"},
+                                                {"sample c", "cpustat"},
+                                                {"sample --ro", "--root"},
                                                 {"ls --format j", "json"},
                                                 {"ctl re", "reload resume"}}));
   const std::string script = R"(source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
@@ -228,7 +230,7 @@ TEST_CASE("the Slurm examples keep counters paused until the last job that asked
     return node.health("samplers", "perfevent")["state"].asString();
   };
   REQUIRE(node.takes_samples("perfevent", 1));
-  CHECK(state_after("prolog", "1", "") == "running");
+  CHECK(state_after("prolog", "1", "close encounters") == "running");
   CHECK(state_after("prolog", "2", "counters") == "paused");
   CHECK(state_after("prolog", "3", "counters") == "paused");
   CHECK(state_after("epilog", "1", "") == "paused");

@@ -90,6 +90,23 @@ TEST_CASE("an aggregator's file gives pulls with host lists, and stores") {
   CHECK(import.check().status == 0);
 }
 
+TEST_CASE("a name that was deleted can be used again, and its first use leaves nothing") {
+  const Import import(
+      "prdcr_add name=p host=old port=1 xprt=sock\nupdtr_add name=u interval=1s\nupdtr_prdcr_add "
+      "name=u regex=p\n"
+      "load name=store_csv\nconfig name=store_csv path=/data\nstrgp_add name=s plugin=store_csv "
+      "container=old schema=a\n"
+      "prdcr_del name=p\nupdtr_del name=u\nstrgp_del name=s\n"
+      "prdcr_add name=p host=new port=2 xprt=sock\nprdcr_start name=p\n"
+      "updtr_add name=u interval=2s\nupdtr_prdcr_add name=u regex=p\nupdtr_start name=u\n"
+      "strgp_add name=s plugin=store_csv container=new schema=a\nstrgp_start name=s\n");
+  REQUIRE(import.outcome.status == 0);
+  CHECK(import.file("tesserad")["ldms"]["pull"] ==
+        parse_json(R"([{"from": ["new:2"], "interval": "2s"}])"));
+  CHECK(import.file("tesserad")["stores"].size() == 1);
+  CHECK(import.file("tesserad")["stores"][0]["options"]["container"] == "new");
+}
+
 TEST_CASE("translated files run: a node's samples reach the aggregator's CSV") {
   const Words address = split(free_address(), ':');
   const Import node(std::string(meminfo) + "stop name=meminfo\nstart name=meminfo interval=100ms\n",

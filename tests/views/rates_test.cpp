@@ -95,5 +95,12 @@ TEST_CASE_METHOD(Stored, "a step gives the mean of gauges and rates, and the las
              has_text("--every") && has_text("unit"));
 }
 
+TEST_CASE_METHOD(Stored, "a step gives the last of a state or a bit mask, and not their mean") {
+  const Schema port{"s", {gauge("state", code_unit, "")}};
+  write({port, {"1"}, {}, 1, 60s});
+  write({port, {"4"}, {}, 2, 61s});
+  CHECK(query({"--every", "1m"}) == "n1@60:4");
+}
+
 }  // namespace
 }  // namespace tessera::test

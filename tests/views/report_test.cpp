@@ -155,6 +155,34 @@ TEST_CASE_METHOD(
   CHECK_THAT(page["text"].asString(), has_text("75%"));
 }
 
+TEST_CASE_METHOD(Reported,
+                 "a node's traffic has each interface once, however its sets share them") {
+  if (!find_program("chromium")) SKIP_TEST("there is no chromium");
+  const Schema netdev{"netdev",
+                      {},
+                      "interface",
+                      {counter("rx_bytes", "bytes", ""), counter("tx_bytes", "bytes", "")}};
+  for (uint64_t second = 1; second <= 20; ++second) {
+    const auto mib = [&](uint64_t rate) { return std::to_string(second * rate << 20); };
+    const auto write_set = [&](const std::string& name, const Words& values, const Words& labels) {
+      Sample sample =
+          sample_of({netdev, values, labels, second, start + static_cast<int64_t>(second) * 1s});
+      SetInfo set = *sample.set;
+      set.name = name;
+      sample.set = make_set(set);
+      store->write(sample);
+    };
+    write_set("ethernet", {mib(100), "0", mib(20), "0"}, {"eth0", "both"});
+    write_set("fabric", {mib(3), "0", mib(20), "0"}, {"ib0", "both"});
+  }
+  const Json::Value page = drawn({"--plot", "netdev", "--plot", "netdev:rx_bytes,tx_bytes"});
+  INFO(page.toStyledString());
+  REQUIRE(page["sections"].size() == 3);
+  for (const int section : {0, 1}) {
+    CHECK_THAT(page["sections"][section]["maps"][0]["tip"].asString(), has_text("123 MiB/s"));
+  }
+}
+
 TEST_CASE_METHOD(Reported, "a report of a job has its nodes and its time alone") {
   if (!find_program("chromium")) SKIP_TEST("there is no chromium");
   for (int second = 0; second < 60; ++second) {

@@ -1,5 +1,7 @@
+#include <filesystem>
 #include <list>
 #include <regex>
+#include <thread>
 
 #include "core/base/text.hpp"
 #include "tests/e2e/site/checks.hpp"
@@ -72,6 +74,33 @@ TEST_CASE("top gives the CPU and the load of a real node") {
   const std::string frame = node.tessera({"top"}).out;
   CAPTURE(frame);
   CHECK(has_match(frame, R"(\nreal +\d+ +\[[# ]{10}\] +\d+\.\d\d )"));
+}
+
+TEST_CASE("top adds up the traffic of a node's instances") {
+  if (!path_exists(build_path("libexec/tessera/tessera-top"))) SKIP_TEST("top was not built");
+  const Scratch site;
+  Daemon node(site, "node");
+  node.config["root"] = site.path();
+  uint64_t bytes = 0;
+  const auto count = [&] {
+    site.write("next",
+               fmt::format("eth0: {} 0 0 0 0 0 0 0 0\nib0: 0 0 0 0 0 0 0 0 0\n", bytes += 1 << 20));
+    std::filesystem::rename(site / "next", site / "proc/net/dev");
+  };
+  site.write("proc/net/dev", "");
+  count();
+  for (const char* name : {"eth0", "ib0"}) {
+    node.sampler(
+        name,
+        fmt::format(R"("plugin": "netdev", "interval": "200ms", "options": {{"include": "{}"}})",
+                    name));
+  }
+  REQUIRE(node.start().takes_samples("ib0", 1));
+  const std::jthread traffic([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms)) count();
+  });
+  CHECK(eventually(
+      [&] { return has_match(node.tessera({"top"}).out, R"(\nnode[ -]+[1-9][\d.]* +\d +0 )"); }));
 }
 
 TEST_CASE_METHOD(Site, "on a terminal top sorts, drills down, colours tiles and resizes") {

@@ -7,6 +7,8 @@
 
 #include <tessera/schema.hpp>
 
+#include "core/base/bytes.hpp"
+
 namespace tessera::ldms::image {
 
 /// Offsets in the metadata.
@@ -117,8 +119,11 @@ constexpr uint8_t code_of(const Metric& metric) {
   return metric.length > 0 ? code + last_scalar : code;
 }
 
+/// Parts of an image lie on multiples of 8 bytes.
 constexpr size_t rounded(size_t size, size_t unit = 8) {
-  return (size + unit - 1) / unit * unit;
+  return round_up(size, unit);
 }
+
+constexpr size_t max_schema_bytes = 221;  // what a count of one byte leaves room for
 
 }  // namespace tessera::ldms::image

@@ -15,9 +15,8 @@ namespace {
 
 using namespace image;
 
-// Each is what a count of one byte leaves room for.
+// What a count of one byte leaves room for.
 constexpr size_t max_instance_bytes = 254;
-constexpr size_t max_schema_bytes = 221;
 constexpr size_t max_name_and_unit = 253;
 
 constexpr size_t first_entry = 12;  // after the heap's signature; puts values at multiples of 8

@@ -10,6 +10,7 @@
 #include "core/base/text.hpp"
 #include "core/config/host_list.hpp"
 #include "core/config/site_key.hpp"
+#include "transport/ldms/image_format.hpp"
 #include "transport/ldms/stock_layouts.hpp"
 
 namespace tessera::ldms {
@@ -18,7 +19,6 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr size_t max_sources = 65'536;
-constexpr size_t max_schema_bytes = 221;  // what a set's image has room for
 constexpr int64_t max_cpus = 8192;
 
 Words with_auth_keys(Words keys) {
@@ -186,10 +186,11 @@ LayoutChoice read_layout(const Item& entry, const SamplerConfig& sampler) {
   }
   if (const auto item = entry.find("schema")) {
     choice.schema = item->text();
-    if (choice.schema.empty() || choice.schema.size() > max_schema_bytes ||
+    if (choice.schema.empty() || choice.schema.size() > image::max_schema_bytes ||
         choice.schema.starts_with("tessera_")) {
-      item->refuse(fmt::format(
-          "a schema's name has 1 to {} bytes, and does not begin with tessera_", max_schema_bytes));
+      item->refuse(
+          fmt::format("a schema's name has 1 to {} bytes, and does not begin with tessera_",
+                      image::max_schema_bytes));
     }
   }
   if (const auto item = entry.find("rows")) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <tessera/csv.hpp>
+#include <tessera/numbers.hpp>
 #include <tessera/utf8.hpp>
 
 namespace tessera::prometheus {
@@ -107,7 +107,9 @@ void Exposition::append_heading(std::string& out, const Exposed& metric) {
   if (family_ == metric.family) return;
   family_ = metric.family;
   append_escaped(out.append("# HELP ").append(family_) += ' ', metric.help, false);
-  out.append("\n# TYPE ").append(family_).append(metric.is_counter() ? " counter\n" : " gauge\n");
+  out.append("\n# TYPE ")
+      .append(family_)
+      .append(metric.metric->is_counter() ? " counter\n" : " gauge\n");
 }
 
 void Exposition::append_series(std::string& out, const Step& step, const Set& set) {

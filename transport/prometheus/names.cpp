@@ -112,7 +112,7 @@ Exposed name_metric(const Schema& schema, const Metric& metric) {
   // These endings are kept for counters, histograms and summaries.
   if (metric.type == Type::text) {
     words.emplace_back("info");
-  } else if (exposed.is_counter()) {
+  } else if (metric.is_counter()) {
     if (words.back() != "total") words.emplace_back("total");
   } else if (is_one_of(words.back(), "total,count,sum,bucket,info,created")) {
     words.emplace_back("value");

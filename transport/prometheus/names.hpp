@@ -19,8 +19,6 @@ struct Exposed {
   /// `exponent`.
   uint64_t factor = 1;
   int exponent = 0;
-
-  bool is_counter() const { return metric->kind == Kind::counter && metric->type != Type::text; }
 };
 
 /// Each gets a family of its own. They point into the schema.

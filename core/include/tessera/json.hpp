@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <tessera/csv.hpp>
+#include <tessera/numbers.hpp>
 #include <tessera/utf8.hpp>
 
 namespace tessera {
@@ -18,11 +18,9 @@ inline void append_json_text(std::string& out, std::string_view text) {
   while (!text.empty()) {
     const size_t length = utf8_length(text);
     const auto first = static_cast<unsigned char>(text[0]);
-    // Terminals also obey the C1 controls, U+0080 to U+009F.
-    const bool c1 = length == 2 && first == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
     if (length == 0) {
       out += "\\ufffd";
-    } else if (first < 0x20 || first == 0x7f || c1) {
+    } else if (begins_with_control(text)) {
       const auto code = static_cast<unsigned char>(text[length - 1]);
       out += "\\u00";
       for (const int digit : {code >> 4, code & 15}) out += "0123456789abcdef"[digit];

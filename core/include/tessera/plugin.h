@@ -51,9 +51,10 @@ typedef struct tessera_metric {
   const char* name;
   uint32_t type;
   uint32_t kind;
-  const char* unit; /* may be NULL */
-  const char* help; /* may be NULL */
-  uint32_t length;  /* text: most bytes; numbers: elements of an array, or 0 for one number */
+  const char* unit;  /* may be NULL */
+  const char* help;  /* may be NULL */
+  uint32_t length;   /* text: most bytes; numbers: elements of an array, or 0 for one number */
+  uint32_t reserved; /* 0. As padding, it would let the structure grow without a new size. */
 } tessera_metric;
 
 /* Cells are laid out in order: the metrics, then the row metrics of each row. */
@@ -109,6 +110,7 @@ typedef struct tessera_set {
   uint64_t* cells;
   uint64_t* present; /* a bit per cell */
   uint32_t skip;     /* set it to publish nothing for this set in this round */
+  uint32_t reserved;
 } tessera_set;
 
 /* Valid from open() until close() returns. */
@@ -185,7 +187,9 @@ typedef struct tessera_sample {
 } tessera_sample;
 
 /* After any result but TESSERA_OK and TESSERA_REJECTED the host closes the store, opens it again
- * later, and repeats all that followed the last commit. So does a restart after a crash. */
+ * later, and repeats all that followed the last commit. So does a restart after a crash.
+ * Commits come four times a second at most. A store that wants fewer has a duration option named
+ * commit_every, which the host obeys up to 10 s. */
 typedef struct tessera_store {
   size_t size;
   int (*open)(const tessera_host* host, void** instance);

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cstring>
 #include <optional>
 #include <type_traits>
@@ -30,7 +31,7 @@ struct MetricIndex {
 };
 
 /// Writes a set's own values, or one row's. What is not written in a round is absent, and so is
-/// what its metric cannot hold: a negative unsigned number, a NaN, a text that is too long.
+/// what its metric cannot hold: a number outside its type's range, a NaN, a text that is too long.
 class Values {
  public:
   struct Slot {
@@ -72,18 +73,40 @@ class Values {
     if (value) put(metric, *value);
   }
 
+  /// Where each of the metrics lies, from the start of a set's own values or of a row.
+  static std::vector<Slot> slots_of(const std::vector<Metric>& metrics) {
+    std::vector<Slot> slots;
+    size_t cell = 0;
+    for (const Metric& metric : metrics) {
+      slots.push_back({cell, metric.type, metric.length});
+      cell += metric.cells();
+    }
+    return slots;
+  }
+
  private:
+  template <class Integer>
+  static bool holds(Type type, Integer value) {
+    if (type == Type::u64) return std::in_range<uint64_t>(value);
+    if (type == Type::s64) return std::in_range<int64_t>(value);
+    if (type == Type::u32) return std::in_range<uint32_t>(value);
+    if (type == Type::s32) return std::in_range<int32_t>(value);
+    if (type == Type::u16) return std::in_range<uint16_t>(value);
+    if (type == Type::s16) return std::in_range<int16_t>(value);
+    return type == Type::u8 ? std::in_range<uint8_t>(value) : std::in_range<int8_t>(value);
+  }
+
   template <class Number>
   static std::optional<uint64_t> to_bits(Type type, Number value) {
-    if (type == Type::f64) {
+    if (type == Type::f64 || type == Type::f32) {
       const auto real = static_cast<double>(value);
-      return real - real == 0 ? std::optional(std::bit_cast<uint64_t>(real)) : std::nullopt;
+      const double most = type == Type::f32 ? double{FLT_MAX} : DBL_MAX;
+      return real >= -most && real <= most ? std::optional(std::bit_cast<uint64_t>(real))
+                                           : std::nullopt;
     }
     if constexpr (std::is_integral_v<Number>) {
       if (type != Type::text) {
-        const bool fits =
-            type == Type::u64 ? std::in_range<uint64_t>(+value) : std::in_range<int64_t>(+value);
-        return fits ? std::optional(static_cast<uint64_t>(value)) : std::nullopt;
+        return holds(type, +value) ? std::optional(static_cast<uint64_t>(value)) : std::nullopt;
       }
     }
     throw std::logic_error("a value was put into a metric of another type");
@@ -117,8 +140,10 @@ class Set {
     if (declared == nullptr) throw std::runtime_error("");  // the host has the cause
     set_ = declared;
     labels_ = std::move(labels);
-    own_cells_ = lay_out(schema.metrics, slots_);
-    row_cells_ = lay_out(schema.row_metrics, row_slots_);
+    slots_ = Values::slots_of(schema.metrics);
+    row_slots_ = Values::slots_of(schema.row_metrics);
+    own_cells_ = count_cells(schema.metrics);
+    row_cells_ = count_cells(schema.row_metrics);
   }
 
   /// Stops publishing the set until it is declared again.
@@ -147,16 +172,6 @@ class Set {
   }
 
  private:
-  static size_t lay_out(const std::vector<Metric>& metrics, std::vector<Values::Slot>& slots) {
-    slots.clear();
-    size_t cell = 0;
-    for (const Metric& metric : metrics) {
-      slots.push_back({cell, widened(metric.type), metric.length});
-      cell += metric.cells();
-    }
-    return cell;
-  }
-
   const tessera_host* host_;
   std::string part_;
   tessera_set* set_ = nullptr;

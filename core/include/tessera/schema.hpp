@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,9 @@ inline const char* name_of(Kind kind) {
   return names[static_cast<size_t>(kind)];
 }
 
+/// The unit of a number that stands for something, such as a state, a bit mask or an id.
+constexpr const char* code_unit = "code";
+
 struct Metric {
   std::string name;
   Type type = Type::u64;
@@ -58,6 +62,8 @@ struct Metric {
   uint32_t length = 0;  ///< Text: most bytes. Numbers: elements of an array, or 0 for one number.
 
   bool is_array() const { return type != Type::text && length > 0; }
+  /// Whether it has a rate: only a number does.
+  bool is_counter() const { return kind == Kind::counter && type != Type::text; }
   size_t cells() const {
     if (type == Type::text) return (size_t{length} + 7) / 8;
     return is_array() ? length : 1;
@@ -112,9 +118,16 @@ inline size_t count_cells(const std::vector<Metric>& metrics) {
 
 namespace abi {
 
+/// A structure's size in the first release. When one grows, give it its old size here, and read
+/// its new fields only where `size` covers them.
+template <class Struct>
+constexpr size_t first_size = sizeof(Struct);
+
 /// Element `index` of an array that may have been compiled against a longer structure.
 template <class Struct>
 const Struct& element(const Struct* array, size_t index) {
+  if (array->size < first_size<Struct>)
+    throw std::invalid_argument("a structure's size is not set");
   const auto* bytes = reinterpret_cast<const char*>(array);
   return *reinterpret_cast<const Struct*>(bytes + index * array->size);
 }
@@ -135,7 +148,8 @@ inline std::vector<Metric> from_c(const tessera_metric* metrics, size_t count) {
   return result;
 }
 
-inline Schema from_c(const tessera_schema& schema) {
+inline Schema from_c(const tessera_schema& given) {
+  const tessera_schema& schema = element(&given, 0);
   return {or_empty(schema.name), from_c(schema.metrics, schema.metric_count),
           or_empty(schema.row_name), from_c(schema.row_metrics, schema.row_metric_count),
           or_empty(schema.notes)};

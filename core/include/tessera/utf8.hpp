@@ -23,4 +23,16 @@ inline size_t utf8_length(std::string_view text) {
   return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/// Whether `text` begins with a character that a terminal would obey: C0, DEL or C1.
+inline bool begins_with_control(std::string_view text) {
+  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
+  if (utf8_length(text) == 2) return byte(0) == 0xc2 && byte(1) < 0xa0;
+  return !text.empty() && (byte(0) < 0x20 || byte(0) == 0x7f);
+}
+
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 }  // namespace tessera

@@ -106,7 +106,7 @@ TEST_CASE_METHOD(MixedMachine, "each CPU is counted by the PMU of its type") {
   CHECK(pmus(big, "event_counters") == 20);
   CHECK(pmus(big, "part") == 0xd48);
   CHECK(pmus(big, "implementer") == 0x41);
-  CHECK(pmus(big, "cpus") == 2);
+  CHECK(pmus(big, "cpus_online") == 2);
   CHECK(pmus(big, "direct_read") == absent);
 }
 

@@ -58,7 +58,7 @@ TEST_CASE("a v2 job gives every column") {
   node.write(job + "memory.events", "max 7\noom 5\noom_kill 3\noom_group_kill 1\n");
   node.write(job + "io.stat",
              "8:0 rbytes=10 wbytes=20 rios=1 wios=2 dbytes=99 dios=9\n"
-             "8:16 \n"
+             "8:16 \n8:32  cost.usage=0\n"
              "259:0 rbytes=100 wbytes=200 rios=3 wios=4 dbytes=0 dios=0\n");
   int total = 10;
   for (const char* file : {"cpu.pressure", "memory.pressure", "io.pressure"}) {
@@ -133,6 +133,19 @@ TEST_CASE("a v1 job is gathered from its controllers") {
   CHECK(rig.sample()("7", "memory_limit") == absent);
 }
 
+TEST_CASE("a job's I/O is 0 before its first request, and absent where io.stat does not give it") {
+  const Node node;
+  node.add_v2_job(scope + "job_1/");
+  const auto written = [&](const std::string& content) {
+    node.write(scope + "job_1/io.stat", content);
+    return SamplerRig("jobs", node.path()).sample()("1", "io_write_bytes");
+  };
+  CHECK(written("") == 0);
+  CHECK(written("8:0 \n") == 0);
+  CHECK(written("8:0 rbytes=5\n") == absent);
+  CHECK(written("garbage\n") == absent);
+}
+
 TEST_CASE("a missing or odd file costs only its own values, and may come later") {
   const Node node;
   const std::string job = scope + "job_1/";
@@ -141,7 +154,8 @@ TEST_CASE("a missing or odd file costs only its own values, and may come later")
   node.write(job + "cpuset.cpus.effective", "0-127\n");
   node.write(job + "memory.current", "12x\n");
   node.write(job + "memory.max", "max\n");
-  node.write(job + "io.stat", "8:0 rbytes=1 wbytes=? rios=18446744073709551615\n8:1 rios=1\n");
+  node.write(job + "io.stat",
+             "8:0 rbytes=1 wbytes=? rios=18446744073709551615\n8:1 rbytes=0 rios=1\n");
   node.write(job + "cpu.pressure", "some avg10=0.00 avg60=0.00 avg300=0.00 total=6\n");
   SamplerRig rig("jobs", node.path());
   const Reading reading = rig.sample();

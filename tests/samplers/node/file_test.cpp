@@ -50,6 +50,15 @@ TEST_CASE("file takes names, units, kinds and types from its items") {
   CHECK(metric_of(reading, "nr").unit.empty());
 }
 
+TEST_CASE("file does not take the name of the next value for a unit") {
+  const Scratch root;
+  write_files(root, "site", {{"pairs", "load 5 temp 7"}, {"keyed", "Free: 5 kB\nUsed: 7 kB"}});
+  const Reading reading = SamplerRig("file", root.path(), {"files=/site/* field=2"}).sample();
+  CHECK(reading("pairs") == 5);
+  CHECK(metric_of(reading, "pairs").unit.empty());
+  CHECK(metric_of(reading, "keyed").unit == "kB");
+}
+
 TEST_CASE("file reads a number however it was saved") {
   const std::string content = GENERATE("42 W", "42 W\r\n",
                                        "\xEF\xBB\xBF"
@@ -65,6 +74,7 @@ TEST_CASE("file reads a number however it was saved") {
 TEST_CASE("file does not guess at a doubtful number") {
   const auto [content, keys, cause] = GENERATE(table<std::string, std::string, std::string>(
       {{"1 234\n", "", "field="},
+       {"12 ,5\n", "", "field="},
        {"1\n2\n", "", "field="},
        {"1,234\n", "", "'1,234'"},
        {"21.5\n", "", "f64 takes fractions"},

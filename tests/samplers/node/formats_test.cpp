@@ -64,7 +64,7 @@ TEST_CASE("interrupts takes its columns from the heading, and adds no line to an
   CHECK(totals("IPI0", "count") == 8000000001);
   CHECK(totals("ERR", "count") == 7);
 
-  const Reading& cpus = sets.at("interrupts/cpu");
+  const Reading& cpus = sets.at("interrupts/cpus");
   CHECK(cpus.schema().row_name == "cpu");
   CHECK(cpus.labels() == Words{"cpu0", "cpu2", "cpu5"});
   CHECK(cpus("cpu5", "irq24") == 3);
@@ -114,8 +114,8 @@ TEST_CASE("interrupts spreads 1,152 CPUs over sets when one cannot hold them") {
   const auto sets = rig.sample_all();
   REQUIRE(sets.size() == 3);
   CHECK(sets.at("interrupts")("999", "count") == cpus * (cpus - 1) / 2);
-  const Reading& first = sets.at("interrupts/cpu");
-  const Reading& second = sets.at("interrupts/cpu_2");
+  const Reading& first = sets.at("interrupts/cpus");
+  const Reading& second = sets.at("interrupts/cpus_2");
   CHECK(first.labels().size() + second.labels().size() == cpus);
   CHECK(first("cpu1047", "irq999") == 1047);
   CHECK(second("cpu1048", "irq0") == 1048);
@@ -455,7 +455,7 @@ TEST_CASE("edac counts an error once per set: by module, or else by chip-select 
   CHECK(sets.at("edac")("mc0", "ce_count") == 5);
   CHECK(sets.at("edac")("mc0", "ue_noinfo_count") == 1);
   CHECK(sets.at("edac")("mc0", "name") == "Socket#0 IMC#0");
-  const Reading& dimms = sets.at("edac/dimm");
+  const Reading& dimms = sets.at("edac/dimms");
   CHECK(dimms.labels() == Words{"mc0/dimm3", "mc1/csrow2", "mc2/rank1"});
   CHECK(dimms("mc0/dimm3", "label") == "DIMM_A1");
   CHECK(dimms("mc1/csrow2", "ue_count") == 2);

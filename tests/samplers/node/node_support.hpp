@@ -1,12 +1,12 @@
 #pragma once
 
 #include <linux/capability.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <map>
 
+#include "tests/support/captured_log.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/sampler_rig.hpp"
@@ -34,23 +34,6 @@ inline void check_steady(SamplerRig& rig) {
   CHECK(cost.allocations == 0);
   CHECK(cost.opens == 0);
 }
-
-/// Collects this process's standard error while it lives.
-class CapturedLog {
- public:
-  CapturedLog() { dup2(file_.get(), STDERR_FILENO); }
-  ~CapturedLog() { dup2(original_.get(), STDERR_FILENO); }
-
-  std::string text() const { return slurp("/proc/self/fd/" + std::to_string(file_.get())); }
-  long lines() const {
-    const std::string all = text();
-    return std::count(all.begin(), all.end(), '\n');
-  }
-
- private:
-  Fd original_{dup(STDERR_FILENO)};
-  Fd file_{memfd_create("log", MFD_CLOEXEC)};
-};
 
 /// While it lives, the modes of files bind root too.
 class WithoutPrivilege {

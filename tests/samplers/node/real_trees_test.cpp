@@ -85,7 +85,7 @@ void check_interrupts(const std::string& path, Sets& sets) {
   const std::vector<Words> lines = lines_of(path, ':');
   const Words& cpus = lines.at(0);
   const Reading& totals = sets.at("interrupts");
-  const Reading& wide = sets.at("interrupts/cpu");
+  const Reading& wide = sets.at("interrupts/cpus");
   REQUIRE(totals.labels().size() == lines.size() - 1);
   REQUIRE(wide.labels().size() == cpus.size());
   for (size_t cpu = 0; cpu < cpus.size(); ++cpu) {
@@ -234,9 +234,9 @@ TEST_CASE("edac reads every real tree") {
                     } else if (above(file, 2) == "mc") {
                       REQUIRE(sets.at("edac")(above(file, 1), name) == number_in(file));
                     } else if (name.starts_with("dimm_")) {
-                      REQUIRE(sets.at("edac/dimm")(part, name.substr(5)) == number_in(file));
+                      REQUIRE(sets.at("edac/dimms")(part, name.substr(5)) == number_in(file));
                     } else if (!fs::exists(file.parent_path().parent_path() / "dimm0")) {
-                      REQUIRE(sets.at("edac/dimm")(part, name) == number_in(file));
+                      REQUIRE(sets.at("edac/dimms")(part, name) == number_in(file));
                     }
                   }
                 });

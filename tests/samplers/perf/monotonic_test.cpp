@@ -23,7 +23,7 @@ TEST_CASE_METHOD(SimulatedNode, "monotonic gives each CPU's totals and IPC, past
   CHECK(reading("cpu1", "time_running") == 5 * giga);
   CHECK(reading("cpus_counting") == 3);
   CHECK(reading("all_gaps") == 0);
-  CHECK(reading("time_suspended") == 0);
+  CHECK(reading("suspended_time") == 0);
   CHECK(machine.reads - reads == 3);
   check_steady();
 }
@@ -100,14 +100,14 @@ TEST_CASE_METHOD(SimulatedNode, "suspend is timed, and is a gap only where the e
   start("monotonic");
   machine.suspend_to_idle(20s);
   Reading reading = after(1s);
-  CHECK(reading("time_suspended") == 20 * giga);
+  CHECK(reading("suspended_time") == 20 * giga);
   CHECK(reading("all_gaps") == 0);
 
   machine.run(500ms);
   machine.suspend_to_ram(1h);
   after(500ms);
   reading = after(1s);
-  CHECK(reading("time_suspended") == 3620 * giga);
+  CHECK(reading("suspended_time") == 3620 * giga);
   CHECK(reading("cpu0", "gaps") == 0);
   CHECK(reading("cpu0", "cycles") == 6 * giga);
   CHECK(reading("cpu1", "gaps") == 1);

@@ -301,7 +301,7 @@ TEST_CASE("bad credentials and URLs are named, and not repeated") {
   };
   CHECK_THAT(refusal("user = a\nhunter2\n"), has_text("line 2: expected"));
   CHECK_THAT(refusal("user = a\nuser = hunter2\n"), has_text("line 2: its key was given before"));
-  CHECK_THAT(refusal("# ours\ruser = a\r"), has_text("must end in LF"));
+  CHECK_THAT(refusal("# ours\ruser = a\rhunter2\r"), has_text("line 3: expected"));
   CHECK_THAT(refusal("password = hunter2\n"), has_text("needs a line 'user = NAME'"));
   CHECK_THAT(refusal(std::string("\xff\xfeu\0s\0", 6)), has_text("UTF-8"));
   CHECK_THAT(refusal("user = a\npassword = hunter2\n", 0644), has_text("chmod o="));

@@ -1,13 +1,10 @@
 // Which files the ldms layout writes, what it leaves alone, and what a crash leaves.
-#include <sys/ptrace.h>
-#include <sys/wait.h>
-
-#include <csignal>
 #include <filesystem>
 #include <set>
 
 #include "core/base/error.hpp"
 #include "tests/stores/ldms_csv/container.hpp"
+#include "tests/stores/rig/killer.hpp"
 #include "tests/support/catch.hpp"
 
 namespace tessera::test {
@@ -307,28 +304,6 @@ TEST_CASE("roll_at counts from local midnight") {
   }
 }
 
-/// Runs `action` in a child, and kills that on entering its system call number `call`.
-/// Returns the child's wait status, which is an exit with 77 if it cannot be traced.
-int status_when_killed_at(int call, const std::function<void()>& action) {
-  const pid_t child = fork();
-  if (child == 0) {
-    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(77);
-    raise(SIGSTOP);
-    try {
-      action();
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-    _exit(0);
-  }
-  REQUIRE(child > 0);
-  int status = 0;
-  for (int stop = 0; waitpid(child, &status, 0) == child && WIFSTOPPED(status); ++stop) {
-    stop + 1 == 2 * call ? kill(child, SIGKILL) : ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
-  }
-  return status;
-}
-
 TEST_CASE("each sample is stored once, at whichever system call the store is killed") {
   const bool rolls = GENERATE(false, true);
   Words options = {"altheader=true", "typeheader=true"};
@@ -371,13 +346,13 @@ TEST_CASE("each sample is stored once, at whichever system call the store is kil
 
   const Library loaded(build_path("lib/tessera/csv.so"));
   std::set<int> positions;
-  for (int call = 1, status = -1; status != 0; ++call) {
+  End end = End::killed;
+  for (int call = 0; end == End::killed; ++call) {
     CAPTURE(rolls, call);
     const Container container;
     fs::copy(before.scratch / "csv", container.scratch / "csv");
-    status = status_when_killed_at(call, [&] { feed(container); });
-    if (WIFEXITED(status) && WEXITSTATUS(status) == 77) SKIP_TEST("ptrace is not allowed here");
-    REQUIRE((status == 0 || WIFSIGNALED(status)));
+    end = kill_after_calls(call, [&] { feed(container); });
+    if (end == End::untraceable) SKIP_TEST("ptrace is not allowed here");
     positions.insert(verify(container));
     feed(container);
     REQUIRE(verify(container) == 5);

@@ -1,13 +1,12 @@
 // Exactly once, for both stores, when the host replays from the cursor after a fault.
-#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include <csignal>
 #include <set>
 
 #include "core/base/error.hpp"
+#include "tests/stores/rig/killer.hpp"
 #include "tests/stores/rig/store_rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
@@ -88,39 +87,6 @@ class Site {
   Scratch scratch_;
 };
 
-enum class End : uint8_t { killed, finished, untraceable };
-
-/// Feeds the store in a child, which gets SIGKILL after that many system calls.
-End feed_until_call(const Site& site, int calls) {
-  const pid_t child = fork();
-  REQUIRE(child >= 0);
-  if (child == 0) {
-    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(1);
-    raise(SIGSTOP);
-    try {
-      site.feed();
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-    _exit(0);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (!WIFSTOPPED(status)) return End::untraceable;
-  // The child stops on its way into each call, and on its way out.
-  for (int stops = 2 * calls; stops > 0 && WIFSTOPPED(status); --stops) {
-    ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
-    waitpid(child, &status, 0);
-  }
-  if (!WIFSTOPPED(status)) {
-    REQUIRE(status == 0);
-    return End::finished;
-  }
-  kill(child, SIGKILL);
-  waitpid(child, nullptr, 0);
-  return End::killed;
-}
-
 /// While this lives, a write fails part way when its file reaches the size, as on a full disk.
 class FileSizeLimit {
  public:
@@ -173,7 +139,7 @@ void check_kills(const std::string& plugin, int stride) {
   for (int calls = 1; end == End::killed; calls += stride) {
     CAPTURE(plugin, calls);
     const Site site(plugin);
-    end = feed_until_call(site, calls);
+    end = kill_after_calls(calls, [&] { site.feed(); });
     if (end == End::untraceable) SKIP_TEST("ptrace is not allowed here");
     cursors.insert(site.verify());
     site.feed();

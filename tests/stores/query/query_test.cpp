@@ -138,9 +138,9 @@ TEST_CASE_METHOD(Query, "query's table has a line for each sample or row, and sc
         "1970-01-01T00:00:02.000Z  n1        7       cpu0     -\n"
         "1970-01-01T00:00:03.000Z  n1        -       -        -   100\n");
   CHECK(output({"--format", "csv"}) ==
-        "schema,metrics,row_name,row_metrics,first,last\n"
-        "cpus,1,cpu,1,1970-01-01T00:00:02.000Z,1970-01-01T00:00:03.000Z\n"
-        "memory,3,,0,1970-01-01T00:00:01.000Z,1970-01-01T00:00:01.000Z\n");
+        "schema,metrics,row_name,row_metrics,first_ns,last_ns\n"
+        "cpus,1,cpu,1,2000000000,3000000000\n"
+        "memory,3,,0,1000000000,1000000000\n");
 }
 
 TEST_CASE_METHOD(Query, "query filters, and gives samples in the order of time") {

@@ -1,4 +1,4 @@
 if(TESSERA_DAEMON)
-  add_library(store_rig STATIC store_rig.cpp)
+  add_library(store_rig STATIC killer.cpp store_rig.cpp)
   target_link_libraries(store_rig PUBLIC test_support sqlite_catalogue)
 endif()

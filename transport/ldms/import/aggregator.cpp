@@ -141,7 +141,11 @@ void Aggregator::add_producer(Line& line) {
 bool Aggregator::follow_producers(Line& line, const std::string& action) {
   if (action == "add") {
     add_producer(line);
-  } else if (action == "start" || action == "stop" || action == "del") {
+  } else if (action == "del") {
+    named(line, producers_, "producer");
+    producers_.erase(line.require("name"));
+    for (auto& [name, updater] : updaters_) updater.producers.erase(line.require("name"));
+  } else if (action == "start" || action == "stop") {
     Producer& producer = named(line, producers_, "producer");
     producer.started = action == "start";
     read_reconnect(line, producer.keys);
@@ -173,6 +177,8 @@ bool Aggregator::follow_updaters(Line& line, const std::string& action) {
       action == "add" ? add_named(line, updaters_) : named(line, updaters_, "updater");
   if (action == "match_add") {
     add_match(line, updater);
+  } else if (action == "del") {
+    updaters_.erase(line.require("name"));
   } else if (action.starts_with("prdcr_")) {
     for (const std::string& name : producers_matching(line)) {
       updater.producers.erase(name);
@@ -199,7 +205,7 @@ bool Aggregator::follow_policies(Line& line, const std::string& action) {
     }
     policy = {&line, store, line.require("container"), {"*"}};
     if (const auto schema = line.take("schema")) {
-      policy.schemas = {pattern_for_name(*schema)};
+      policy.schemas = {list_pattern_for(*schema)};
     } else if (const auto patterns = patterns_for(line.require("regex"))) {
       policy.schemas = *patterns;
     } else {
@@ -211,6 +217,7 @@ bool Aggregator::follow_policies(Line& line, const std::string& action) {
     Policy& policy = named(line, policies_, "storage policy");
     policy.started = action == "start";
     if (policy.store.empty()) line.pass_over("nor was its policy");
+    if (action == "del") policies_.erase(line.require("name"));
   } else if (action == "prdcr_add" && line.take("regex") == ".*") {
     named(line, policies_, "storage policy");
   } else if (action.starts_with("prdcr_") || action.starts_with("metric_")) {

@@ -124,12 +124,7 @@ std::string expanded(const std::string& text, const std::map<std::string, std::s
 }
 
 std::vector<Line> parse_script(const std::string& path, std::string_view bytes) {
-  std::string text;
-  try {
-    text = normalise_text(bytes);
-  } catch (const UsageError& cause) {
-    fail<UsageError>("{}:{}", path, cause.what());
-  }
+  std::string text = normalise_text(bytes);
   // Text that was pasted from a web page has these.
   for (size_t at = text.find(no_break_space); at != std::string::npos;
        at = text.find(no_break_space, at)) {

@@ -1,5 +1,6 @@
 #include "transport/ldms/import/values.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -50,7 +51,7 @@ std::optional<std::string> pattern_for_branch(std::string_view rest) {
       pattern += rest.substr(0, length);
     } else if (rest[0] == '\\' && rest.size() > 1 && ispunct(static_cast<uint8_t>(rest[1])) != 0) {
       length = 2;
-      pattern += pattern_for_name(std::string(1, rest[1]));
+      pattern += list_pattern_for(std::string(1, rest[1]));
     } else if (std::string_view("*+?(){}[\\^$").find(rest[0]) == std::string_view::npos) {
       pattern += rest[0] == '.' ? '?' : rest[0];
     } else {
@@ -121,12 +122,9 @@ std::optional<Words> patterns_for(const std::string& expression) {
   return patterns.empty() ? Words{"*"} : patterns;
 }
 
-std::string pattern_for_name(const std::string& name) {
-  std::string pattern;
-  for (const char letter : name) {
-    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
-    pattern += letter == ',' ? '?' : letter;
-  }
+std::string list_pattern_for(const std::string& name) {
+  std::string pattern = pattern_for_name(name);
+  std::replace(pattern.begin(), pattern.end(), ',', '?');
   return pattern;
 }
 

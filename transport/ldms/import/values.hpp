@@ -24,7 +24,7 @@ std::string address_of(Line& line, const std::string& xprt, const std::string& h
 /// Shell patterns that match what the expression does. Nothing if there are none.
 std::optional<Words> patterns_for(const std::string& expression);
 /// A shell pattern that matches only this name.
-std::string pattern_for_name(const std::string& name);
+std::string list_pattern_for(const std::string& name);
 
 /// The same addresses, with runs such as n01:411 and n02:411 as n[01-02]:411.
 Words as_host_lists(const Words& addresses);

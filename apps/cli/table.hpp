@@ -7,6 +7,7 @@
 #include <tessera/cells.hpp>
 
 #include "apps/cli/arguments.hpp"
+#include "core/base/clock.hpp"
 
 namespace tessera::cli {
 
@@ -25,6 +26,8 @@ struct Entry {
   static Entry number(uint64_t value) { return {Form::number, std::to_string(value)}; }
   static Entry boolean(bool value) { return {Form::boolean, value ? "true" : "false"}; }
   static Entry text_or_absent(const std::string& value) { return value.empty() ? Entry() : value; }
+  /// Nanoseconds since 1970, except in a table.
+  static Entry time(Nanos time, Format format);
   /// A sample's value. `first_cell` is 0, or where a row begins.
   static Entry of(Cells cells, const Field& field, size_t first_cell = 0);
 
@@ -37,9 +40,9 @@ struct Entry {
   Entry(Form its_form, std::string value) : form(its_form), text(std::move(value)) {}
 };
 
-class Report {
+class Table {
  public:
-  explicit Report(std::vector<std::string> columns) : columns_(std::move(columns)) {}
+  explicit Table(std::vector<std::string> columns) : columns_(std::move(columns)) {}
 
   /// Takes an entry per column.
   void add(std::vector<Entry> row) { rows_.push_back(std::move(row)); }

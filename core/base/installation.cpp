@@ -1,4 +1,4 @@
-#include "core/base/layout.hpp"
+#include "core/base/installation.hpp"
 
 #include <filesystem>
 

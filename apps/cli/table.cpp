@@ -1,4 +1,4 @@
-#include "apps/cli/report.hpp"
+#include "apps/cli/table.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 #include <tessera/json.hpp>
 
 #include "core/base/text.hpp"
+#include "core/base/units.hpp"
 
 namespace tessera::cli {
 namespace {
@@ -29,6 +30,10 @@ Format format_of(const Arguments& arguments) {
   fail<UsageError>("--format: '{}' is not one of: table, json, csv", name);
 }
 
+Entry Entry::time(Nanos time, Format format) {
+  return format == Format::table ? Entry(format_time(time)) : number(time.count());
+}
+
 Entry Entry::of(Cells cells, const Field& field, size_t first_cell) {
   const size_t cell = first_cell + field.cell;
   const Type type = field.metric->type;
@@ -45,12 +50,12 @@ void Entry::append_json(std::string& out) const {
   out += form == Form::absent ? "null" : text;
 }
 
-std::string Report::render(Format format, std::string_view indent) const {
+std::string Table::render(Format format, std::string_view indent) const {
   if (format == Format::table) return render_table(indent);
   return format == Format::json ? render_json() : render_csv();
 }
 
-std::string Report::render_table(std::string_view indent) const {
+std::string Table::render_table(std::string_view indent) const {
   std::vector<std::vector<std::string>> lines(1);
   std::vector<size_t> widths(columns_.size());
   std::vector<bool> numeric(columns_.size());
@@ -80,7 +85,7 @@ std::string Report::render_table(std::string_view indent) const {
   return out;
 }
 
-std::string Report::render_json() const {
+std::string Table::render_json() const {
   std::string out;
   for (const std::vector<Entry>& row : rows_) {
     for (size_t column = 0; column < row.size(); ++column) {
@@ -92,7 +97,7 @@ std::string Report::render_json() const {
   return out;
 }
 
-std::string Report::render_csv() const {
+std::string Table::render_csv() const {
   std::string out;
   const auto add_line = [&](const std::vector<Entry>& row) {
     for (const Entry& entry : row) {

@@ -1,0 +1,27 @@
+// A small file of NAME=VALUE lines, in which a site keeps what must not be in its configuration.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera::stores {
+
+struct SettingsFile {
+  struct Line {
+    int number;
+    std::string text;
+  };
+
+  /// Throws BadOption. No message quotes the file, which may hold secrets.
+  explicit SettingsFile(const std::string& path);
+
+  std::vector<Line> lines;  ///< Trimmed, and without blank ones and comments.
+  mode_t mode = 0;
+};
+
+std::string_view trimmed(std::string_view text);
+
+}  // namespace tessera::stores

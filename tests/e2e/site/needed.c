@@ -1,0 +1,2 @@
+/* A library of no use but to be missing. */
+const int needed = 1;

@@ -33,7 +33,9 @@ std::vector<Source> sources_for(const Scratch& site, const Words& plugins) {
       {"simulator",
        site / "simulated",
        {preload({"sim_gpcd", "sim_xe"})},
-       {{"gpcd", ""}, {"xe", ""}}},
+       {{"gpcd", ""},
+        {"xe", ""},
+        {"nvml", R"("library": ")" + build_path("tests/lib/libsim_nvml.so") + "\""}}},
       {"software events", "/", {preload({"perf_stand_in"})}, {{"monotonic", ""}}}};
   for (const auto& [plugin, folder] : {std::pair("infiniband", "sys/class/infiniband"),
                                        {"lustre", "proc/fs/lustre"},
@@ -94,7 +96,8 @@ void bench_samplers(int seconds) {
       std::erase(waiting, plugin);
     }
   }
-  fmt::print("\nWithout a source here: {}\n", waiting.empty() ? "none" : join(waiting, ", "));
+  fmt::print("\nWithout a source here, so see scripts/guests: {}\n",
+             waiting.empty() ? "none" : join(waiting, ", "));
 }
 
 }  // namespace tessera::test

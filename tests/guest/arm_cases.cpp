@@ -226,6 +226,7 @@ void run_arm64() {
   run_case("armpmu: a CPU that comes late gets a row", find_late_cpu);
   run_totals_cases("armpmu", {"cycles", "inst_retired"});
   run_monotonic_cases();
+  for (const char* plugin : {"armpmu", "monotonic"}) note_cost(plugin);
   run_case("powerpmu: says that the hardware is not its own",
            [] { require_refusal("powerpmu", 1, "(aarch64) is not a POWER9"); });
 }

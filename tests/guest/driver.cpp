@@ -123,6 +123,15 @@ Fd open_on_cpu0(perf_event_attr attr) {
   return fd;
 }
 
+void note_cost(const std::string& plugin) {
+  SamplerRig rig(plugin, "/");
+  std::vector<int64_t> costs(5);
+  for (int64_t& cost : costs) cost = rig.sample_all().at(plugin).sample.duration.count();
+  std::sort(costs.begin(), costs.end());
+  printf("note: a sample of %s takes %lld instructions\n", plugin.c_str(),
+         static_cast<long long>(costs[costs.size() / 2]));
+}
+
 bool add_guests(const Guests& guests) {
   known_guests().insert(guests.begin(), guests.end());
   return true;

@@ -52,6 +52,9 @@ void spin(uint64_t iterations);
 /// Somebody else's event on CPU 0.
 Fd open_on_cpu0(perf_event_attr attr);
 
+/// Prints a sample's time, which in a guest is its instructions, the kernel's included.
+void note_cost(const std::string& plugin);
+
 /// `metrics` are counters in the rows of the plugin's main set.
 void run_totals_cases(const std::string& plugin, const std::vector<std::string>& metrics);
 void run_monotonic_cases();

@@ -257,6 +257,7 @@ void run_all_cases(const Machine& machine) {
 void run_power10() {
   run_all_cases({"POWER10", 0x80, true, 0});
   run_monotonic_cases();
+  note_cost("powerpmu");
 }
 
 void run_power9() {

@@ -88,6 +88,7 @@ void Peer::take_data(std::string_view payload) {
   }
   receiver_.flush_soon();
 
+  note_synced();
   newest_ = {newest_.frames + 1, pipeline.journal().end()};
   if (oldest_unsynced_.frames <= frames_synced_) oldest_unsynced_ = newest_;
 }

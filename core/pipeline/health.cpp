@@ -196,6 +196,9 @@ void Health::measure_samplers(Moment now, const worker::Roster& roster) {
                format_duration(now.steady - due_at);
     }
     const uint64_t rounds = slot.rounds;
+    // Some find that their hardware is missing only when they first read it.
+    if (detail.empty() && rounds == 0 && sampler.state == host::State::running)
+      detail = "no sample yet";
     const uint64_t busy = slot.busy_ns;
     std::optional<double> cost;
     if (rounds > 0) cost = static_cast<double>(uint64_t{busy / rounds / 100}) / 10;

@@ -268,5 +268,19 @@ TEST_CASE("a daemon publishes its health as ordinary sets, at each minute") {
   CHECK(std::abs(skew - ByteReader(shift).word<int64_t>() / 1'000'000) < 1000);
 }
 
+TEST_CASE("an acknowledgement covers all but the last moments, though data never stops") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  Daemon node(site, "node");
+  node.trial("t", "50ms")
+      .forward({collector.listen().store("csv").start().address()}, "6s")
+      .start();
+  // Sixty samples come between two acknowledgements.
+  CHECK(eventually([&] {
+    const Json::Value sink = node.health("sinks", "forward");
+    return sink["delivered"].asInt() > 30 && sink["lag"].asInt() < 40;
+  }));
+}
+
 }  // namespace
 }  // namespace tessera::test

@@ -4,7 +4,7 @@ set_source_files_properties(install_test.cpp packages_test.cpp PROPERTIES COMPIL
 
 # A sanitized build is nothing to package.
 if(TESSERA_DAEMON AND NOT TESSERA_SANITIZE)
-  tessera_test(packages SOURCES packages_test.cpp LIBRARIES test_site TIMEOUT 4000)
+  tessera_test(packages SOURCES manual_test.cpp packages_test.cpp LIBRARIES test_site TIMEOUT 4000)
   add_dependencies(test_packages product)
 endif()
 

@@ -1,5 +1,6 @@
 #include "apps/worker/worker.hpp"
 
+#include <malloc.h>
 #include <sys/eventfd.h>
 
 #include "core/base/pack.hpp"
@@ -121,6 +122,8 @@ void Worker::keep_house() {
       set->published();
     }
     journal.flush();
+    // Tables with a row for each of thousands of nodes were made on the way.
+    if (pipeline_.config().collects) malloc_trim(0);
   }
   journal.trim();
   if (ldms_) ldms_->keep_house(now.steady);

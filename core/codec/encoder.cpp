@@ -106,9 +106,12 @@ void Encoder::code(size_t id, const Sample& sample, Sample& previous, std::strin
   const size_t cells = sample.set->cell_count();
   const size_t most =
       max_head_size + 2 * presence_words(cells) * max_mask_size + cells * max_varint_size;
-  if (scratch_.size() < most) scratch_.resize(most);
-  out.append(scratch_.data(),
-             write_sample(scratch_.data(), id, sample, previous) - scratch_.data());
+  if (scratch_size_ < most) {
+    // Most of it is never touched, and so takes no memory unless it is cleared.
+    scratch_ = std::make_unique_for_overwrite<char[]>(most);
+    scratch_size_ = most;
+  }
+  out.append(scratch_.get(), write_sample(scratch_.get(), id, sample, previous) - scratch_.get());
 }
 
 void Encoder::add(const Loss& loss, std::string& out) {

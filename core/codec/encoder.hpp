@@ -47,7 +47,8 @@ class Encoder {
   std::unordered_set<size_t> names_;
   std::unordered_map<SchemaPtr, size_t> schemas_;
   std::unordered_map<LabelsPtr, size_t> labels_;
-  std::vector<char> scratch_;
+  std::unique_ptr<char[]> scratch_;
+  size_t scratch_size_ = 0;
   Sample blank_;
   size_t cells_ = 0;
   size_t definition_bytes_ = 0;

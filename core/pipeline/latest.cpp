@@ -18,10 +18,13 @@ bool is_newer(const Sample& offered, const Sample& held, Moment now) {
 /// A word below this takes four bytes. Any other takes this mark, and then its two halves.
 constexpr uint32_t wide_mark = UINT32_MAX;
 
-void pack(const std::vector<uint64_t>& words, std::vector<uint32_t>& scratch,
-          std::vector<uint32_t>& packed) {
-  scratch.resize(std::max(scratch.size(), 3 * words.size()));
-  uint32_t* end = scratch.data();
+void pack(const std::vector<uint64_t>& words, std::vector<uint32_t>& packed) {
+  const auto wide =
+      std::count_if(words.begin(), words.end(), [](uint64_t word) { return word >= wide_mark; });
+  // Not resize() alone, which would double the room when one value has grown wide.
+  packed.reserve(words.size() + 2 * wide);
+  packed.resize(words.size() + 2 * wide);
+  uint32_t* end = packed.data();
   for (const uint64_t word : words) {
     if (word >= wide_mark) {
       *end++ = wide_mark;
@@ -29,7 +32,6 @@ void pack(const std::vector<uint64_t>& words, std::vector<uint32_t>& scratch,
     }
     *end++ = static_cast<uint32_t>(word);
   }
-  packed.assign(scratch.data(), end);
 }
 
 void unpack(const std::vector<uint32_t>& packed, std::vector<uint64_t>& words) {
@@ -63,7 +65,7 @@ std::optional<Nanos> Latest::offer(const Sample& sample, Nanos delay, Moment now
   held.duration = sample.duration;
   held.job_id = sample.job_id;
   held.app_id = sample.app_id;
-  pack(sample.words, scratch_, record->words);
+  pack(sample.words, record->words);
   const Nanos lateness = std::max(0ns, now.wall - sample.time - tolerated_skew);
   return record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
 }

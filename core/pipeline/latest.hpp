@@ -59,7 +59,6 @@ class Latest {
 
   static void note_run(ProducerRecord& producer, const Sample& sample, Nanos now);
 
-  std::vector<uint32_t> scratch_;
   std::map<std::string, ProducerRecord> producers_;
   std::unordered_map<const SetInfo*, SetRecord*> by_declaration_;
 };

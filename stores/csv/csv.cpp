@@ -290,7 +290,9 @@ class CsvStore {
         series.file->sync();
       }
       series.lines.clear();
-      if (kept_bytes + series.lines.capacity() > most_kept_bytes) series.lines.shrink_to_fit();
+      const size_t room = series.lines.capacity();
+      if (room > 2 * flush_bytes || kept_bytes + room > most_kept_bytes)
+        series.lines.shrink_to_fit();
       kept_bytes += series.lines.capacity();
     }
     waiting_bytes_ = 0;

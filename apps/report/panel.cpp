@@ -62,7 +62,8 @@ void Panel::add_parts(const Sample& sample, size_t first, size_t last) {
   const std::string& node = sample.set->producer.name;
   for (const auto& [name, value] : plot_.parts(sample)) {
     std::vector<Cell>& cells = nodes_.try_emplace(node, axis_.columns).first->second;
-    auto& [its_column, part] = parts_[{node, name}];
+    auto& [its_column, part, overdue_column] = parts_[{node, name}];
+    overdue_column = last + 2 * (last - first + 2);
     for (size_t column = std::max(first, its_column); column <= last; ++column) {
       if (std::exchange(its_column, column) != column) part = {};
       if (part.count > 0) cells[column].sum -= part.sum / part.count;
@@ -71,6 +72,10 @@ void Panel::add_parts(const Sample& sample, size_t first, size_t last) {
       cells[column].count = 1;
     }
   }
+  // Jobs and containers' interfaces come and go.
+  if (parts_.size() < sweep_at_) return;
+  std::erase_if(parts_, [&](const auto& entry) { return entry.second.overdue_column < last; });
+  sweep_at_ = 2 * parts_.size() + 1024;
 }
 
 std::vector<NamedLine> Panel::lines_of(const Grid& grid) {

@@ -55,6 +55,11 @@ class Panel {
     double sum = 0;
     uint32_t count = 0;
   };
+  struct Part {
+    size_t column = 0;  ///< The last that it was in,
+    Cell values;        ///< and its values there.
+    size_t overdue_column = 0;
+  };
   using Grid = std::map<std::string, std::vector<Cell>>;
 
   void add_parts(const Sample& sample, size_t first, size_t last);
@@ -64,8 +69,8 @@ class Panel {
   Axis axis_;
   Grid nodes_;
   Grid rows_;
-  /// By node and name: the last column that a part was in, and its values there.
-  std::map<std::pair<std::string, std::string>, std::pair<size_t, Cell>> parts_;
+  std::map<std::pair<std::string, std::string>, Part> parts_;  // by node and name
+  size_t sweep_at_ = 0;
   bool lacks_rows_ = false;
 };
 

@@ -17,6 +17,8 @@
 namespace tessera {
 namespace {
 
+using CpuMask = cpu_set_t[8];  // for 8,192 CPUs
+
 [[noreturn]] void become(std::vector<std::string> command, std::vector<int> descriptors,
                          pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -56,9 +58,14 @@ void raise_open_file_limit() {
 }
 
 bool confine(pid_t thread, std::span<const int> cpus) {
-  cpu_set_t mask[8] = {};  // for 8,192 CPUs
+  CpuMask mask = {};
   for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask);
   return sched_setaffinity(thread, sizeof mask, mask) == 0;
+}
+
+void share_cpus_with(pid_t thread) {
+  CpuMask mask = {};
+  if (sched_getaffinity(0, sizeof mask, mask) == 0) sched_setaffinity(thread, sizeof mask, mask);
 }
 
 pid_t spawn(const std::vector<std::string>& command, const std::vector<int>& descriptors) {

@@ -15,6 +15,8 @@ void raise_open_file_limit();
 
 /// Lets a thread, or this one for 0, run only on these CPUs. False if the kernel refuses.
 bool confine(pid_t thread, std::span<const int> cpus);
+/// Lets a thread run wherever this one may.
+void share_cpus_with(pid_t thread);
 
 /// The first descriptor after the standard three.
 constexpr int first_inherited_fd = 3;

@@ -104,25 +104,27 @@ void Host::run_round() {
   for (Task* task : served_) task->run();
   const Moment end = Moment::now();
   for (Task* task : served_) task->reschedule(end);
-  put_off_watchdog(start.steady, end.steady);
-
-  if (surroundings_.audit.end_round()) surroundings_.supervisor.send(pack(Report(Grown())));
+  const std::optional<Nanos> next = next_due();
+  // In place of each look that the watchdog is spared, the host looks for leaks itself.
+  const bool unwatched = put_off_watchdog(start.steady, end.steady, next.value_or(end.steady));
+  if (surroundings_.audit.end_round(unwatched))
+    surroundings_.supervisor.send(pack(Report(Grown())));
 
   const size_t waiting = surroundings_.ring.bytes_waiting();
-  const std::optional<Nanos> next = next_due();
   const bool last_in_period = !next || (end.wall_at(*next) + same_tick) / hand_over_.every !=
                                            (start.wall + same_tick) / hand_over_.every;
   if (waiting > early_hand_over_bytes || (waiting > 0 && last_in_period)) wake_worker();
 }
 
-void Host::put_off_watchdog(Nanos start, Nanos end) {
+bool Host::put_off_watchdog(Nanos start, Nanos end, Nanos next_round) {
   // It needs a few looks to tell which sampler is slow.
   if (end - start > slow_sample) put_off_at_ = end + 6 * longest_unwatched;
-  if (end < put_off_at_) return;
+  if (next_round < put_off_at_) return false;
   Nanos patience = longest_unwatched;
   for (const Task& task : tasks_) patience = std::min(patience, task.timeout());
   watchdog_.set(end + patience, watchdog_repeat);
-  put_off_at_ = end + patience * 2 / 3;
+  put_off_at_ = end + patience * 3 / 4;
+  return true;
 }
 
 /// On one CPU, a round disturbs one of a job's ranks and not two, and finds warmer caches. The

@@ -23,7 +23,8 @@ class Host {
   void watch(int operation, int fd, uint32_t events) const;
   void obey(Order order);
   void run_round();
-  void put_off_watchdog(Nanos start, Nanos end);
+  /// Takes the times of a round. Returns whether that was needed now.
+  bool put_off_watchdog(Nanos start, Nanos end, Nanos next_round);
   void wake_worker();
 
   Surroundings surroundings_;

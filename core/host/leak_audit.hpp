@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "core/host/usage.hpp"
 
 namespace tessera::host {
@@ -23,11 +25,13 @@ class LeakAudit {
   }
 
   /// Returns whether the host has grown enough that the supervisor should look at it now.
-  bool end_round() {
-    if (!active() && idle_rounds_++ % 8 != 0) return false;
+  /// It measures in every eighth round, and when `asked`.
+  bool end_round(bool asked) {
+    if (has_measured_ && !asked && !active() && ++idle_rounds_ < 8) return false;
+    idle_rounds_ = 0;
     const Holdings now = measure();
     // What the first round leaves is no growth.
-    if (idle_rounds_ == 1) audited_ = now;
+    if (!std::exchange(has_measured_, true)) audited_ = now;
     const auto grown = [&](Holdings& since, Holdings by) {
       if (now.bytes < since.bytes + by.bytes &&
           now.descriptors < since.descriptors + by.descriptors) {
@@ -45,7 +49,8 @@ class LeakAudit {
   int64_t descriptors_ = 0;
   Holdings audited_;
   Holdings reported_;
-  uint64_t idle_rounds_ = 0;
+  int idle_rounds_ = 0;
+  bool has_measured_ = false;
   int rounds_left_ = 0;
 };
 

@@ -178,6 +178,7 @@ void HostPool::ended(pid_t pid, int status) {
 /// A killed host never runs user code again, so its ring can be reused even if it does not exit.
 void HostPool::bury(HostProcess& process, const Verdict& verdict, bool still_alive) {
   if (still_alive) kill(process.pid, SIGKILL);
+  if (process.shared && hand_over_.follower != 0) share_cpus_with(hand_over_.follower);
   const std::vector<Sampler*> samplers = samplers_of(process);
   if (verdict.culprits.empty() && !samplers.empty()) {
     log_(fmt::format("plugin host {} {}; starting another", process.pid, verdict.cause));

@@ -244,7 +244,11 @@ TEST_CASE(
     REQUIRE(confine(node.children("tessera-host").at(0), {&cpu, 1}));
     CHECK(eventually([&] { return worker_cpus() == std::to_string(cpu); }));
   }
-  REQUIRE(node.store("csv").reload().status == 0);
+  node.trial("t", "20ms", "", R"("isolate": true)");
+  REQUIRE(node.reload().status == 0);
+  CHECK(eventually([&] { return worker_cpus() == process_status(getpid(), "Cpus_allowed_list"); }));
+
+  REQUIRE(node.trial("t", "20ms").store("csv").reload().status == 0);
   REQUIRE(reaches_state(node, "sinks", "csv", "working"));
   REQUIRE(node.takes_samples("t", 20));
   CHECK(worker_cpus() == process_status(getpid(), "Cpus_allowed_list"));

@@ -262,7 +262,7 @@ class ZoneAtNoon {
   ZoneAtNoon() {
     if (const char* zone = getenv("TZ")) old_ = zone;
     const int64_t behind = (unix_time() + 43'200) % 86'400;
-    setenv("TZ", fmt::format("XXX{}:{}:{}", behind / 3600, behind / 60 % 60, behind % 60).c_str(),
+    setenv("TZ", fmt::format("NOON{}:{}:{}", behind / 3600, behind / 60 % 60, behind % 60).c_str(),
            1);
   }
   ~ZoneAtNoon() {

@@ -1,9 +1,8 @@
 #include "apps/query/clickhouse_pager.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "core/base/format.hpp"
 #include "stores/clickhouse/row_binary.hpp"
 
 namespace tessera::query {

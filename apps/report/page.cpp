@@ -1,7 +1,5 @@
 #include "apps/report/page.hpp"
 
-#include <fmt/core.h>
-
 #include <report_assets.hpp>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 
 #include <tessera/json.hpp>
 
+#include "core/base/format.hpp"
 #include "core/base/installation.hpp"
 #include "core/base/text.hpp"
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <stdexcept>
 #include <utility>
+
+#include "core/base/format.hpp"
 
 namespace tessera {
 
@@ -18,7 +18,7 @@ struct FormatError : std::runtime_error {
 };
 
 template <class Error = std::runtime_error, class... Args>
-[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+[[noreturn]] void fail(FormatString<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 

@@ -1,12 +1,11 @@
 // Messages on standard error: one line each, with control characters made harmless.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <string>
 #include <string_view>
 
 #include "core/base/clock.hpp"
+#include "core/base/format.hpp"
 
 namespace tessera {
 
@@ -16,7 +15,7 @@ void set_log_name(std::string name);
 void log_line(std::string_view message);
 
 template <class... Args>
-void log(fmt::format_string<Args...> format, Args&&... args) {
+void log(FormatString<Args...> format, Args&&... args) {
   log_line(fmt::format(format, std::forward<Args>(args)...));
 }
 

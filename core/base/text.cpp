@@ -1,12 +1,13 @@
 #include "core/base/text.hpp"
 
-#include <fmt/core.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include <tessera/utf8.hpp>
+
+#include "core/base/format.hpp"
 
 namespace tessera {
 namespace {

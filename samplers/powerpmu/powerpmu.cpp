@@ -116,7 +116,7 @@ class PowerPmu {
 
   void sample() {
     // The events watch one thread, and a host may call from another.
-    if (!prober_ || prober_->thread() != gettid()) start_prober();
+    if (!prober_ || prober_->thread() != current_thread()) start_prober();
     std::array<size_t, 4> tally{};
     for (size_t check = 0; check < set_.labels().size(); ++check) {
       const Finding finding = prober_->run(check);

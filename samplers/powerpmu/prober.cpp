@@ -39,7 +39,7 @@ perf_event_attr user_mode_attr(uint32_t type, RawEvent event) {
 Prober::Prober(Context context, Platform platform, std::vector<Check> checks)
     : context_(context),
       platform_(std::move(platform)),
-      thread_(gettid()),
+      thread_(current_thread()),
       ring_owner_(open_ring_owner()),
       ring_(ring_owner_, 16 << 10) {
   for (Check& check : checks) {

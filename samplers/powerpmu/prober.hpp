@@ -1,11 +1,19 @@
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <vector>
 
 #include "samplers/common/perf/ring.hpp"
 #include "samplers/powerpmu/checks.hpp"
 
 namespace tessera::samplers::power {
+
+/// glibc has no gettid() before 2.30.
+inline pid_t current_thread() {
+  return static_cast<pid_t>(syscall(SYS_gettid));
+}
 
 /// Carries out checks on the thread that made it. Its events are disabled between runs, and so
 /// hold no counter.

@@ -1,6 +1,6 @@
 #include "stores/clickhouse/access.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

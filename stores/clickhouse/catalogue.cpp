@@ -1,6 +1,6 @@
 #include "stores/clickhouse/catalogue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "stores/clickhouse/row_binary.hpp"
 

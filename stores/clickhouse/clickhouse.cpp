@@ -1,5 +1,5 @@
 // The clickhouse store. It keeps no cursor: a sample that is sent again has the same key.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <deque>

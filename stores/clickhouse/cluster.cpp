@@ -1,6 +1,6 @@
 #include "stores/clickhouse/cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

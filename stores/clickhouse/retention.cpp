@@ -1,6 +1,6 @@
 #include "stores/clickhouse/retention.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -1,7 +1,7 @@
 #include "stores/clickhouse/server.hpp"
 
 #include <curl/curl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

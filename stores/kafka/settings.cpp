@@ -1,6 +1,6 @@
 #include "stores/kafka/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

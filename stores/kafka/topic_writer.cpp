@@ -1,6 +1,6 @@
 #include "stores/kafka/topic_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

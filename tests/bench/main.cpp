@@ -1,10 +1,9 @@
-#include <fmt/core.h>
-
 #include <csignal>
 #include <functional>
 #include <map>
 #include <string>
 
+#include "core/base/format.hpp"
 #include "core/base/process.hpp"
 #include "tests/bench/bench.hpp"
 

@@ -1,10 +1,9 @@
 // Each shipped sampler's own time for a sample, as the daemon accounts for it.
-#include <fmt/core.h>
-
 #include <map>
 #include <thread>
 
 #include "core/base/files.hpp"
+#include "core/base/format.hpp"
 #include "core/base/text.hpp"
 #include "tests/bench/bench.hpp"
 #include "tests/e2e/site/daemon.hpp"

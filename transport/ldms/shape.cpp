@@ -1,10 +1,9 @@
 #include "transport/ldms/shape.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <charconv>
 
+#include "core/base/format.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::ldms {

@@ -1,12 +1,12 @@
 #include "transport/prometheus/exposition.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include <tessera/numbers.hpp>
 #include <tessera/utf8.hpp>
+
+#include "core/base/format.hpp"
 
 namespace tessera::prometheus {
 namespace {

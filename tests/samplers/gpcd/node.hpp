@@ -1,7 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
-
+#include "core/base/format.hpp"
 #include "tests/sim/gpcd/driver.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"

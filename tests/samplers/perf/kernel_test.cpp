@@ -1,5 +1,6 @@
 // The layer and the shipped samplers on this machine's own kernel.
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include <filesystem>
 
@@ -100,7 +101,7 @@ TEST_CASE("a real ring buffer wraps, and gives this thread's samples in order") 
     bytes += sizeof(perf_event_header) + record.rest().size();
     CHECK((record.misc() & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER);
     CHECK(record.take<pid_t>() == getpid());
-    CHECK(record.take<pid_t>() == gettid());
+    CHECK(record.take<pid_t>() == syscall(SYS_gettid));
     const uint64_t time = record.take().value();
     CHECK(time > last_time);
     last_time = time;

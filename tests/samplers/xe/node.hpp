@@ -1,9 +1,8 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "core/base/format.hpp"
 #include "tests/sim/xe/machine.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"

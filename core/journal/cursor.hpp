@@ -19,8 +19,11 @@ class Cursor {
     uint64_t dropped = 0;  ///< Evicted or damaged before the sink kept them. Outlives restarts.
     Nanos last_loss{};     ///< When dropped or rejected last grew, by the wall clock.
     Nanos last_sign_of_life = steady_now();
-    std::string fault;   ///< Why the sink cannot work now. Empty if it can.
-    std::string detail;  ///< Its peer, or its last rejection.
+    std::string fault;             ///< Why the sink cannot work now. Empty if it can.
+    std::string detail;            ///< Its peer, or its last rejection.
+    std::string problem;           ///< What an administrator must see to, though the sink works.
+    std::optional<Nanos> full_in;  ///< Until a store's disk is full.
+    uint64_t evicted = 0;          ///< Deleted from a store before their time, to make room.
     Nanos last_caught_up = steady_now();
     uint64_t bytes_read = 0;
     uint64_t comfortable_lag = 32 << 10;  ///< Journal bytes that it takes in about a second.

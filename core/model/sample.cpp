@@ -35,7 +35,8 @@ tessera_sample Sample::view() const {
           .cells = words.data(),
           .present = presence(),
           .component_id = set->producer.component_id ? &*set->producer.component_id : nullptr,
-          .app_id = app_id != 0 ? &app_id : nullptr};
+          .app_id = app_id != 0 ? &app_id : nullptr,
+          .interval_ns = set->interval.count()};
 }
 
 }  // namespace tessera

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/installation.hpp"
+#include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
 namespace tessera::pipeline {
@@ -13,6 +14,8 @@ constexpr Nanos remembered = 1h;
 constexpr Nanos longest_delay = 5s;
 constexpr Nanos longest_lag = 1min;
 constexpr Nanos longest_silence = 5min;
+/// A disk that will be full sooner than this counts as something wrong.
+constexpr Nanos full_disk_notice = 7 * 24h;
 
 Metric ok() {
   return gauge("ok", "", "0 if something is wrong");
@@ -58,7 +61,10 @@ Schema sinks_schema() {
            gauge("lag", "samples", "In the journal, and not yet kept or acknowledged"),
            counter("delivered", "samples", "Kept or acknowledged"),
            counter("dropped", "samples", "Evicted or damaged before that"),
-           counter("rejected", "samples", "Of layouts that the store cannot hold"), detail()}};
+           counter("rejected", "samples", "Of layouts that the store cannot hold"),
+           counter("evicted", "samples", "Deleted from the store before their time, to make room"),
+           gauge("full_in", "seconds", "Until the store's disk is full, as its data grows now"),
+           detail()}};
 }
 
 Schema peers_schema() {
@@ -225,11 +231,16 @@ void Health::measure_sinks(Moment now) {
                                   : !cursor.working()  ? "stuck"
                                   : behind             ? "behind"
                                                        : "working";
-    std::string detail = state.fault.empty() ? state.detail : state.fault;
-    if (lately_lost && state.dropped > 0)
-      detail += detail.empty() ? "dropped samples" : "; dropped samples";
-    sinks_.fill_next_row(name == "working" && !lately_lost, name, lag, state.delivered,
-                         state.dropped, state.rejected, detail);
+    const bool filling = state.full_in && *state.full_in < full_disk_notice;
+    std::vector<std::string> details = {state.fault.empty() ? state.detail : state.fault,
+                                        state.problem};
+    if (lately_lost && state.dropped > 0) details.emplace_back("dropped samples");
+    if (filling) details.push_back("its disk will be full in " + format_duration(*state.full_in));
+    std::erase(details, "");
+    sinks_.fill_next_row(name == "working" && !lately_lost && !filling && state.problem.empty(),
+                         name, lag, state.delivered, state.dropped, state.rejected, state.evicted,
+                         state.full_in ? std::optional(*state.full_in / 1s) : std::nullopt,
+                         join(details, "; "));
   }
 }
 

@@ -133,11 +133,16 @@ void StoreRunner::commit(StoreInstance& store, Batch& batch) {
   const auto bytes = static_cast<double>(reader_.bytes_read() - batch.first_byte);
   const double bytes_a_second = bytes / std::max(to_seconds(batch.busy), 1e-3);
 
+  const StoreHealth health = store.health();
+
   bool recovered = false;
   cursor_.update([&](Cursor::State& state) {
     state.kept = std::max(state.kept, reader_.position());
     state.delivered += batch.written;
     state.rejected += batch.rejected;
+    state.problem = health.problem;
+    state.full_in = health.full_in;
+    state.evicted += health.evicted;
     if (batch.rejected > 0) {
       state.detail = batch.rejection;
       state.last_loss = wall_now();

@@ -1,9 +1,36 @@
 #include "core/plugin/store_instance.hpp"
 
+#include <cstring>
+
 namespace tessera {
+namespace {
+
+/// Functions that came after the plugin was built are null.
+tessera_store functions_of(const Library& library) {
+  const tessera_store& given = library.store();
+  tessera_store functions{};
+  std::memcpy(&functions, &given, std::min(given.size, sizeof functions));
+  return functions;
+}
+
+class StoreCheck final : HostSide {
+ public:
+  StoreCheck(std::string name, Settings settings)
+      : HostSide(std::move(name), std::move(settings)) {}
+
+  void run(const tessera_store& functions) {
+    if (functions.check != nullptr) check(functions.check(&host()));
+  }
+};
+
+}  // namespace
+
+void check_store(const Library& library, std::string name, Settings settings) {
+  StoreCheck(std::move(name), std::move(settings)).run(functions_of(library));
+}
 
 StoreInstance::StoreInstance(const Library& library, std::string name, Settings settings)
-    : HostSide(std::move(name), std::move(settings)), functions_(library.store()) {
+    : HostSide(std::move(name), std::move(settings)), functions_(functions_of(library)) {
   check(functions_.open(&host(), &instance_));
 }
 
@@ -32,6 +59,13 @@ void StoreInstance::write(const Sample& sample) {
 
 void StoreInstance::commit(const std::string& cursor) {
   check(functions_.commit(instance_, cursor.c_str()));
+}
+
+StoreHealth StoreInstance::health() {
+  tessera_store_health told{.size = sizeof told};
+  if (functions_.health != nullptr) check(functions_.health(instance_, &told));
+  return {abi::or_empty(told.problem),
+          told.full_in_ns > 0 ? std::optional(Nanos(told.full_in_ns)) : std::nullopt, told.evicted};
 }
 
 }  // namespace tessera

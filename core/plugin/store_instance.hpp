@@ -4,6 +4,8 @@
 #include <string>
 #include <unordered_map>
 
+#include <tessera/store.hpp>
+
 #include "core/model/sample.hpp"
 #include "core/plugin/host_side.hpp"
 #include "core/plugin/library.hpp"
@@ -24,6 +26,9 @@ class StoreInstance final : HostSide {
 
   void commit(const std::string& cursor);
 
+  /// For after a commit. Empty for a store that does not tell.
+  StoreHealth health();
+
   size_t layout_count() const { return layouts_.size(); }
 
  private:
@@ -37,9 +42,12 @@ class StoreInstance final : HostSide {
     std::optional<std::string> rejection;
   };
 
-  const tessera_store& functions_;
+  const tessera_store functions_;
   std::unordered_map<const SharedSchema*, Layout> layouts_;
   void* instance_ = nullptr;
 };
+
+/// Throws what the store would refuse these settings with, without opening it.
+void check_store(const Library& library, std::string name, Settings settings);
 
 }  // namespace tessera

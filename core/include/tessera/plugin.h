@@ -184,7 +184,16 @@ typedef struct tessera_sample {
   const uint64_t* present;      /* a bit per cell */
   const uint64_t* component_id; /* the site's number for the producer; NULL when absent */
   const uint64_t* app_id;       /* the job's step or application; NULL when absent */
+  int64_t interval_ns;          /* between the set's samples; 0 if it has no fixed one */
 } tessera_sample;
+
+/* How a store that takes samples is doing otherwise. The host clears it before each call. */
+typedef struct tessera_store_health {
+  size_t size;
+  const char* problem; /* what an administrator must see to, valid until the next call; or NULL */
+  int64_t full_in_ns;  /* until its disk is full, as the data grows now; 0 if never or unknown */
+  uint64_t evicted;    /* samples deleted before their time, to make room, since the last call */
+} tessera_store_health;
 
 /* After any result but TESSERA_OK and TESSERA_REJECTED the host closes the store, opens it again
  * later, and repeats all that followed the last commit. So does a restart after a crash.
@@ -203,6 +212,12 @@ typedef struct tessera_store {
   int (*commit)(void* instance, const char* cursor);
   /* Abandons what is not committed. */
   void (*close)(void* instance);
+
+  /* May be NULL. Finds what open() would refuse, for `tessera check`. It creates, changes and locks
+   * nothing, and asks no server. Any result but TESSERA_OK refuses the configuration. */
+  int (*check)(const tessera_host* host);
+  /* May be NULL. Comes after each commit. */
+  int (*health)(void* instance, tessera_store_health* health);
 } tessera_store;
 
 /* ---- The entry point --------------------------------------------------------------------- */

@@ -1,6 +1,7 @@
 // Metrics and schemas as C++ values, and their translation to and from the C interface.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
@@ -122,6 +123,10 @@ namespace abi {
 /// its new fields only where `size` covers them.
 template <class Struct>
 constexpr size_t first_size = sizeof(Struct);
+template <>
+inline constexpr size_t first_size<tessera_sample> = offsetof(tessera_sample, interval_ns);
+template <>
+inline constexpr size_t first_size<tessera_store> = offsetof(tessera_store, check);
 
 /// Element `index` of an array that may have been compiled against a longer structure.
 template <class Struct>

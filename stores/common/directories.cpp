@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-
 #include <tessera/fd.hpp>
+
+#include "stores/common/file_system.hpp"
 
 namespace tessera::stores {
 
@@ -21,9 +21,9 @@ void ensure_directory(const std::string& directory) {
     if (!S_ISDIR(status.st_mode)) throw_errno("cannot use " + directory, ENOTDIR);
     return;
   }
-  const std::string parent = directory.substr(0, std::max<size_t>(directory.rfind('/'), 1));
+  const std::string parent = parent_directory(directory);
   if (parent != directory) ensure_directory(parent);
-  if (mkdir(directory.c_str(), 0777) != 0 && errno != EEXIST) {
+  if (mkdir(directory.c_str(), new_directory_mode) != 0 && errno != EEXIST) {
     throw_errno("cannot make the directory " + directory);
   }
   sync_entries(parent);

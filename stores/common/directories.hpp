@@ -8,7 +8,8 @@ namespace tessera::stores {
 /// Makes lasting the creation, renaming and removal of the directory's files.
 void sync_entries(const std::string& directory);
 
-/// Makes the directory, and those above it, where they are missing. The path is absolute.
+/// Makes the directory, and those above it, where they are missing, closed to others. The path is
+/// absolute.
 void ensure_directory(const std::string& directory);
 
 }  // namespace tessera::stores

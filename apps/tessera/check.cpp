@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <filesystem>
+#include <map>
 
 #include "apps/cli/daemon_client.hpp"
 #include "apps/cli/table.hpp"
@@ -8,6 +10,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/config/config.hpp"
+#include "core/plugin/store_instance.hpp"
 #include "transport/ldms/settings.hpp"
 
 namespace tessera::cli {
@@ -74,6 +77,34 @@ Table describe(const Config& config, const ldms::Settings& ldms) {
   return report;
 }
 
+/// Stores may share a directory, but a database has one writer at a time.
+void check_paths(const std::vector<StoreConfig>& stores) {
+  std::map<std::filesystem::path, const StoreConfig*> users;
+  for (const StoreConfig& store : stores) {
+    const auto setting = std::ranges::find(store.settings, "path", &Setting::name);
+    if (setting == store.settings.end() || setting->texts.empty()) continue;
+    std::error_code error;
+    const std::filesystem::path path = std::filesystem::weakly_canonical(setting->texts[0], error);
+    if (error) continue;
+    const StoreConfig& first = *users.emplace(path, &store).first->second;
+    if (&first != &store && (first.plugin == "sqlite" || store.plugin == "sqlite")) {
+      fail<UsageError>("stores {} and {} would both write {}: give each its own path", first.name,
+                       store.name, path.string());
+    }
+  }
+}
+
+void check_stores(const std::vector<StoreConfig>& stores) {
+  for (const StoreConfig& store : stores) {
+    try {
+      check_store(Library(store.path), store.name, store.settings);
+    } catch (const std::exception& cause) {
+      fail<UsageError>("store {}: {}", store.name, cause.what());
+    }
+  }
+  check_paths(stores);
+}
+
 }  // namespace
 
 int check_command(const Words& words) {
@@ -89,6 +120,7 @@ int check_command(const Words& words) {
   Config config = load_config(
       directory, arguments.has("node") ? std::optional(arguments.text("node")) : std::nullopt);
   const ldms::Settings ldms = ldms::configure(config, directory);
+  check_stores(config.pipeline.stores);
   for (const PassedOver& file : config.passed_over)
     log("passing over {}: {}", file.file, file.reason);
   print(describe(config, ldms).render(format));

@@ -56,6 +56,11 @@ class KafkaStore {
                      .maximum = 300'000'000'000}}};
   }
 
+  static void check(Context context) {
+    settings_of(context);
+    topic_of(context);
+  }
+
   explicit KafkaStore(Context context)
       : writer_(context, settings_of(context), topic_of(context),
                 std::chrono::ceil<std::chrono::milliseconds>(context.duration("timeout"))) {}

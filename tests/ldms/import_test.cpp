@@ -61,6 +61,133 @@ TEST_CASE("a sampler's file keeps its variables, layouts and times") {
   CHECK(import.check({"HOSTNAME=n1", "ID=4", "SLOW=10000000"}).status == 0);
 }
 
+/// Loads, configures and starts a sampler.
+std::string sampler(const std::string& name, const Words& configs) {
+  std::string script = "load name=" + name + "\n";
+  for (const std::string& config : configs) script += "config name=" + name + " " + config + "\n";
+  return script + "start name=" + name + " interval=1s\n";
+}
+
+TEST_CASE("options that choose devices or metrics are translated") {
+  const auto [name, config, options] = GENERATE(table<std::string, std::string, std::string>({
+      {"procnet", "exclude_ports=lo,,ib0", R"({"exclude": "lo,ib0"})"},
+      {"procnetdev2", "exclude=lo", R"({"exclude": "lo"})"},
+      {"procnetdev2", "ifaces=lo,eth0 exclude=lo", R"({"include": "lo,eth0"})"},
+      {"procdiskstats", "device=sda,sd*", R"({"include": "sda,sd\\*"})"},
+      {"procinterrupts", "", R"({"per_cpu": true})"},
+      {"coretemp", "", R"({"include": "coretemp@*"})"},
+      {"sysclassib", "ports=mlx4_0.1,mlx5_0.02 metrics_type=0",
+       R"({"include": "mlx4_0:1,mlx5_0:2"})"},
+      {"sysclassib", "ports=*", "null"},
+      {"opa2", "ports=${HFI}.1", R"({"include": "${HFI}:1"})"},
+      {"ibmad_sampler", "include=mlx5_0,mlx5_1.2,mlx5_2.0",
+       R"({"include": "mlx5_0,mlx5_1:2,mlx5_2"})"},
+      {"ibmad_records_sampler", "exclude=mlx5_1.1 rate=0", R"({"exclude": "mlx5_1:1"})"},
+      {"lustre2_client", "llite=snx,my-home-ffff8881a2b3c000", R"({"include": "snx*,my-home"})"},
+      {"lustre2_client", "llite=*", "null"},
+      {"jobinfo", "\nenv LDMS_JOBINFO_DATA_FILE=/run/job", R"({"path": "/run/job"})"},
+      {"syspapi_sampler", "events=PAPI_TOT_CYC,perf::PERF_COUNT_HW_CACHE_MISSES",
+       R"({"events": ["cpu-cycles", "cache-misses"]})"},
+      {"hweventpapi", "events=PAPI_TOT_INS", R"({"events": ["instructions"]})"},
+  }));
+  const Import import(sampler(name, {config}));
+  CAPTURE(name, config);
+  REQUIRE(import.outcome.status == 0);
+  CHECK(import.file("plugins.d/" + name)["options"] == parse_json("[" + options + "]")[0]);
+  CHECK_THAT(import.outcome.err, !has_text("no such setting") && !has_text("steers nothing"));
+  CHECK(import.check({"HFI=hfi1_0"}).status == 0);
+}
+
+TEST_CASE("imported samplers read the ports and files that ldmsd's did, and no others") {
+  const Scratch node;
+  for (const char* port : {"mlx5_0/ports/1", "mlx5_0/ports/2", "mlx5_1/ports/1"})
+    node.write(fmt::format("sys/class/infiniband/{}/counters/port_rcv_data", port), "7\n");
+  node.write("run/inlet", "21.5\n");
+  node.write("files.conf", "# name path type default\ninlet /run/inlet F32 -1\nc /run/c CHAR x\n");
+  const Import import(sampler("sysclassib", {"ports=mlx5_0.2"}) +
+                      sampler("filesingle", {"conf=" + node / "files.conf"}));
+  CHECK_THAT(import.outcome.err, has_text(":5: line 3 of conf is left out"));
+  Daemon daemon(node, "n1");
+  daemon.config["root"] = node.path();
+  for (const std::string name : {"sysclassib", "filesingle"}) {
+    const std::string object = import.file("plugins.d/" + name).toStyledString();
+    daemon.sampler(name, object.substr(1, object.rfind('}') - 1));
+  }
+  daemon.start();
+  REQUIRE(eventually([&] {
+    return !daemon.latest("sysclassib").isNull() && !daemon.latest("filesingle").isNull();
+  }));
+  CHECK(daemon.latest("sysclassib")["rows"].getMemberNames() == Words{"mlx5_0:2"});
+  CHECK(daemon.latest("filesingle")["values"]["inlet"] == 21.5);
+}
+
+TEST_CASE("counters become named events, and those that cannot are reported") {
+  const Scratch site;
+  site.write("papi.json", R"({"events": ["PAPI_BR_INS", "PAPI_DP_OPS"]})");
+  const Import import(
+      sampler("perfevent", {"action=add metricname=a type=0 id=1 cpu=0",
+                            "action=add metricname=b type=0 id=1 cpu=2",
+                            "action=add metricname=c type=1 id=3 cpu=0",
+                            "action=add metricname=d type=3 id=0x10102 cpu=0",
+                            "action=add metricname=e type=4 id=0x412e cpu=0",
+                            "action=add metricname=f type=0 id=0 cpu=5", "action=del metricname=f",
+                            "action=add metricname=g type=0 id=2 pid=77",
+                            "action=add metricname=h type=2 id=300 cpu=0", "action=init"}) +
+      sampler("syspapi_sampler", {"cfg_file=" + site / "papi.json"}));
+  CHECK(import.file("plugins.d/perfevent")["options"] == parse_json(R"({"cpus": "0,2", "events":
+      ["instructions:u", "context-switches", "LLC-store-misses:u", "r412e:u"]})"));
+  CHECK(import.file("plugins.d/syspapi_sampler")["options"] ==
+        parse_json(R"({"events": ["branch-instructions"]})"));
+  CHECK_THAT(import.outcome.err, has_text(":2: a becomes the event instructions:u") &&
+                                     has_text(":9: config is not translated") &&
+                                     has_text(":10: config is not translated") &&
+                                     has_text("says: PAPI_DP_OPS\n"));
+}
+
+TEST_CASE("the plugin perfevent knows every event that an import names") {
+  Words configs;
+  for (int id = 0; id < 10; ++id) {
+    for (const auto& [type, config] :
+         {std::pair(0, id), {1, id}, {3, id | id % 3 << 8 | id % 2 << 16}})
+      configs.push_back(fmt::format("action=add metricname=m type={} id={} cpu=0", type, config));
+  }
+  const Json::Value file = Import(sampler("perfevent", configs)).file("plugins.d/perfevent");
+  Words events;
+  for (const Json::Value& event : file["options"]["events"]) events.push_back(event.asString());
+  CHECK(events.size() == 10 + 9 + 7);
+  // It stops at the first event that it cannot parse, before it asks the kernel for any.
+  const Outcome outcome =
+      run_tessera({"sample", "perfevent", "events=" + join(events, ",") + ",last"});
+  CHECK_THAT(outcome.err, has_text("event 'last': no generic event"));
+}
+
+TEST_CASE("a sampler of several sources becomes a file for each, and nothing is read twice") {
+  const Import import(
+      sampler("cray_aries_r_sampler", {"instance=n/cray off_hsn=1 off_loadavg=1 llite=snx1"}) +
+      sampler("vmstat", {}) + sampler("procstat2", {"interrupt=True soft_interrupt=true"}) +
+      sampler("sysclassib", {"ports=mlx5_0.1"}) + sampler("opa2", {"ports=hfi1_0.1"}) +
+      sampler("ibmad_sampler", {"include=hfi1_0.1"}));
+  CHECK(list_directory(import.site / "out/plugins.d") ==
+        Words{"cray_file.json", "cray_lustre.json", "cray_netdev.json", "ibmad_sampler.json",
+              "procstat2.json", "procstat2_intr.json", "sysclassib.json", "vmstat.json"});
+  CHECK(import.file("plugins.d/cray_lustre") ==
+        parse_json(R"({"plugin": "lustre", "interval": "1s", "options": {"include": "snx1"}})"));
+  CHECK(import.file("plugins.d/procstat2_intr")["plugin"] == "interrupts");
+  CHECK_THAT(import.outcome.err,
+             has_text("left out: soft_interrupt=true\n") && has_text("so opa2 is left out") &&
+                 has_text(":2: Tessera has no plugin for nettopo, current_freemem, kgnilnd"));
+  CHECK(import.check().status == 0);
+}
+
+TEST_CASE("a YAML file is refused with the command that converts it") {
+  const Import import(GENERATE("# site\ndaemons:\n  - names: n[1-4]\n", "---\nhosts: &all n1\n",
+                               "env: x\n\"samplers\": []\n"));
+  CHECK(import.outcome.status == 2);
+  CHECK_THAT(import.outcome.err, has_text("ldmsd_yaml_parser --ldms_config " +
+                                          import.site / "ldmsd.conf" + " --daemon_name NAME"));
+  CHECK_FALSE(path_exists(import.site / "out"));
+}
+
 TEST_CASE("an aggregator's file gives pulls with host lists, and stores") {
   std::string script = "auth_add name=m plugin=munge\n";
   for (const char* host : {"n08", "n09", "n10", "n12", "idle"}) {

@@ -18,6 +18,6 @@ else()
 endif()
 
 add_library(tessera_ldms_import STATIC
-  import/aggregator.cpp import/samplers.cpp import/script.cpp import/translate.cpp
-  import/values.cpp)
+  import/aggregator.cpp import/perf_events.cpp import/replacement.cpp import/samplers.cpp
+  import/script.cpp import/translate.cpp import/values.cpp)
 target_link_libraries(tessera_ldms_import PUBLIC tessera_ldms_settings PkgConfig::jsoncpp)

@@ -43,7 +43,7 @@ void read_rolling(Line& line, Json::Value& options) {
   if (!type) return;
   const std::string amount = line.require("rollover");
   const bool is_number =
-      amount.size() < 18 && amount.find_first_not_of("0123456789") == std::string::npos;
+      amount.size() < 18 && amount.find_first_not_of(digits) == std::string::npos;
   if (!has_variable(amount) &&
       (!is_number || (std::stoll(amount) == 0 && *type != "2" && *type != "5"))) {
     line.refuse(fmt::format("rollover={} is not a number above 0", amount));

@@ -3,20 +3,17 @@
 
 #include <set>
 
+#include "transport/ldms/import/replacement.hpp"
 #include "transport/ldms/import/translate.hpp"
 #include "transport/ldms/import/values.hpp"
 
 namespace tessera::ldms::import {
 
-inline Json::Value list_of(const Words& words) {
-  Json::Value list(Json::arrayValue);
-  for (const std::string& word : words) list.append(word);
-  return list;
-}
-
 /// The verbs load, config, start, stop and term, for samplers.
 class Samplers {
  public:
+  Samplers(const Input& input, const Variables& variables) : input_(input), variables_(variables) {}
+
   /// `plugin` is LDMS's name for it.
   void load(Line& line, const std::string& name, const std::string& plugin);
   void follow(Line& line, const std::string& name);
@@ -26,20 +23,24 @@ class Samplers {
  private:
   struct Sampler {
     Line* loaded_by;
-    std::string ldms_plugin;
-    Json::Value file;  ///< Null if Tessera has nothing like it.
+    std::optional<Replacement> replacement;
     std::string instance;
     bool started = false;
     std::optional<Time> interval;
     std::optional<Time> offset;
   };
 
+  struct File;
+
   void configure(Line& line, Sampler& sampler);
-  static void configure_options(Line& line, Sampler& sampler);
+  /// The files of all samplers, each with its schedule.
+  std::vector<File> plan_files();
   /// Tessera has one value for the whole daemon, where LDMS has one for each set.
   static void share(Line& line, Json::Value& object, const std::string& key,
                     const Json::Value& value);
 
+  const Input& input_;
+  const Variables& variables_;
   std::map<std::string, Sampler> by_name_;
   Json::Value daemon_{Json::objectValue};
   Json::Value access_{Json::objectValue};

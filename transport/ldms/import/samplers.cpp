@@ -3,32 +3,9 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "transport/ldms/import/parts.hpp"
-#include "transport/ldms/stock_layouts.hpp"
 
 namespace tessera::ldms::import {
 namespace {
-
-/// For the samplers that have no stock layout.
-struct Nearest {
-  const char* ldms_plugins;  ///< Patterns, as words.
-  const char* plugin;
-  const char* chip = nullptr;
-};
-
-constexpr Nearest nearest[] = {{"procdiskstats", "diskstats"},
-                               {"procinterrupts", "interrupts"},
-                               {"procnet", "netdev"},
-                               {"sysclassib ibmad_* opa2", "infiniband"},
-                               {"lustre_client lustre2_client lustre_mdc", "lustre"},
-                               {"slurm_sampler* job_info_slurm", "jobs"},
-                               {"jobinfo", "jobinfo"},
-                               {"dcgm_sampler", "nvml"},
-                               {"rapl", "rapl"},
-                               {"edac", "edac"},
-                               {"coretemp", "hwmon"},
-                               {"perfevent* papi* syspapi_sampler hweventpapi", "perfevent"},
-                               {"cray_gemini_r_sampler", "gpcd", "gemini"},
-                               {"cray_aries_r_sampler aries_*mmr*", "gpcd", "aries"}};
 
 bool is_file_name(const std::string& name) {
   const auto is_plain = [](char letter) {
@@ -38,46 +15,37 @@ bool is_file_name(const std::string& name) {
          !name.starts_with("README") && std::all_of(name.begin(), name.end(), is_plain);
 }
 
-/// LDMS skips whatever comes before the digits, so that node12 gives 12.
-Json::Value component_id_of(Line& line, const std::string& typed) {
-  if (has_variable(typed)) {
-    line.notice(fmt::format("{} must hold a number and nothing else", typed));
-    return typed;
-  }
-  const size_t start = typed.find_first_of("0123456789");
-  if (start == std::string::npos) return 0;
-  const std::string digits =
-      typed.substr(start, typed.find_first_not_of("0123456789", start) - start);
-  if (digits.size() > 18) line.refuse("component_id has over 18 digits");
-  return Json::UInt64{std::stoull(digits)};
-}
-
 }  // namespace
+
+struct Samplers::File {
+  const Sampler* sampler;
+  std::string name;
+  bool is_main;
+  Json::Value content;
+
+  bool is_enabled() const { return content.get("enabled", true) == true; }
+
+  /// Whether it reads all that another sampler's file does, so that sums would count that twice.
+  bool covers(const File& other) const {
+    // A site that loads one plugin twice wants both sets, and so does one with a stock layout.
+    if (sampler->replacement->ldms_plugin() == other.sampler->replacement->ldms_plugin() ||
+        other.content.isMember("ldms") || (content.isMember("ldms") && other.is_main)) {
+      return false;
+    }
+    if (content["plugin"] != other.content["plugin"] || (!is_enabled() && other.is_enabled()))
+      return false;
+    Json::Value unfiltered = other.content["options"];
+    unfiltered.removeMember("include");
+    unfiltered.removeMember("exclude");
+    return content["options"] == other.content["options"] ||
+           (content["options"].empty() && unfiltered.empty());
+  }
+};
 
 void Samplers::load(Line& line, const std::string& name, const std::string& plugin) {
   if (by_name_.contains(name)) line.refuse(fmt::format("'{}' is loaded already", name));
-  Json::Value& file = (by_name_[name] = {&line, plugin}).file;
-  if (const StockLayout* layout = find_stock_layout(plugin)) {
-    file["plugin"] = std::string(layout->plugin);
-    file["ldms"]["layout"] = plugin;
-    return;
-  }
-  const auto* found = std::find_if(std::begin(nearest), std::end(nearest), [&](const Nearest& one) {
-    return matches_any(split(one.ldms_plugins, ' '), plugin);
-  });
-  if (found == std::end(nearest)) return line.pass_over("Tessera has no plugin like " + plugin);
-  // A second one would only read the same counters again.
-  for (const auto& [other_name, other] : by_name_) {
-    if (other.ldms_plugin != plugin && other.file.get("plugin", "") == found->plugin &&
-        !other.file.isMember("ldms")) {
-      return line.pass_over(
-          fmt::format("the plugin {} stands in for '{}' already", found->plugin, other_name));
-    }
-  }
-  file["plugin"] = found->plugin;
-  if (found->chip != nullptr) file["options"]["chip"] = found->chip;
-  line.notice(fmt::format("{0} becomes the plugin {1}, whose columns differ: see tessera-{1}(7)",
-                          plugin, found->plugin));
+  const Sampler& sampler = by_name_[name] = {&line, Replacement::find(plugin)};
+  if (!sampler.replacement) line.pass_over("Tessera has no plugin like " + plugin);
 }
 
 void Samplers::follow(Line& line, const std::string& name) {
@@ -86,7 +54,7 @@ void Samplers::follow(Line& line, const std::string& name) {
   Sampler& sampler = found->second;
   if (line.verb() == "term") {
     by_name_.erase(found);
-  } else if (sampler.file.isNull()) {
+  } else if (!sampler.replacement) {
     line.pass_over(fmt::format("nor was the loading of '{}'", name));
   } else if (line.verb() == "config") {
     configure(line, sampler);
@@ -111,7 +79,7 @@ void Samplers::configure(Line& line, Sampler& sampler) {
   }
   if (!producer.empty()) share(line, daemon_, "producer", producer);
   if (const auto id = line.take("component_id"))
-    share(line, daemon_, "component_id", component_id_of(line, *id));
+    share(line, daemon_, "component_id", number_of(line, "component_id", *id));
   for (const char* key : {"uid", "gid", "perm"}) {
     const std::optional<std::string> value = line.take(key);
     if (value && !value->starts_with('-')) share(line, access_, key, *value);
@@ -130,61 +98,62 @@ void Samplers::configure(Line& line, Sampler& sampler) {
           "sets are named PRODUCER/NAME after their files, so {} gets another name", *instance));
     }
   }
-  configure_options(line, sampler);
+  sampler.replacement->configure(line, input_, variables_);
 }
 
-void Samplers::configure_options(Line& line, Sampler& sampler) {
-  Json::Value& file = sampler.file;
-  const std::string plugin = file["plugin"].asString();
-  const auto move_list = [&](const char* attribute, const char* option) {
-    Words names;
-    for (const std::string& name : split(line.take(attribute).value_or(""), ',')) {
-      if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
-      if (names.size() > 1000) line.refuse(fmt::format("{}= has over 1000 names", attribute));
+std::vector<Samplers::File> Samplers::plan_files() {
+  std::vector<File> files;
+  for (const auto& [name, sampler] : by_name_) {
+    if (!sampler.replacement) continue;
+    const Replacement::Files contents = sampler.replacement->files();
+    if (contents.empty())
+      sampler.loaded_by->notice(fmt::format("'{}' has nothing to read, so it is left out", name));
+    for (auto [suffix, content] : contents) {
+      const std::string plugin = content["plugin"].asString();
+      if (sampler.interval) content["interval"] = sampler.interval->text;
+      if (sampler.offset && sampler.offset->value != 0ns) content["offset"] = sampler.offset->text;
+      // LDMS's job samplers need no start.
+      if (!sampler.started && !plugin.starts_with("job")) {
+        content["enabled"] = false;
+        sampler.loaded_by->notice(
+            fmt::format("'{}' is not started, so its file is not enabled", name));
+      }
+      const std::string stem = !sampler.instance.empty() ? sampler.instance
+                               : is_file_name(name)      ? name
+                                                         : plugin;
+      files.push_back({&sampler, stem + suffix, suffix.empty(), content});
     }
-    // Text, since a variable may hold several names.
-    if (!names.empty()) file["options"][option] = join(names, ",");
-    return join(names, ",");
-  };
-  if (plugin == "diskstats") move_list("device", "include");
-  if (plugin == "netdev") {
-    const std::string interfaces = move_list("ifaces", "include");
-    if (!interfaces.empty() && sampler.ldms_plugin == "procnetdev")
-      file["ldms"]["rows"] = interfaces;
-    move_list("exclude", "exclude");
   }
-  if (!file.isMember("ldms")) return;
-  if (const auto schema = line.take("schema"); schema && *schema != sampler.ldms_plugin) {
-    file["ldms"]["schema"] = *schema;
-  }
-  if (const auto cpus = sampler.ldms_plugin == "procstat" ? line.take("maxcpu") : std::nullopt) {
-    if (const Json::Value count = component_id_of(line, *cpus); count.asString() != "0")
-      file["ldms"]["cpus"] = count;
-  }
+  return files;
 }
 
 Json::Value Samplers::finish(Translation& result) {
-  for (auto& [name, sampler] : by_name_) {
-    Json::Value& file = sampler.file;
-    if (file.isNull()) continue;
-    if (sampler.interval) file["interval"] = sampler.interval->text;
-    if (sampler.offset && sampler.offset->value != 0ns) file["offset"] = sampler.offset->text;
-    // LDMS's job samplers need no start.
-    if (!sampler.started && !file["plugin"].asString().starts_with("job")) {
-      file["enabled"] = false;
-      sampler.loaded_by->notice(
-          fmt::format("'{}' is not started, so its file is not enabled", name));
+  const std::vector<File> files = plan_files();
+  for (const File& file : files) {
+    Line& line = *file.sampler->loaded_by;
+    const std::string plugin = file.content["plugin"].asString();
+    // Of two that cover each other, the first stays.
+    const auto cover = std::find_if(files.begin(), files.end(), [&](const File& other) {
+      return other.covers(file) && (&other < &file || !file.covers(other));
+    });
+    if (cover != files.end()) {
+      line.notice(fmt::format("the plugin {} stands in for '{}' already, so {} is left out", plugin,
+                              cover->name, file.name));
+      continue;
     }
-    const std::string wanted = !sampler.instance.empty() ? sampler.instance
-                               : is_file_name(name)      ? name
-                                                         : file["plugin"].asString();
-    std::string instance = wanted;
+    if (!file.content.isMember("ldms")) {
+      line.notice(fmt::format(
+          "{0}{1} becomes the plugin {2}, whose columns differ: see tessera-{2}(7)",
+          file.is_main ? "" : "a part of ", file.sampler->replacement->ldms_plugin(), plugin));
+    }
+    if (plugin == "perfevent" && !file.content.isMember("options"))
+      line.notice("no event is translated, so the plugin counts its default ones");
+    std::string instance = file.name;
     for (int n = 2; result.samplers.contains(instance); ++n)
-      instance = wanted + "_" + std::to_string(n);
-    if (instance != wanted)
-      sampler.loaded_by->notice(
-          fmt::format("the name {} is taken, so its set is {}", wanted, instance));
-    result.samplers[instance] = file;
+      instance = file.name + "_" + std::to_string(n);
+    if (instance != file.name)
+      line.notice(fmt::format("the name {} is taken, so its set is {}", file.name, instance));
+    result.samplers[instance] = file.content;
   }
   for (Line* line : with_default_mode_) {
     if (access_.isMember("perm")) share(*line, access_, "perm", "0440");

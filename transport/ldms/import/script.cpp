@@ -70,7 +70,7 @@ std::string Line::require(const std::string& name) {
   return *value;
 }
 
-void Line::expand(const std::map<std::string, std::string>& variables) {
+void Line::expand(const Variables& variables) {
   for (std::string& word : words_) {
     try {
       word = expanded(word, variables);
@@ -107,7 +107,7 @@ Words Line::notices() const {
   return all;
 }
 
-std::string expanded(const std::string& text, const std::map<std::string, std::string>& variables) {
+std::string expanded(const std::string& text, const Variables& variables) {
   std::string result;
   size_t done = 0;
   for (size_t start = text.find("${"); start != std::string::npos; start = text.find("${", done)) {

@@ -9,6 +9,7 @@
 namespace tessera::ldms::import {
 
 using Words = std::vector<std::string>;
+using Variables = std::map<std::string, std::string>;
 
 /// One command. It remembers what was taken from it, so that the rest can be reported.
 class Line {
@@ -24,7 +25,7 @@ class Line {
   std::string require(const std::string& name);
 
   /// Replaces each ${NAME} that is one of these. Others stay, for Tessera to replace.
-  void expand(const std::map<std::string, std::string>& variables);
+  void expand(const Variables& variables);
 
   /// Throws UsageError "FILE:LINE: cause".
   [[noreturn]] void refuse(const std::string& cause) const;
@@ -49,7 +50,7 @@ constexpr size_t max_script_bytes = 32 << 20;
 std::vector<Line> parse_script(const std::string& path, std::string_view bytes);
 
 /// Replaces each ${NAME} that is one of these.
-std::string expanded(const std::string& text, const std::map<std::string, std::string>& variables);
+std::string expanded(const std::string& text, const Variables& variables);
 
 inline bool has_variable(const std::string& text) {
   return text.find("${") != std::string::npos;

@@ -35,6 +35,23 @@ const char* reason_to_pass_over(const std::string& verb) {
   return nullptr;
 }
 
+/// ldmsd reads no YAML itself: for -y it runs this converter, whose rules change between releases.
+void refuse_yaml(const std::string& path, const std::vector<Line>& lines) {
+  for (const Line& line : lines) {
+    std::string key = line.verb();
+    std::erase_if(key,
+                  [](char letter) { return letter == '"' || letter == '\'' || letter == '{'; });
+    if (!matches_any({"---", "daemons:*", "aggregators:*", "samplers:*", "plugins:*", "stores:*"},
+                     key))
+      continue;
+    const bool needs_quotes = path.find_first_of(" \t$&;()<>|*?'\"\\`") != std::string::npos;
+    line.refuse(fmt::format(
+        "this is YAML; convert it for one NAME of its daemons with LDMS's own "
+        "`ldmsd_yaml_parser --ldms_config {} --daemon_name NAME > NAME.conf`, and import that",
+        needs_quotes ? "FILE" : path));
+  }
+}
+
 class Translator {
  public:
   explicit Translator(const Input& input) : input_(input) {}
@@ -75,7 +92,9 @@ class Translator {
   };
 
   void read_file(const std::string& path, bool included) {
-    for (Line& parsed : parse_script(path, input_.read(path))) {
+    std::vector<Line> script = parse_script(path, input_.read(path));
+    refuse_yaml(path, script);
+    for (Line& parsed : script) {
       Line& line = lines_.emplace_back(std::move(parsed));
       if (matches_any({"env", "include", "option", "listen", "auth_add", "default_auth"},
                       line.verb())) {
@@ -114,7 +133,7 @@ class Translator {
         line.refuse(fmt::format("'{}' is not NAME=VALUE", word));
       const std::string name = word.substr(0, equals);
       if (word.find("$(") != std::string::npos) {
-        variables_.erase(name);
+        variables_[name] = "${" + name + "}";
         line.notice(fmt::format("the command is not run: set {} in tesserad's environment", name));
         continue;
       }
@@ -123,7 +142,8 @@ class Translator {
       } catch (const UsageError& cause) {
         line.refuse(cause.what());
       }
-      if ((name.starts_with("LDMS") && name != "LDMS_AUTH_FILE") || name.starts_with("ZAP_")) {
+      if ((name.starts_with("LDMS") && name != "LDMS_AUTH_FILE" && name != jobinfo_variable) ||
+          name.starts_with("ZAP_")) {
         line.notice(
             fmt::format("{} is replaced where this file uses it, and steers nothing else", name));
       }
@@ -293,10 +313,10 @@ class Translator {
   std::deque<Line> lines_;
   std::vector<Line*> later_;
   size_t included_files_ = 0;
-  std::map<std::string, std::string> variables_;
+  Variables variables_;
   std::map<std::string, Auth> auths_{{"", {}}};  ///< The default one has no name.
   std::vector<Listener> listeners_;
-  Samplers samplers_;
+  Samplers samplers_{input_, variables_};
   Aggregator aggregator_{[this](Line& line) { return auth_keys(line); }};
 };
 

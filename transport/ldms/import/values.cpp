@@ -67,6 +67,33 @@ std::optional<std::string> pattern_for_branch(std::string_view rest) {
 
 }  // namespace
 
+Json::Value number_of(Line& line, const std::string& name, const std::string& typed) {
+  if (has_variable(typed)) {
+    line.notice(fmt::format("{} must hold a number and nothing else", typed));
+    return typed;
+  }
+  const size_t start = typed.find_first_of(digits);
+  if (start == std::string::npos) return 0;
+  const std::string number = typed.substr(start, typed.find_first_not_of(digits, start) - start);
+  if (number.size() > 18) line.refuse(name + " has over 18 digits");
+  return Json::UInt64{std::stoull(number)};
+}
+
+Words take_list(Line& line, const std::string& attribute) {
+  Words names;
+  for (const std::string& name : split(line.take(attribute).value_or(""), ',')) {
+    if (!name.empty() && std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+    if (names.size() > 1000) line.refuse(attribute + "= has over 1000 names");
+  }
+  return names;
+}
+
+Json::Value list_of(const Words& words) {
+  Json::Value list(Json::arrayValue);
+  for (const std::string& word : words) list.append(word);
+  return list;
+}
+
 Time time_of(Line& line, const std::string& name, const std::string& typed) {
   if (has_variable(typed)) {
     if (!typed.ends_with('}')) return {typed};
@@ -133,7 +160,7 @@ Words as_host_lists(const Words& addresses) {
   for (size_t i = 0; i < addresses.size();) {
     const std::string& first = addresses[i++];
     const size_t colon = first.find(':');
-    const size_t digits_at = first.find_last_not_of("0123456789", colon - 1) + 1;
+    const size_t digits_at = first.find_last_not_of(digits, colon - 1) + 1;
     const size_t width = colon - digits_at;
     lists.push_back(first);
     if (has_variable(first) || first.starts_with('[') || width == 0 || width > 9) continue;

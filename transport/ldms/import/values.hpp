@@ -1,10 +1,21 @@
 // Values as ldmsd takes them, in Tessera's spelling. Each blames `line` for one that is not valid.
 #pragma once
 
+#include <json/value.h>
+
 #include "core/base/clock.hpp"
 #include "transport/ldms/import/script.hpp"
 
 namespace tessera::ldms::import {
+
+constexpr const char* digits = "0123456789";
+
+/// LDMS skips whatever comes before the digits, so that node12 gives 12.
+Json::Value number_of(Line& line, const std::string& name, const std::string& typed);
+
+/// The names between an attribute's commas, each once.
+Words take_list(Line& line, const std::string& attribute);
+Json::Value list_of(const Words& words);
 
 /// A time for a configuration file, and its value unless that is a variable's.
 struct Time {

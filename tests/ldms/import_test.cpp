@@ -351,8 +351,9 @@ TEST_CASE("each public configuration is translated and accepted, or refused with
       refused.push_back(name);
       continue;
     }
-    const Outcome checked = import.check({"HOSTNAME=n1", "NID=n1", "COMPONENT_ID=1", "PROCTYPE=x86",
-                                          "SAMPLE_INTERVAL=1000000", "SAMPLE_OFFSET=0"});
+    const Outcome checked =
+        import.check({"HOSTNAME=n1", "NID=n1", "COMPONENT_ID=1", "PROCTYPE=x86",
+                      "SAMPLE_INTERVAL=1000000", "SAMPLE_OFFSET=0", "LLITE=scratch"});
     CAPTURE(checked.err);
     CHECK(checked.status == 0);
   }

@@ -23,6 +23,15 @@ Fd lock_directory(const std::string& path) {
   return directory;
 }
 
+/// A new directory outlives a power cut only once its parent is synced. One that this user cannot
+/// open, or that cannot be synced, was not written by the daemon.
+void sync_ancestors(const std::string& path) {
+  for (std::string above = absolute_path(path); above != "/";) {
+    above = parent_of(above);
+    if (const Fd directory{open(above.c_str(), O_RDONLY | O_CLOEXEC)}) fsync(directory.get());
+  }
+}
+
 }  // namespace
 
 Journal::Journal(Options options, const std::vector<std::string>& sinks,
@@ -37,6 +46,7 @@ Journal::Journal(Options options, const std::vector<std::string>& sinks,
       checkpointed_below_(recovered_.checkpointed_below) {
   for (const Segment& segment : shelf_.all()) closed_bytes_ += segment.bytes;
   shelf_.publish(open_);
+  if (options_.durable) sync_ancestors(options_.directory);
   checkpoint();
   for (const std::string& sink : sinks) cursors_.emplace_back(shelf_, recovered_.id, sink);
   if (options_.durable) syncer_.emplace(shelf_, on_readable_);

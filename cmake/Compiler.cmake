@@ -1,5 +1,20 @@
 # Language level, warnings, sanitizers and link flags for the whole tree.
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  message(FATAL_ERROR "Tessera needs GCC 11 or later, and this is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "On RHEL 8, use gcc-toolset-11.")
+endif()
+include(CheckCSourceCompiles)
+check_c_source_compiles("
+  #include <limits.h>
+  #if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 28
+  #error
+  #endif
+  int main(void) { return 0; }" TESSERA_LIBC_IS_RECENT)
+if(NOT TESSERA_LIBC_IS_RECENT)
+  message(FATAL_ERROR "Tessera needs glibc 2.28 or later.")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()

@@ -12,6 +12,24 @@ as_root() {
   fi
 }
 
+# apt_get ARGUMENT... runs as root, and waits up to 15 minutes while another process holds one of
+# apt's locks. DPkg::Lock::Timeout would cover neither the lists' lock nor the downloads'.
+apt_get() {
+  local errors status told=false deadline=$((SECONDS + 900))
+  while true; do
+    status=0
+    { errors=$(as_root env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" 2>&1 >&3); } 3>&1 ||
+      status=$?
+    if ((status == 0 || SECONDS > deadline)) || [[ $errors != *"Could not get lock"* ]]; then
+      [[ -z $errors ]] || echo "$errors" >&2
+      return "$status"
+    fi
+    $told || echo "Waiting for apt: $(grep -m 1 -o 'Could not get lock.*' <<<"$errors")"
+    told=true
+    sleep 1
+  done
+}
+
 install_debian_packages() {
   local package missing=()
   for package in "$@"; do
@@ -20,9 +38,8 @@ install_debian_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
   echo "Installing with apt: ${missing[*]}"
-  as_root apt-get update -qq
-  as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  apt_get update
+  apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
 install_rpm_packages() {
@@ -53,21 +70,29 @@ install_build_packages() {
   fi
 }
 
+# disable_service NAME, if it is installed. A package enables both its unit and its init script,
+# whichever init system runs, and systemctl can disable a unit where systemd does not run.
+disable_service() {
+  local stop=()
+  if [[ -d /run/systemd/system ]]; then stop=(--now); fi
+  if [[ -e /lib/systemd/system/$1.service ]] && command -v systemctl >/dev/null; then
+    as_root systemctl --quiet disable "${stop[@]}" "$1" || return
+  fi
+  if [[ -e /etc/init.d/$1 ]]; then as_root update-rc.d "$1" disable; fi
+}
+
 # install_debian_server PACKAGE PROGRAM. Debian's package would start the server, and start it again
 # at every boot. One that was installed before is left as it is.
 install_debian_server() (
   if PATH=$PATH:/usr/sbin command -v "$2" >/dev/null; then return; fi
-  local policy=/usr/sbin/policy-rc.d
+  package=$1 policy=/usr/sbin/policy-rc.d made_policy=false
+  # Also when apt fails or is interrupted: the next run would take the server for the site's own.
+  trap 'if $made_policy; then as_root rm -f "$policy"; fi; disable_service "$package"' EXIT
   if [[ ! -e $policy ]]; then
-    trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
+    made_policy=true
     printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy" || return
   fi
-  install_debian_packages "$1" || return
-  if [[ -d /run/systemd/system ]]; then
-    as_root systemctl disable --now "$1"
-  elif [[ -e /etc/init.d/$1 ]]; then
-    as_root update-rc.d "$1" disable
-  fi
+  install_debian_packages "$package"
 )
 
 install_packaging_tools() {
@@ -81,7 +106,7 @@ install_packaging_tools() {
 # What only the tests need. Those that lack it are skipped.
 install_test_packages() {
   if command -v apt-get >/dev/null; then
-    install_debian_packages curl git openssl tmux
+    install_debian_packages curl git openssl systemd tmux
     local package
     for package in clickhouse-server:clickhouse-server munge:munged prometheus:promtool; do
       install_debian_server "${package%:*}" "${package#*:}" ||

@@ -33,7 +33,7 @@ fetch_once() {
   [[ -f $directory/complete && $(<"$directory/complete") == "$recipe" ]] && return
   echo "guests: fetching ${directory##*/}"
   # A machine whose package lists were cleaned away cannot tell its mirror.
-  [[ -n $(apt-get indextargets 'Label: Debian') ]] || as_root apt-get update -qq
+  [[ -n $(apt-get indextargets 'Label: Debian') ]] || apt_get update
   rm -rf "$directory"
   mkdir -p "$directory/apt"
   "$2" "$directory" "${@:3}"

@@ -1,4 +1,8 @@
+# Version 2.13 or 3. Asking for either would rule out the other.
 find_package(Catch2 REQUIRED)
+if(Catch2_VERSION VERSION_LESS 2.13)
+  message(FATAL_ERROR "The tests need Catch2 2.13 or later, and this is ${Catch2_VERSION}.")
+endif()
 include(Catch)
 
 # Tests are many and small: they are compiled for speed of building, not of running.
@@ -16,8 +20,12 @@ function(tessera_test name)
   target_precompile_headers(test_${name} REUSE_FROM test_headers)
   set_target_properties(test_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  # Catch2 lets a case pass that asserts nothing, or whose name it does not find.
+  set(failures "ERROR: .*Sanitizer" "WARNING: ThreadSanitizer" "runtime error:"
+               "assertions: - none -" "No tests ran")
+  list(JOIN failures "|" failures)
   set(properties LABELS ${name} TIMEOUT ${ARG_TIMEOUT} SKIP_REGULAR_EXPRESSION "SKIPPED:"
-                 FAIL_REGULAR_EXPRESSION "ERROR: .*Sanitizer|WARNING: ThreadSanitizer|runtime error:")
+                 FAIL_REGULAR_EXPRESSION "${failures}")
   if(ARG_ENVIRONMENT)
     list(APPEND properties ENVIRONMENT ${ARG_ENVIRONMENT})
   endif()
@@ -35,6 +43,22 @@ function(tessera_test_library name)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
   add_custom_command(TARGET ${name} POST_BUILD COMMAND chmod go-w $<TARGET_FILE:${name}>)
 endfunction()
+
+# tessera_skipped_tests(NAME REASON) stands for tests that this build leaves out, so that they are
+# listed among the skipped.
+function(tessera_skipped_tests name reason)
+  add_test(NAME "${name}" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: ${reason}")
+  set_tests_properties("${name}" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
+if(NOT TESSERA_DAEMON)
+  tessera_skipped_tests(daemon "TESSERA_DAEMON is off")
+endif()
+foreach(plugin clickhouse kafka xe)
+  if(NOT TARGET plugin_${plugin})
+    tessera_skipped_tests(${plugin} "the ${plugin} plugin was not built")
+  endif()
+endforeach()
 
 add_subdirectory(support)
 tessera_add_folders(EXCEPT support)

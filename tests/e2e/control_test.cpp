@@ -217,7 +217,7 @@ TEST_CASE("every process keeps to its CPUs and priority, and the worker drops it
   struct stat control{};
   REQUIRE(stat(node.path("state/control.sock").c_str(), &control) == 0);
   CHECK((control.st_mode & 0777) == 0600);
-  if (geteuid() != 0) return;
+  if (geteuid() != 0) SKIP_TEST("changing user needs root");
 
   const pid_t worker = node.children("tessera-worker").at(0);
   CHECK(process_status(worker, "Uid") == "65534\t65534\t65534\t65534");
@@ -231,7 +231,7 @@ TEST_CASE(
     "a worker that only forwards follows the samplers' CPU, and one that stores is left free") {
   cpu_set_t allowed;
   REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
-  if (CPU_COUNT(&allowed) < 2) SKIP_TEST("there is only one CPU");
+  if (CPU_COUNT(&allowed) < 2) SKIP_TEST("this machine has no second CPU");
   const Scratch site;
   Daemon node(site, "node");
   REQUIRE(node.trial("t", "20ms").start().takes_samples("t", 1));

@@ -125,7 +125,7 @@ TEST_CASE("a host stuck on a dead mount holds nothing, and is not started again 
   if (!enter_private_mounts()) SKIP_TEST("making a mount needs root");
   const Scratch site;
   DeadMount dead(site / "mount");
-  if (!dead.mounted()) SKIP_TEST("FUSE is not available");
+  if (!dead.mounted()) SKIP_TEST("this machine has no FUSE");
   Daemon node(site, "node");
   node.trial("bad", "100ms", option("trigger", site / "mount/file"), option("timeout", "3s"));
   node.trial("good", "100ms").listen().store("csv").start();

@@ -131,6 +131,7 @@ TEST_CASE("the .rpm packages hold the same, and need the same") {
 
 TEST_CASE("a clone builds with g++-11, and runs from another prefix after it is moved") {
   if (!full_run()) SKIP_TEST("a whole build is for scripts/test --full");
+  if (!find_program("g++-11")) note_skip("there is no g++-11, so the usual compiler stands in");
   const Scratch site;
   output_of({"git", "clone", "--quiet", source_path(""), site / "clone"});
   output_of({CMAKE_PROGRAM, "-S", site / "clone", "-B", site / "clone/build",
@@ -170,6 +171,8 @@ TEST_CASE(
     for (const std::string& name : split(unit.substr(start, unit.find('\n', start) - start), ' '))
       kept += ",+" + lowercase(name.substr(4));
     command.insert(command.begin(), {"setpriv", "--no-new-privs", kept});
+  } else {
+    note_skip("limiting capabilities needs root and setpriv");
   }
   node.write_config();
   Process daemon(command, {"NOTIFY_SOCKET=" + site / "notify"});

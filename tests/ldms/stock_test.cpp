@@ -10,7 +10,7 @@
 namespace tessera::test {
 namespace {
 
-constexpr const char* no_ldms = "ldmsd is not on PATH";
+constexpr const char* no_ldms = "stock LDMS is not on PATH";
 
 Words ldms_ls_command(const std::string& address, Words arguments) {
   const Endpoint endpoint = parse_endpoint(address);
@@ -196,7 +196,7 @@ TEST_CASE("stock: our collector stores ldmsd's sets, across restarts of both") {
 TEST_CASE("stock: a set with a list and a record array gives a set for each") {
   if (!find_program("ldmsd")) SKIP_TEST(no_ldms);
   if (!path_exists(ldms_plugin_folder() + "/librecord_sampler.so"))
-    SKIP_TEST("LDMS was built without record_sampler");
+    SKIP_TEST("stock LDMS was built without record_sampler");
   const Scratch site;
   const Ldmsd sampler(site, "sampler", sampler_script({"record_sampler"}, "with_name=1"));
   Daemon collector(site, "collector");

@@ -29,6 +29,7 @@ std::vector<std::string> real_trees_with(const std::string& file) {
     for (const std::string& name : list_directory(*nodes)) {
       if (path_exists(*nodes + "/" + name + "/" + file)) trees.push_back(*nodes + "/" + name);
     }
+    if (trees.empty()) throw std::runtime_error("no tree in " + *nodes + " has " + file);
   }
   return trees;
 }

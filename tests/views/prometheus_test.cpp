@@ -93,7 +93,8 @@ TEST_CASE("metrics get conventional names and base units, exactly") {
     CHECK_THAT(text, has_text(line + "\n"));
   }
   CHECK_THAT(text, !has_text("gone") && !has_text("index=\"0\""));
-  if (find_program("promtool")) CHECK(check_metrics(Scratch(), text).err.empty());
+  if (!find_program("promtool")) SKIP_TEST("there is no promtool");
+  CHECK(check_metrics(Scratch(), text).err.empty());
 }
 
 TEST_CASE("a family stands together across layouts, however the text is cut") {

@@ -78,7 +78,10 @@ void Daemon::write_config() const {
 Daemon& Daemon::start(const Words& environment) {
   write_config();
   earlier_log_ = log();
-  process_.emplace(Words{build_path("bin/tesserad"), "--config", path()}, environment);
+  // scripts/test --threads names one that is built with TSan.
+  const char* chosen = getenv("TESSERA_TEST_DAEMON");
+  const std::string program = chosen != nullptr ? chosen : build_path("bin/tesserad");
+  process_.emplace(Words{program, "--config", path()}, environment);
   const bool answers =
       eventually([&] { return !process_->running() || tessera({"ls"}).status == 0; });
   if (!answers || !process_->running()) fail("{} did not start: {}", name_, process_->err());

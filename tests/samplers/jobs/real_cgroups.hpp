@@ -88,7 +88,7 @@ class RealCgroups {
       const std::string own = own_cgroup(hierarchy);
       const std::string top = own + "/" + unique_name;
       if (own.empty()) {
-        obstacle_ = "the " + hierarchy + " cgroup hierarchy is not mounted";
+        obstacle_ = "this machine has no " + hierarchy + " cgroup hierarchy";
       } else if (mkdir(top.c_str(), 0755) != 0) {
         obstacle_ = "cannot make a cgroup in " + own + ": " + strerror(errno);
       }

@@ -81,7 +81,8 @@ TEST_CASE("a bad file costs only its own value, one line of log, and nothing per
   const std::string how = GENERATE("EINVAL", "EISDIR", "EACCES", "", "N/A (no PMA)\n", "42x\n",
                                    "18446744073709551616\n");
   CAPTURE(subject.plugin, subject.spots[0].file, how);
-  if (how == "EINVAL" && !std::filesystem::exists(refusing_file)) return;
+  if (how == "EINVAL" && !std::filesystem::exists(refusing_file))
+    SKIP_TEST(std::string("this machine has no ") + refusing_file);
   const Scratch root;
   for (const Spot& spot : subject.spots) root.write(spot.file, subject.content);
   SamplerRig rig(subject.plugin, root.path(), subject.options);
@@ -198,8 +199,7 @@ TEST_CASE("a steady round of the node's samplers on this kernel allocates and op
   try {
     CHECK(!rig.sample_all().empty());
   } catch (const Unavailable& cause) {
-    WARN(cause.what());
-    return;
+    SKIP_TEST("this machine has no source for " + plugin + ": " + cause.what());
   }
   // A disk or an interrupt line of this machine may come or go during one attempt.
   CHECK(eventually(

@@ -133,7 +133,7 @@ TEST_CASE("pressure reads every real tree") {
 
 TEST_CASE("numa reads a copy of this machine's files") {
   const std::string node = "sys/devices/system/node/node0/";
-  if (!fs::exists("/" + node)) SKIP_TEST("this kernel has no NUMA node 0");
+  if (!fs::exists("/" + node)) SKIP_TEST("this machine has no NUMA node 0");
   const Scratch root;
   for (const char* file : {"meminfo", "numastat"})
     root.write(node + file, slurp("/" + node + file));

@@ -69,7 +69,7 @@ TEST_CASE("perfevent counts this kernel's page faults and time") {
 TEST_CASE("perfevent's msr/tsc agrees with the time stamp counter") {
   if (!may_count()) SKIP_TEST(not_permitted);
   if (!std::filesystem::exists("/sys/bus/event_source/devices/msr/events/tsc")) {
-    SKIP_TEST("this kernel has no msr/tsc event");
+    SKIP_TEST("this machine has no msr/tsc event");
   }
   const uint64_t outer_start = __builtin_ia32_rdtsc();
   SamplerRig rig("perfevent", "/", {"events=msr/tsc/,msr/event=0,name=by_field/", "group=true"});

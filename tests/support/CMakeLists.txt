@@ -3,6 +3,8 @@ if(TESSERA_SANITIZE MATCHES "address|thread")
   target_compile_definitions(call_counter PRIVATE SANITIZED)
 endif()
 
+tessera_test_library(year_ahead SOURCES year_ahead.c)
+
 add_library(test_support STATIC main.cpp program.cpp sampler_rig.cpp scratch.cpp)
 target_link_libraries(test_support PUBLIC call_counter tessera_core Catch2::Catch2 PkgConfig::jsoncpp
                       ${CMAKE_DL_LIBS})

@@ -52,6 +52,8 @@ std::string preload(const Words& libraries) {
   if (void* symbol = dlsym(RTLD_DEFAULT, "__asan_init"); symbol && dladdr(symbol, &runtime) != 0) {
     paths.emplace_back(runtime.dli_fname);
   }
+  // So that a suite which runs a year ahead stays there.
+  if (const char* inherited = getenv("LD_PRELOAD")) paths.emplace_back(inherited);
   for (const std::string& name : libraries)
     paths.push_back(build_path("tests/lib/lib" + name + ".so"));
   return "LD_PRELOAD=" + join(paths, ":");

@@ -2,9 +2,7 @@
 // or allocating while they stay the same.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 
 #include <bit>
 #include <map>
@@ -12,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "samplers/common/directory_entries.hpp"
 #include "samplers/common/kernel_file.hpp"
 #include "samplers/common/scan.hpp"
 
@@ -107,19 +106,12 @@ class Subdirectories {
     if (!fd_ && access(path_.c_str(), F_OK) == 0) {
       fd_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     }
-    if (!fd_ || lseek(fd_.get(), 0, SEEK_SET) != 0) return failed();
-    // One call takes 800 jobs, and sees no mkdir or rmdir meanwhile. Each DIR would keep 32 KiB.
-    alignas(dirent64) char records[32 * 1024 + sizeof(dirent64)];
-    while (const long size = syscall(SYS_getdents64, fd_.get(), records, 32 * 1024)) {
-      if (size < 0) return failed();
-      for (long at = 0; at < size;) {
-        const auto* record = reinterpret_cast<const dirent64*>(records + at);
-        at += record->d_reclen;
-        if (record->d_type == DT_REG || record->d_name[0] == '.') continue;
-        const std::string_view name = record->d_name;
-        if (wanted(name)) visit(name, record->d_ino);
-      }
-    }
+    const auto visit_wanted = [&](const dirent64& entry) {
+      if (entry.d_type == DT_REG || entry.d_name[0] == '.') return;
+      const std::string_view name = entry.d_name;
+      if (wanted(name)) visit(name, entry.d_ino);
+    };
+    if (!fd_ || !for_each_entry(fd_.get(), visit_wanted)) failed();
   }
 
   void failed() {

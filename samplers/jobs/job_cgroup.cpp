@@ -60,7 +60,7 @@ JobCgroup::JobCgroup(Context context, std::string path, std::string_view name, O
       identified_(name.starts_with(job_prefix)),
       proc_(context.path("/proc/")),
       uid_(origin_.uid),
-      reader_(make_usage_reader(origin_.hierarchy, path_, node_kills)),
+      reader_(make_usage_reader(context, origin_.hierarchy, path_, node_kills)),
       events_(path_ + "/cgroup.events"),
       lists_linger_(is_in_cgroup_v1(path_)) {
   if (identified_) id_.erase(0, job_prefix.size());

@@ -1,31 +1,12 @@
 #include "samplers/jobs/usage.hpp"
 
 #include "samplers/common/cpu_list.hpp"
+#include "samplers/jobs/io_tally.hpp"
 
 namespace tessera::samplers::jobs {
 namespace {
 
 using enum Column;
-
-/// Adds up io.stat's lines, such as "8:0 rbytes=1 wbytes=2"; `key` is "NAME=". A device can have a
-/// line before its first request, with no counts or only a controller's own, as in "cost.usage=0".
-std::optional<uint64_t> sum_of(std::string_view lines, std::string_view key) {
-  uint64_t sum = 0;
-  while (!lines.empty()) {
-    std::string_view line = trimmed(take_line(lines));
-    if (line.empty()) continue;
-    std::string_view device = take_word(line);
-    if (!to_number(take_until(device, ':')) || !to_number(device)) return std::nullopt;
-    if (line.find("bytes=") == std::string_view::npos &&
-        line.find("ios=") == std::string_view::npos)
-      continue;
-    std::string_view word = take_word(line);
-    while (!word.empty() && !word.starts_with(key)) word = take_word(line);
-    const auto number = word.empty() ? std::nullopt : to_number(word.substr(key.size()));
-    if (!number || __builtin_add_overflow(sum, *number, &sum)) return std::nullopt;
-  }
-  return sum;
-}
 
 /// From a pressure file's line such as "some avg10=0.00 avg60=0.00 avg300=0.00 total=1234".
 std::optional<uint64_t> stall_total(std::string_view lines, std::string_view kind) {
@@ -59,8 +40,9 @@ class CpusetReader final : public UsageReader {
 
 class UnifiedReader final : public UsageReader {
  public:
-  explicit UnifiedReader(const std::string& path)
+  UnifiedReader(Context context, const std::string& path)
       : cpuset_(path),
+        io_tally_(context),
         cpu_(path + "/cpu.stat"),
         used_(path + "/memory.current"),
         peak_(path + "/memory.peak"),
@@ -91,10 +73,11 @@ class UnifiedReader final : public UsageReader {
 
     // A line per device. It is empty until the first request, and then the sums are truly 0.
     if (const auto devices = io_.try_read()) {
-      usage[io_read_bytes] = sum_of(*devices, "rbytes=");
-      usage[io_write_bytes] = sum_of(*devices, "wbytes=");
-      usage[io_reads] = sum_of(*devices, "rios=");
-      usage[io_writes] = sum_of(*devices, "wios=");
+      const IoTally::Counts counts = io_tally_.update(*devices);
+      usage[io_read_bytes] = counts[IoTally::rbytes];
+      usage[io_write_bytes] = counts[IoTally::wbytes];
+      usage[io_reads] = counts[IoTally::rios];
+      usage[io_writes] = counts[IoTally::wios];
     }
 
     const auto read_stalls = [&](CgroupFile& file, Column some, Column full) {
@@ -109,6 +92,7 @@ class UnifiedReader final : public UsageReader {
 
  private:
   CpusetReader cpuset_;
+  IoTally io_tally_;
   CgroupFile cpu_, used_, peak_, limit_, memory_, swap_, events_, io_;
   CgroupFile cpu_pressure_, memory_pressure_, io_pressure_;
 };
@@ -250,11 +234,11 @@ void Usage::put_into(const Values& row) const {
   if (!cpus.empty()) row.put(Column::cpus, cpus);
 }
 
-std::unique_ptr<UsageReader> make_usage_reader(Hierarchy hierarchy, const std::string& path,
-                                               NodeKills& node_kills) {
+std::unique_ptr<UsageReader> make_usage_reader(Context context, Hierarchy hierarchy,
+                                               const std::string& path, NodeKills& node_kills) {
   switch (hierarchy) {
     case Hierarchy::unified:
-      return std::make_unique<UnifiedReader>(path);
+      return std::make_unique<UnifiedReader>(context, path);
     case Hierarchy::cpuacct:
       return std::make_unique<CpuacctReader>(path);
     case Hierarchy::cpuset:

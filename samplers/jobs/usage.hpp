@@ -88,7 +88,7 @@ class UsageReader {
 };
 
 /// Null for a hierarchy that counts nothing. `node_kills` must outlive the reader.
-std::unique_ptr<UsageReader> make_usage_reader(Hierarchy hierarchy, const std::string& path,
-                                               NodeKills& node_kills);
+std::unique_ptr<UsageReader> make_usage_reader(Context context, Hierarchy hierarchy,
+                                               const std::string& path, NodeKills& node_kills);
 
 }  // namespace tessera::samplers::jobs

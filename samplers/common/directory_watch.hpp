@@ -1,9 +1,7 @@
-// Noticing devices and mounts that come and go, without opening or allocating while none does.
+// Noticing devices and mounts that come and go, without allocating while none does.
 #pragma once
 
-#include <dirent.h>
-
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,10 +10,13 @@
 
 namespace tessera::samplers {
 
-/// Holds the directories that a survey listed, and repeats the survey when one of them changes.
+/// Remembers the directories that a survey listed, and repeats the survey when one of them changes.
 /// It rereads them, since inotify sees nothing that the kernel itself does to sysfs.
 class DirectoryWatch {
  public:
+  DirectoryWatch() = default;
+  explicit DirectoryWatch(Hold hold) : hold_(hold) {}
+
   /// Calls survey() the first time, after it has thrown, and when a directory that it listed has
   /// appeared, gone, been replaced or holds other names.
   template <class Survey>
@@ -32,18 +33,16 @@ class DirectoryWatch {
   std::vector<std::string> list(const std::string& path);
 
  private:
-  struct Close {
-    void operator()(DIR* stream) const { closedir(stream); }
-  };
   struct Directory {
     std::string path;
     FileStamp stamp;
-    std::unique_ptr<DIR, Close> stream;
-    size_t digest = 0;  ///< The sum of its names' hashes.
+    Fd fd;                         ///< Closed if it is not to be held.
+    std::optional<size_t> digest;  ///< The sum of its names' hashes, if it could be opened.
   };
 
   bool changed();
 
+  Hold hold_ = Hold::always;
   std::vector<Directory> directories_;
   bool surveyed_ = false;
 };

@@ -10,15 +10,22 @@
 
 #include <tessera/context.hpp>
 
+#include "samplers/common/trusted_open.hpp"
+
 namespace tessera::samplers {
 namespace {
 
-bool is_made_by_kernel(int fd) {
+struct statfs file_system_of(int fd) {
   struct statfs system{};
-  if (fstatfs(fd, &system) != 0) return false;
+  if (fstatfs(fd, &system) != 0) return {};
+  return system;
+}
+
+/// These take a removed file from whoever holds it, and pin no module for it.
+bool revokes_files(const struct statfs& system) {
   const auto type = system.f_type;
-  return type == PROC_SUPER_MAGIC || type == SYSFS_MAGIC || type == DEBUGFS_MAGIC ||
-         type == CGROUP_SUPER_MAGIC || type == CGROUP2_SUPER_MAGIC;
+  return type == PROC_SUPER_MAGIC || type == SYSFS_MAGIC || type == CGROUP_SUPER_MAGIC ||
+         type == CGROUP2_SUPER_MAGIC;
 }
 
 }  // namespace
@@ -38,19 +45,28 @@ std::string link_name(const std::string& path) {
 
 bool is_lasting(int error) {
   return error == ENOENT || error == ENOTDIR || error == ELOOP || error == EACCES ||
-         error == EPERM || error == EOPNOTSUPP;
+         error == EPERM || error == EOPNOTSUPP || error == untrusted_link;
+}
+
+const char* error_text(int error) {
+  return error == untrusted_link ? "a user's link on its path leads to a file that is not theirs"
+                                 : strerror(error);
+}
+
+bool is_harmless_to_hold(int fd) {
+  return revokes_files(file_system_of(fd));
 }
 
 std::string_view KernelFile::read() {
   if (const auto content = try_read()) return *content;
-  const std::string message = "cannot read " + path_ + ": " + strerror(error_);
+  const std::string message = "cannot read " + path_ + ": " + error_text(error_);
   if (error_ == ENOENT || error_ == EACCES || error_ == EPERM) throw Unavailable(message);
   throw std::runtime_error(message);
 }
 
 std::optional<std::string_view> KernelFile::try_read() {
   if ((!fd_ || was_replaced()) && !open()) return failed(errno);
-  const auto content = read_to_end();
+  const auto content = read_and_release();
   return content ? content : failed(error_);
 }
 
@@ -61,7 +77,17 @@ std::optional<std::string_view> KernelFile::poll() {
     const bool held = fd_ && stamp_ == before && inode_.value_or(stamp_.inode) == stamp_.inode;
     if (!held && !open()) return failed(errno);
   }
-  return read_to_end();
+  return read_and_release();
+}
+
+bool KernelFile::is_public() const {
+  return (stamp_.mode & S_IROTH) != 0;
+}
+
+std::optional<std::string_view> KernelFile::read_and_release() {
+  const auto content = read_to_end();
+  if (policy_.hold == Hold::if_harmless && !system_.harmless_to_hold) fd_.reset();
+  return content;
 }
 
 std::optional<std::string_view> KernelFile::read_to_end() {
@@ -69,7 +95,9 @@ std::optional<std::string_view> KernelFile::read_to_end() {
     error_ = error;
     return std::nullopt;
   };
-  // A short read is not the end: seq_file gives a page at a time.
+  // A short read is not the end of a kernel's file: seq_file gives a page at a time. It is the end
+  // of a stored one, where a further read could append the tail of a newer, longer content.
+  const bool ends_when_short = policy_.named_by_site && system_.stores_data;
   size_t size = 0;
   while (true) {
     if (size >= too_large_) return fail(EFBIG);
@@ -79,6 +107,7 @@ std::optional<std::string_view> KernelFile::read_to_end() {
     if (got == 0) break;
     if (got < 0 && errno != EINTR) return fail(errno);
     if (got > 0) size += got;
+    if (got > 0 && size < buffer_.size() && ends_when_short) break;
   }
   // Leave room for counters to gain digits without another allocation.
   if (size > buffer_.size() * 3 / 4) buffer_.resize(2 * buffer_.size());
@@ -88,11 +117,18 @@ std::optional<std::string_view> KernelFile::read_to_end() {
 
 bool KernelFile::open() {
   // Without O_NONBLOCK, a FIFO in the file's place would hang the open.
-  fd_.reset(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!fd_) return false;
+  constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+  fd_ = policy_.named_by_site ? open_trusted(path_, flags) : Fd(::open(path_.c_str(), flags));
   struct stat status{};
-  inode_.reset();
-  if (!is_made_by_kernel(fd_.get()) && fstat(fd_.get(), &status) == 0) inode_ = status.st_ino;
+  if (!fd_ || fstat(fd_.get(), &status) != 0) return false;
+  if (system_.device != status.st_dev) {
+    const struct statfs found = file_system_of(fd_.get());
+    system_ = {.device = status.st_dev,
+               .made_by_kernel = revokes_files(found) || found.f_type == DEBUGFS_MAGIC,
+               .harmless_to_hold = revokes_files(found),
+               .stores_data = found.f_blocks != 0};
+  }
+  inode_ = system_.made_by_kernel ? std::nullopt : std::optional(status.st_ino);
   return true;
 }
 

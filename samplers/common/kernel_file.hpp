@@ -31,15 +31,34 @@ std::string link_name(const std::string& path);
 /// Whether open(2) would give this errno again for as long as the path's stamp stays the same.
 bool is_lasting(int error);
 
-/// A file that stays open and is read again from its start, into a buffer that only grows.
+/// As strerror(3), and it also knows the errno of open_trusted().
+const char* error_text(int error);
+
+/// Whether a descriptor stays open between rounds.
+enum class Hold : uint8_t {
+  always,
+  /// Only in procfs, sysfs and cgroups. Elsewhere it would keep a file system from being
+  /// unmounted, or in debugfs a module from being unloaded.
+  if_harmless
+};
+
+bool is_harmless_to_hold(int fd);
+
+struct FilePolicy {
+  Hold hold = Hold::always;
+  /// The site has named the file, so users may be able to change its path, or rewrite it.
+  bool named_by_site = false;
+};
+
+/// A file that is read again and again from its start, into a buffer that only grows.
 /// After a failure, the next read opens it afresh.
 class KernelFile {
  public:
   static constexpr size_t max_bytes = 64 << 20;
 
   /// Opens nothing yet. A file of `too_large` bytes, a power of two, fails with EFBIG.
-  explicit KernelFile(std::string path, size_t too_large = max_bytes)
-      : path_(std::move(path)), too_large_(too_large) {}
+  explicit KernelFile(std::string path, size_t too_large = max_bytes, FilePolicy policy = {})
+      : path_(std::move(path)), too_large_(too_large), policy_(policy) {}
 
   /// The whole file, valid until the next read. Throws Unavailable if the file is missing or
   /// forbidden, and a plain error for any other failure.
@@ -53,17 +72,32 @@ class KernelFile {
   std::optional<std::string_view> poll();
 
   int error() const { return error_; }
+  /// Whether the file that was opened last is no kernel's, and so may have a writer.
+  bool is_ordinary() const { return inode_.has_value(); }
+  /// Whether its mode let every user read it when poll() last looked.
+  bool is_public() const;
   const std::string& path() const { return path_; }
 
  private:
+  /// What is known of the file system. Asking a network file system can cost a call to each server.
+  struct FileSystem {
+    std::optional<dev_t> device;
+    bool made_by_kernel = false;
+    bool harmless_to_hold = false;
+    bool stores_data = false;
+  };
+
   bool open();
+  std::optional<std::string_view> read_and_release();
   std::optional<std::string_view> read_to_end();
   bool was_replaced() const;
   std::nullopt_t failed(int error);
 
   std::string path_;
   size_t too_large_;
+  FilePolicy policy_;
   Fd fd_;
+  FileSystem system_;
   FileStamp stamp_;  ///< As poll() last saw it.
   /// Set for an ordinary file, which a rename can replace while the old one stays readable.
   std::optional<ino_t> inode_;

@@ -1,7 +1,5 @@
 #include "samplers/common/source_file.hpp"
 
-#include <cstring>
-
 namespace tessera::samplers {
 
 void Complaints::once(const std::string& key, const std::string& message) {
@@ -13,21 +11,30 @@ void Complaints::once(const std::string& key, const std::string& message) {
 
 SourceFile SourceFile::named_by_site(Complaints& complaints, std::string path) {
   SourceFile source(complaints, "");
-  source.file_ = KernelFile(std::move(path), 64 << 10);
+  source.file_ = KernelFile(std::move(path), 64 << 10, {Hold::if_harmless, true});
   source.expected_ = true;
   return source;
 }
 
 std::optional<std::string_view> SourceFile::text() {
-  if (const auto content = file_.poll()) return trimmed(*content);
+  if (const auto content = file_.poll()) {
+    if (expected_ && file_.is_ordinary() && !content->empty()) {
+      const bool ended_before = std::exchange(ended_line_, content->ends_with('\n'));
+      if (ended_before && !ended_line_) return std::nullopt;
+    }
+    return trimmed(*content);
+  }
   if ((expected_ || !unsupported()) && !std::exchange(failed_before_, true)) {
-    complaints_->once("cannot read " + path() + ": " + strerror(error()));
+    complaints_->once("cannot read " + path() + ": " + error_text(error()));
   }
   return std::nullopt;
 }
 
 void SourceFile::reject(std::string_view found, std::string_view wanted) {
   if (std::exchange(odd_before_, true)) return;
+  if (expected_ && !file_.is_public()) {
+    return complaints_->once(path(), path() + " does not hold " + std::string(wanted));
+  }
   constexpr size_t most_shown = 48;
   std::string shown;
   for (const char letter : found.substr(0, most_shown)) {

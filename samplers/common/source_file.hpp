@@ -30,13 +30,15 @@ class Complaints {
 class SourceFile {
  public:
   /// A kernel's file. That it is missing or unsupported is no fault: kernels and drivers differ.
-  SourceFile(Complaints& complaints, std::string path)
-      : complaints_(&complaints), file_(std::move(path)) {}
+  SourceFile(Complaints& complaints, std::string path, Hold hold = Hold::always)
+      : complaints_(&complaints), file_(std::move(path), KernelFile::max_bytes, {hold}) {}
 
-  /// A small file that the site has named, and so expects.
+  /// A small file that the site has named, and so expects. Since it may be private, the log
+  /// quotes it only if every user may read it.
   static SourceFile named_by_site(Complaints& complaints, std::string path);
 
-  /// The content without the blanks around it, valid until the next read.
+  /// The content without the blanks around it, valid until the next read. A site's file that
+  /// ended with a newline last time, and does not now, is taken to be half written.
   std::optional<std::string_view> text();
 
   /// Reads the file, which should not be empty, and calls visit() with each line that is not.
@@ -81,6 +83,7 @@ class SourceFile {
   bool expected_ = false;
   bool failed_before_ = false;
   bool odd_before_ = false;
+  bool ended_line_ = false;
 };
 
 /// A name or label, read once and trimmed. Empty if the file cannot be read.

@@ -63,6 +63,7 @@ class Diskstats {
  private:
   static constexpr size_t least_columns = 11;
   static constexpr size_t known_columns = 17;
+  static constexpr size_t in_flight_column = 8;
 
   void scan(std::string_view line, Rows& rows) {
     if (line.empty()) return;
@@ -78,7 +79,9 @@ class Diskstats {
     }
     const Values row = rows.next(name);
     for (size_t i = 0; i < words.size() && !words[i].empty(); ++i) {
-      row.put(i, file_.number_in(words[i]));
+      const auto value = file_.number_in(words[i]);
+      // Some kernels let this count fall below 0, and print it as unsigned.
+      if (i != in_flight_column || value <= uint64_t{INT32_MAX}) row.put(i, value);
     }
   }
 

@@ -1,14 +1,15 @@
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <cmath>
-#include <cstring>
 #include <variant>
 
 #include <tessera/sampler.hpp>
 
 #include "samplers/common/directory_watch.hpp"
 #include "samplers/common/source_file.hpp"
+#include "samplers/common/trusted_open.hpp"
 
 namespace tessera::samplers {
 namespace {
@@ -183,6 +184,12 @@ class File {
           continue;
         }
         found = true;
+        // Even the name of a file that a user's link leads to may be private.
+        if (is_pattern(item.path) && !open_trusted(match.path, O_PATH | O_CLOEXEC) &&
+            errno == untrusted_link) {
+          remarks.push_back(match.path + " is left out: " + error_text(untrusted_link));
+          continue;
+        }
         if (taken.emplace(match.path, std::max<size_t>(item.field, 1)).second) add(item, match);
       }
       if (!found) remarks.push_back("no plain file matches " + context_.path(item.path));
@@ -208,11 +215,11 @@ class File {
     if (sources_.empty()) throw Unavailable(remarks.empty() ? "no file is left" : remarks.front());
     int error = 0;
     for (const Source& source : sources_) {
-      KernelFile trial(source.file.path(), 128);
+      KernelFile trial(source.file.path(), 128, {.named_by_site = true});
       if (trial.try_read() || !is_lasting(trial.error())) return;
       error = trial.error();
     }
-    throw Unavailable("cannot read " + sources_.back().file.path() + ": " + strerror(error));
+    throw Unavailable("cannot read " + sources_.back().file.path() + ": " + error_text(error));
   }
 
   void read(Source& source, Metric& metric) {
@@ -263,7 +270,7 @@ class File {
   Context context_;
   Complaints complaints_;
   std::vector<Item> items_;
-  DirectoryWatch watch_;
+  DirectoryWatch watch_{Hold::if_harmless};
   std::vector<Source> sources_;  ///< One per metric.
   Schema schema_{"file"};
   bool changed_ = true;

@@ -8,8 +8,9 @@
 #include "samplers/common/name_filter.hpp"
 #include "samplers/common/row_names.hpp"
 #include "samplers/common/source_file.hpp"
+#include "samplers/hwmon/plausible.hpp"
 
-namespace tessera::samplers {
+namespace tessera::samplers::hwmon {
 namespace {
 
 enum Column {
@@ -24,9 +25,15 @@ enum Column {
   fault,
   label
 };
-/// What the files of the columns before `fault` begin with.
-constexpr std::string_view prefixes[] = {"temp",   "in",  "curr",     "power",
-                                         "energy", "fan", "humidity", "freq"};
+
+struct Quantity {
+  std::string_view prefix;  ///< What its files begin with.
+  Range range;
+};
+/// Those of the columns before `fault`.
+constexpr Quantity quantities[] = {
+    {"temp", temperatures}, {"in", voltages},    {"curr", currents},       {"power", powers},
+    {"energy", energies},   {"fan", fan_speeds}, {"humidity", humidities}, {"freq", frequencies}};
 
 Schema schema() {
   return {"hwmon",
@@ -47,9 +54,9 @@ Schema schema() {
 /// The column of a file that holds a measurement, such as temp3_input.
 std::optional<Column> column_of(std::string_view file) {
   const std::string_view channel = take_until(file, '_');
-  for (size_t i = 0; i < std::size(prefixes); ++i) {
+  for (size_t i = 0; i < std::size(quantities); ++i) {
     // ACPI's power meter, and some GPUs, give only an average.
-    if (is_numbered(channel, prefixes[i]) &&
+    if (is_numbered(channel, quantities[i].prefix) &&
         (file == "input" || (i == power && file == "average"))) {
       return static_cast<Column>(i);
     }
@@ -83,11 +90,7 @@ class Hwmon {
       if (!sensor.text.empty()) row.put(label, std::string_view(sensor.text));
       // A failed fan's speed is true, but a failed sensor's reading is not.
       if (failed.value_or(0) != 0 && sensor.column != fan_speed) continue;
-      if (sensor.column <= power) {
-        row.put(sensor.column, sensor.file.number<int64_t>());
-      } else {
-        row.put(sensor.column, sensor.file.number());
-      }
+      row.put(sensor.column, sensor.read());
     }
   }
 
@@ -102,6 +105,15 @@ class Hwmon {
     }
   };
   struct Sensor {
+    std::optional<int64_t> read() {
+      const auto content = file.text();
+      const auto value = content ? file.number_in<int64_t>(*content) : std::nullopt;
+      const Range& range = quantities[column].range;
+      if (!value || (range.holds(*value) && !is_all_ones(*value))) return value;
+      file.reject(content.value_or(""), range.holds(*value) ? "a reading" : range.wanted);
+      return std::nullopt;
+    }
+
     SourceFile file;
     Column column;
     std::string text;
@@ -167,6 +179,6 @@ class Hwmon {
 };
 
 }  // namespace
-}  // namespace tessera::samplers
+}  // namespace tessera::samplers::hwmon
 
-TESSERA_SAMPLER(tessera::samplers::Hwmon)
+TESSERA_SAMPLER(tessera::samplers::hwmon::Hwmon)

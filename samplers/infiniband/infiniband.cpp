@@ -1,12 +1,14 @@
 #include <cmath>
+#include <map>
 
 #include <tessera/sampler.hpp>
 
 #include "samplers/common/directory_watch.hpp"
 #include "samplers/common/name_filter.hpp"
 #include "samplers/common/source_file.hpp"
+#include "samplers/infiniband/drivers.hpp"
 
-namespace tessera::samplers {
+namespace tessera::samplers::infiniband {
 namespace {
 
 /// A file in a port's counters directory.
@@ -70,6 +72,22 @@ Metric describe(const std::string& name) {
   return counter(name, name.ends_with("_bytes") ? "bytes" : "", "");
 }
 
+/// Carries a counter of 32 bits across its wraps.
+struct WrapTally {
+  uint64_t widen(uint64_t value) {
+    // The kernel adds up several such counters if queue pairs are bound to their own, so the value
+    // can pass 2^32. A wrap still takes it back by nearly that much, and any other fall is a reset.
+    constexpr uint64_t range = uint64_t{1} << 32;
+    if (value < last) carried = last - value > range / 2 ? carried + range : 0;
+    last = value;
+    return carried + value;
+  }
+
+  FileStamp directory;  ///< Another directory means that the driver has started anew.
+  uint64_t last = 0;
+  uint64_t carried = 0;
+};
+
 class Infiniband {
  public:
   static PluginInfo info() {
@@ -103,11 +121,15 @@ class Infiniband {
   struct Counter {
     SourceFile file;
     size_t metric;
-    std::optional<uint64_t> top;
+    uint64_t top = UINT64_MAX;
+    uint64_t scale = 1;
+    WrapTally* wraps = nullptr;
     bool was_saturated = false;
   };
   struct Port {
     std::string label;
+    Driver driver;
+    std::string link_layer;
     std::vector<SourceFile> status;  ///< Empty in the row of a device's own counters.
     std::vector<Counter> counters;
   };
@@ -127,10 +149,12 @@ class Infiniband {
 
   void survey_device(const std::string& device, std::vector<Metric>& metrics) {
     const std::string home = directory_ + "/" + device;
+    const Driver driver(home, device);
     for (const std::string& number : watch_.list(home + "/ports")) {
-      Port port{device + ":" + number};
+      Port port{device + ":" + number, driver};
       if (!filter_.passes(port.label, device)) continue;
       const std::string path = home + "/ports/" + number + "/";
+      port.link_layer = read_name(path + "link_layer");
       for (const char* name : status_files) port.status.emplace_back(complaints_, path + name);
       add_counters(port, path + "counters", "", metrics);
       add_counters(port, path + "counters_ext", "", metrics);  // Mellanox's own driver
@@ -138,7 +162,7 @@ class Infiniband {
       ports_.push_back(std::move(port));
     }
     if (!hw_counters_ || !filter_.passes(device)) return;
-    Port whole{device};
+    Port whole{device, driver};
     add_counters(whole, home + "/hw_counters", "hw_", metrics);
     if (!whole.counters.empty()) ports_.push_back(std::move(whole));
   }
@@ -154,12 +178,23 @@ class Infiniband {
       if (metric < first_counter) continue;
       if (metric == metrics.size()) metrics.push_back(describe(name));
       Counter added{{complaints_, directory + "/" + file}, metric};
-      if (metric - first_counter < std::size(standards)) {
-        added.top = UINT64_MAX >> (64 - standards[metric - first_counter].bits);
+      if (is_standard(metric)) {
+        if (port.driver.leaves_zero(file, port.link_layer)) continue;
+        added.scale = port.driver.scale(file);
+        if (!port.driver.is_extended(file))
+          added.top >>= 64 - standards[metric - first_counter].bits;
+      } else if (!prefix.empty() && port.driver.wraps(file)) {
+        added.top = UINT32_MAX;
+        added.wraps = &wrap_tallies_[added.file.path()];
+        if (const FileStamp stamp = stamp_of(directory); added.wraps->directory != stamp) {
+          *added.wraps = {stamp};
+        }
       }
       port.counters.push_back(std::move(added));
     }
   }
+
+  static bool is_standard(size_t metric) { return metric - first_counter < std::size(standards); }
 
   static void read_status(std::vector<SourceFile>& files, const Values& row) {
     for (const Column column : {state, phys_state}) {  // "4: ACTIVE"
@@ -183,15 +218,26 @@ class Infiniband {
     std::optional<uint64_t> stopped;
     for (Counter& one : counters) {
       const auto value = one.file.number();
-      row.put(one.metric, value);
-      if (!value || !one.top) continue;
-      stopped = stopped.value_or(0) + (value == one.top ? 1 : 0);
-      if (value == one.top && !std::exchange(one.was_saturated, true)) {
-        complaints_.once(one.file.path() + " has stopped at its top of " + std::to_string(*value) +
-                         ", and counts again only after a reset (perfquery -R)");
+      if (!value) continue;
+      // A counter that wraps may just be passing its top.
+      const bool stuck = *value == one.top && (one.wraps == nullptr || one.wraps->last == *value);
+      stopped = stopped.value_or(0) + (stuck ? 1 : 0);
+      if (stuck) {
+        report_stuck(one);
+      } else if (one.wraps != nullptr) {
+        row.put(one.metric, one.wraps->widen(*value));
+      } else if (*value <= UINT64_MAX / one.scale) {
+        row.put(one.metric, *value * one.scale);
       }
     }
     row.put(saturated, stopped);
+  }
+
+  void report_stuck(Counter& one) {
+    if (std::exchange(one.was_saturated, true)) return;
+    complaints_.once(one.file.path() + " has stopped at its top of " + std::to_string(one.top) +
+                     ", and is absent until it is reset" +
+                     (is_standard(one.metric) ? " (perfquery -R)" : ""));
   }
 
   std::string directory_;
@@ -199,11 +245,12 @@ class Infiniband {
   Complaints complaints_;
   NameFilter filter_;
   DirectoryWatch watch_;
+  std::map<std::string, WrapTally> wrap_tallies_;  ///< By path, so that they outlive a survey.
   std::vector<Port> ports_;
   Set set_;
 };
 
 }  // namespace
-}  // namespace tessera::samplers
+}  // namespace tessera::samplers::infiniband
 
-TESSERA_SAMPLER(tessera::samplers::Infiniband)
+TESSERA_SAMPLER(tessera::samplers::infiniband::Infiniband)

@@ -138,7 +138,9 @@ class Jobinfo {
   }
 
   explicit Jobinfo(Context context)
-      : context_(context), file_(context.text("path"), too_large), set_(context) {
+      : context_(context),
+        file_(context.text("path"), too_large, {.named_by_site = true}),
+        set_(context) {
     set_.declare(schema());
     job_id_.reserve(longest_text);
   }

@@ -1,5 +1,4 @@
 #include <array>
-#include <cstring>
 
 #include <tessera/sampler.hpp>
 
@@ -59,6 +58,17 @@ Sum sum_of(std::string_view key, std::string_view unit) {
   return unit == "[pages]" ? Sum{"_pages", "pages"} : Sum{"_sum", ""};
 }
 
+/// What to do about statistics that fail with this errno.
+const char* advice_for(int error) {
+  // Lustre's file has mode 0644, and lockdown admits only those in debugfs that nobody may write.
+  if (error == EPERM) {
+    return "; kernel lockdown, which Secure Boot turns on, forbids that even to root: boot without "
+           "it to sample Lustre";
+  }
+  if (error == EACCES) return "; from Lustre 2.12 on, that needs root";
+  return error == ENOENT ? "; from Lustre 2.12 on, that needs a mounted debugfs" : "";
+}
+
 class Lustre {
  public:
   static PluginInfo info() {
@@ -114,14 +124,13 @@ class Lustre {
       if (KernelFile trial(path); trial.try_read()) {
         readable = true;
       } else {
-        obstacle = path + ": " + strerror(trial.error());
+        obstacle = path + ": " + error_text(trial.error()) + advice_for(trial.error());
       }
-      files_.emplace_back(complaints_, path);
+      files_.emplace_back(complaints_, path, Hold::if_harmless);
       names.push_back({file_system, name});
     }
     if (!readable && !obstacle.empty()) {
-      throw Unavailable("Lustre is mounted, but cannot read " + obstacle +
-                        "; from Lustre 2.12 on, that needs root and a mounted debugfs");
+      throw Unavailable("Lustre is mounted, but cannot read " + obstacle);
     }
     table_.set_rows(distinct_labels(names));
   }
@@ -156,7 +165,7 @@ class Lustre {
   Context context_;
   Complaints complaints_;
   NameFilter filter_;
-  DirectoryWatch watch_;
+  DirectoryWatch watch_{Hold::if_harmless};
   std::vector<SourceFile> files_;  ///< One per row.
   KeyedTable table_;
   std::array<char, most_key_bytes + 8> name_{};

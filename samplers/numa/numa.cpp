@@ -82,6 +82,8 @@ class Numa {
       }
       const std::string_view key = trimmed(take_until(rest, ':'));
       const auto value = file.number_in(take_word(rest));
+      // A count of pages that has fallen below 0 is printed as unsigned.
+      if (value > uint64_t{INT64_MAX}) return;
       table_.put(row, key, value, [&](const std::string& name) {
         return gauge(name, std::string(take_word(rest)), "");
       });

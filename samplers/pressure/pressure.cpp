@@ -58,7 +58,7 @@ class Pressure {
 
  private:
   struct Resource {
-    const char* name;
+    std::string_view name;
     SourceFile file;
     std::optional<std::string_view> content;
   };
@@ -69,6 +69,8 @@ class Pressure {
     do {
       std::string_view line = take_line(content);
       const std::string_view which = take_word(line);
+      // Whatever keeps a CPU busy is not stalled, so for a whole node the kernel prints mere zeros.
+      if (which == "full" && resource.name == "cpu") continue;
       if (which == "some" || which == "full") {
         scan_line(resource.file, line, row, which == "some" ? 0 : std::size(keys));
       } else {
@@ -84,8 +86,10 @@ class Pressure {
       const size_t metric = first + (key - keys);
       if (*key == "total") {
         row.put(metric, file.number_in(word));
+      } else if (const auto share = to_number<double>(word); share >= 0.0 && share <= 100.0) {
+        row.put(metric, share);
       } else {
-        row.put(metric, file.number_in<double>(word));
+        file.reject(word, "a percentage");
       }
     }
   }

@@ -48,13 +48,20 @@ Step step_between(const Reading& last, const Reading& now, std::optional<uint64_
 
   if (now.asleep - last.asleep > slack_seconds) return {.doubt = "the node was suspended"};
   const double seconds = now.awake - last.awake;
+  const double most_microjoules = (seconds + slack_seconds) * max_watts * 1e6;
   if (seconds * max_watts * 1e6 >= static_cast<double>(range.value_or(least_range))) {
     return {.doubt = "it could have wrapped unseen; shorten the interval or lower max_power"};
   }
-  if (now.microjoules >= last.microjoules) return {now.microjoules - last.microjoules};
+  if (now.microjoules >= last.microjoules) {
+    // A rise needs no guess about wraps, so it is believed well beyond max_power.
+    constexpr double margin = 10;
+    const uint64_t rise = now.microjoules - last.microjoules;
+    if (static_cast<double>(rise) <= margin * most_microjoules) return {rise};
+    return {.doubt = "it rose by more than ten times max_power"};
+  }
   if (!range || last.microjoules > *range) return {.doubt = "it fell, and its range is unknown"};
   const uint64_t wrapped = *range - last.microjoules + now.microjoules;
-  if (static_cast<double>(wrapped) <= (seconds + slack_seconds) * max_watts * 1e6) return {wrapped};
+  if (static_cast<double>(wrapped) <= most_microjoules) return {wrapped};
   return {.doubt = "it was reset, or the zone draws more than max_power"};
 }
 
@@ -82,7 +89,7 @@ class Rapl {
     watch_.refresh([&] { survey(); });
     for (size_t row = 0; row < zones_.size(); ++row) {
       Zone& zone = zones_[row];
-      if (const auto raw = zone.file.number(); raw && advance(zone, Reading{*raw})) {
+      if (const auto raw = zone.read(); raw && advance(zone, Reading{*raw})) {
         set_.row(row).put(energy, zone.total->microjoules);
       }
       set_.row(row).put(gaps, zone.total->gaps);
@@ -97,6 +104,14 @@ class Rapl {
     const char* logged_doubt = nullptr;
   };
   struct Zone {
+    std::optional<uint64_t> read() {
+      const auto content = file.text();
+      const auto value = content ? file.number_in(*content) : std::nullopt;
+      if (!range || value <= range) return value;
+      file.reject(content.value_or(""), "an energy within the zone's range");
+      return std::nullopt;
+    }
+
     SourceFile file;
     std::optional<uint64_t> range;
     Total* total = nullptr;

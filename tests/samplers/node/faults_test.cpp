@@ -76,7 +76,7 @@ void spoil(const Scratch& root, const std::string& file, const std::string& how)
   if (how == "EACCES") REQUIRE(chmod((root / file).c_str(), 0) == 0);
 }
 
-TEST_CASE("a bad file costs only its own value, one line of log, and nothing per round") {
+TEST_CASE("a bad file costs only its own value, one line of log, and no allocation") {
   const Subject subject = GENERATE(from_range(subjects()));
   const std::string how = GENERATE("EINVAL", "EISDIR", "EACCES", "", "N/A (no PMA)\n", "42x\n",
                                    "18446744073709551616\n");
@@ -95,7 +95,7 @@ TEST_CASE("a bad file costs only its own value, one line of log, and nothing per
   CHECK(subject.value(reading, 0) == 42);
   CHECK(subject.value(reading, 1) == absent);
   CHECK(subject.value(reading, 2) == 42);
-  check_steady(rig);
+  check_steady(rig, opens_of(subject.plugin));
   CHECK(log.lines() == 1);
   CHECK_THAT(log.text(), has_text(root / subject.spots[1].file));
 
@@ -160,7 +160,7 @@ TEST_CASE("sources that appear and go are followed within one epoch") {
   CHECK(subject.value(last, 2) == 42);
   CHECK(last.sample.seq == 3);
   CHECK(last.sample.set->epoch == first.sample.set->epoch);
-  check_steady(rig);
+  check_steady(rig, opens_of(subject.plugin));
 
   unplug(root, subject.spots[0].file);
   unplug(root, subject.spots[2].file);

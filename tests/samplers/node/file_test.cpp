@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "tests/samplers/node/node_support.hpp"
+#include "tests/samplers/node/read_hook.hpp"
 
 namespace tessera::test {
 namespace {
@@ -29,7 +30,7 @@ TEST_CASE("file reads Cray's pm_counters, each by the first item that matches it
   CHECK(metric_of(reading, "power") == Metric{"power", Type::s64, Kind::gauge, "W"});
   CHECK(metric_of(reading, "stamp").unit == "us");
   CHECK(metric_of(reading, "freshness").unit.empty());
-  check_steady(rig);
+  check_steady(rig, Opens::each_round);
   CHECK(log.text().empty());
 }
 
@@ -85,6 +86,7 @@ TEST_CASE("file does not guess at a doubtful number") {
        {std::string(100'000, '1'), "", "File too large"}}));
   const Scratch root;
   root.write("value", content);
+  REQUIRE(chmod((root / "value").c_str(), 0644) == 0);
   const CapturedLog log;
   CHECK(SamplerRig("file", root.path(), {"files=/value " + keys}).sample()("value") == absent);
   CHECK_THAT(log.text(), has_text(cause));
@@ -96,7 +98,7 @@ TEST_CASE("file follows a file that is late, replaced, or changes its unit") {
   const CapturedLog log;
   SamplerRig rig("file", root.path(), {"files=/site/here,/site/late"});
   CHECK(rig.sample()("late") == absent);
-  check_steady(rig);
+  check_steady(rig, Opens::each_round);
   CHECK_THAT(log.text(), has_text("site/late: No such file"));
   root.replace("site/late", "900 W\n");
   CHECK(metric_of(rig.sample(), "late").unit == "W");
@@ -105,6 +107,33 @@ TEST_CASE("file follows a file that is late, replaced, or changes its unit") {
   CHECK(reading("late") == 2);
   CHECK(reading("here") == 1);
   CHECK(metric_of(reading, "late").unit == "kW");
+}
+
+TEST_CASE("file does not join the start of one content to the end of the next") {
+  const Scratch root;
+  root.write("value", "99");
+  SamplerRig rig("file", root.path(), {"files=/value"});
+  rig.sample();
+  after_next_read([&] { root.write("value", "100"); });
+  CHECK(rig.sample()("value") == 99);
+  CHECK(rig.sample()("value") == 100);
+}
+
+TEST_CASE("file does not publish a line that is half written") {
+  const Scratch root;
+  const CapturedLog log;
+  SamplerRig rig("file", root.path(), {"files=/value"});
+  const auto published = [&](const std::string& content) {
+    root.write("value", content);
+    return rig.sample()("value");
+  };
+  CHECK(published("1233\n") == 1233);
+  CHECK(published("") == absent);
+  CHECK(published("12") == absent);
+  CHECK(published("1234\n") == 1234);
+  // A writer that has stopped ending its lines costs one sample.
+  CHECK(published("1235") == absent);
+  CHECK(published("1236") == 1236);
 }
 
 TEST_CASE("file leaves out, and names, what it cannot use") {

@@ -180,9 +180,9 @@ TEST_CASE("infiniband gives data in units of 4 octets on any link, and flags stu
                {"mlx5_0/ports/1/hw_counters/lifespan", "10"},
                {"hfi1_0/hw_counters/DcRecvErr", "3"},
                {"hfi1_0/ports/1/rate", "100 Gb/sec (4X EDR)"},
-               {"hfi1_0/ports/1/counters/port_xmit_data", "4294967295"},
+               {"hfi1_0/ports/1/counters/port_rcv_errors", "65535"},
                {"hfi1_0/ports/1/counters/link_downed", "255"},
-               {"hfi1_0/ports/1/counters/symbol_error", "255"}});
+               {"hfi1_0/ports/1/counters/port_xmit_discards", "255"}});
   const CapturedLog log;
   SamplerRig rig("infiniband", root.path());
   const Reading reading = rig.sample();
@@ -198,11 +198,12 @@ TEST_CASE("infiniband gives data in units of 4 octets on any link, and flags stu
   CHECK_THROWS(reading("mlx5_0:1", "hw_lifespan"));
   CHECK(reading("hfi1_0", "hw_DcRecvErr") == 3);
   CHECK(reading("hfi1_0:1", "hw_out_of_buffer") == absent);
-  CHECK(reading("hfi1_0:1", "port_xmit_data") == 4294967295);
+  CHECK(reading("hfi1_0:1", "port_rcv_errors") == absent);
+  CHECK(reading("hfi1_0:1", "port_xmit_discards") == 255);
   CHECK(reading("hfi1_0:1", "saturated") == 2);
   check_steady(rig);
   CHECK(log.lines() == 2);
-  CHECK_THAT(log.text(), has_text("port_xmit_data has stopped at its top of 4294967295"));
+  CHECK_THAT(log.text(), has_text("port_rcv_errors has stopped at its top of 65535"));
 
   const Reading less =
       SamplerRig("infiniband", root.path(), {"hw_counters=false", "exclude=hfi1_0"}).sample();
@@ -271,7 +272,8 @@ TEST_CASE("lustre tells no mount from no permission") {
   const WithoutPrivilege ordinary;
   REQUIRE(chmod((root / "sys/kernel/debug").c_str(), 0) == 0);
   CHECK_THROWS_AS(rig.sample(), Unavailable);
-  CHECK_THROWS_WITH(rig.sample(), has_text("stats: Permission denied"));
+  CHECK_THROWS_WITH(rig.sample(),
+                    has_text("stats: Permission denied; from Lustre 2.12 on, that needs root"));
   REQUIRE(chmod((root / "sys/kernel/debug").c_str(), 0700) == 0);
   CHECK(rig.sample()("scratch", "open_count") == 1);
 }

@@ -29,10 +29,17 @@ inline const Metric& metric_of(const Reading& reading, const std::string& name) 
   throw std::runtime_error("no metric " + name);
 }
 
-inline void check_steady(SamplerRig& rig) {
+/// The samplers `file` and `lustre` hold nothing open outside procfs and sysfs.
+enum class Opens : uint8_t { never, each_round };
+
+inline Opens opens_of(const std::string& plugin) {
+  return plugin == "file" || plugin == "lustre" ? Opens::each_round : Opens::never;
+}
+
+inline void check_steady(SamplerRig& rig, Opens opens = Opens::never) {
   const CallCounts cost = rig.steady_cost(5);
   CHECK(cost.allocations == 0);
-  CHECK(cost.opens == 0);
+  if (opens == Opens::never) CHECK(cost.opens == 0);
 }
 
 /// While it lives, the modes of files bind root too.

@@ -61,7 +61,7 @@ void for_each_tree(const std::string& plugin, const Words& sources, const Words&
       SamplerRig rig(plugin, tree, options);
       auto sets = rig.sample_all();
       check(tree + "/" + source, sets);
-      check_steady(rig);
+      check_steady(rig, opens_of(plugin));
     }
   }
 }
@@ -124,7 +124,9 @@ TEST_CASE("pressure reads every real tree") {
           const std::string key = line[i].substr(0, line[i].find('='));
           const std::string text = line[i].substr(key.size() + 1);
           const Value wanted = key == "total" ? Value(std::stoull(text)) : Value(std::stod(text));
-          REQUIRE(sets.at("pressure")(file.filename(), line[0] + "_" + key) == wanted);
+          const bool undefined = file.filename() == "cpu" && line[0] == "full";
+          REQUIRE(sets.at("pressure")(file.filename(), line[0] + "_" + key) ==
+                  (undefined ? absent : wanted));
         }
       }
     }
@@ -146,6 +148,16 @@ TEST_CASE("numa reads a copy of this machine's files") {
   }
 }
 
+/// What a counter's file should give. The trees' only stuck counters have 32 bits.
+Value port_counter(const std::string& port, const std::string& name, const Value& in_file) {
+  if (in_file == UINT32_MAX) return absent;
+  if (!port.starts_with("hfi1")) return in_file;
+  const std::set<std::string> zeros = {"port_xmit_wait", "symbol_error", "VL15_dropped",
+                                       "port_rcv_switch_relay_errors"};
+  if (zeros.contains(name)) return absent;
+  return name.ends_with("_data") ? 2 * in_file.u64() : in_file;
+}
+
 TEST_CASE("infiniband reads every real tree") {
   for_each_tree("infiniband", {"sys/class/infiniband"}, {},
                 [](const std::string& path, Sets& sets) {
@@ -158,7 +170,7 @@ TEST_CASE("infiniband reads every real tree") {
                     if (name == "link_layer") wanted = first_line(file);
                     if (name == "rate") wanted = wanted.u64() * 1'000'000'000;
                     const std::string port = above(file, depth + 2) + ":" + above(file, depth);
-                    REQUIRE(sets.at("infiniband")(port, name) == wanted);
+                    REQUIRE(sets.at("infiniband")(port, name) == port_counter(port, name, wanted));
                   }
                 });
 }

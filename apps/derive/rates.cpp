@@ -95,13 +95,4 @@ std::optional<Sample> Rates::between(const Sample& earlier, const Sample& later)
   return result;
 }
 
-std::optional<Sample> Rates::next(Sample sample) {
-  Sample& held = held_[{sample.set->producer.name, sample.set->name}];
-  std::optional<Sample> result;
-  if (held.set && held.seq + 1 == sample.seq) result = between(held, sample);
-  if (held.set && sample.seq + 1 == held.seq) result = between(sample, held);
-  held = std::move(sample);
-  return result;
-}
-
 }  // namespace tessera::derive

@@ -14,15 +14,10 @@ class Rates {
   /// one epoch and in order.
   std::optional<Sample> between(const Sample& earlier, const Sample& later);
 
-  /// For stored samples, oldest or newest first: the rates between this one and its set's last,
-  /// if no sample lies between them. Across a hole, a reset or a step of the clock could hide.
-  std::optional<Sample> next(Sample sample);
-
  private:
   SchemaPtr schema_for(const SchemaPtr& schema);
 
   std::map<SchemaPtr, SchemaPtr> schemas_;
-  std::map<std::pair<std::string, std::string>, Sample> held_;
 };
 
 }  // namespace tessera::derive

@@ -228,8 +228,8 @@ class Scan {
     if (values.present()) fixed.producer.component_id = values.number();
     if (values.present()) fixed.app_id = values.number();
     const uint64_t row_count = values.number();
-    if (selection_.accepts &&
-        !selection_.accepts({key.producer, key.set, fixed.time, fixed.job_id})) {
+    if (selection_.accepts && !selection_.accepts({key.producer, key.set, fixed.time, fixed.job_id,
+                                                   key.epoch, key.seq})) {
       return std::nullopt;
     }
 

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <deque>
 
 #include "apps/cli/sample_printer.hpp"
 #include "apps/derive/downsampler.hpp"
-#include "apps/derive/rates.hpp"
+#include "apps/derive/rate_stream.hpp"
 #include "apps/query/arguments.hpp"
 #include "apps/query/job_filter.hpp"
+#include "apps/query/present.hpp"
 #include "apps/query/progress.hpp"
 #include "apps/query/table_printer.hpp"
 #include "core/base/log.hpp"
@@ -127,16 +129,78 @@ void explain_empty(const SchemaSummary& schema) {
       format_time(*schema.first), format_time(*schema.last));
 }
 
+/// What is made of the samples between the store and the output.
+struct Derivation {
+  const JobFilter* job = nullptr;
+  bool rates = false;
+  std::optional<Nanos> step;
+};
+
+/// Gives the sink at most `most` samples, in the selection's order. Returns how many.
+int64_t read_derived(StoreReader& store, const Selection& selection, const Derivation& derivation,
+                     int64_t most, const std::function<void(Sample&)>& sink) {
+  derive::RateStream rates(selection.newest_first);
+  std::optional<derive::Downsampler> steps;
+  if (derivation.step) steps.emplace(*derivation.step, derivation.rates);
+  int64_t count = 0;
+  const auto emit = [&](Sample& sample) {
+    if (count == most) return;
+    ++count;
+    sink(sample);
+  };
+  const auto emit_step = [&](std::vector<Sample> samples) {
+    if (selection.newest_first) std::reverse(samples.begin(), samples.end());
+    std::for_each(samples.begin(), samples.end(), emit);
+  };
+  const auto take = [&](Sample& sample) { steps ? emit_step(steps->add(sample)) : emit(sample); };
+  store.read(selection, [&](Sample& stored) {
+    if (derivation.job != nullptr && !derivation.job->narrow(stored)) return true;
+    if (derivation.rates) {
+      for (Sample& sample : rates.add(std::move(stored))) take(sample);
+    } else {
+      take(stored);
+    }
+    return count < most;
+  });
+  for (Sample& sample : rates.finish()) take(sample);
+  if (steps) emit_step(steps->finish());
+  return count;
+}
+
+/// The last `most` samples, oldest first. Those that a wrong clock has put in the future count only
+/// if the period asks for them, or if there are too few others.
+std::deque<Sample> read_last(StoreReader& store, const SchemaSummary& schema, Selection selection,
+                             const Derivation& derivation, int64_t most) {
+  const Period period = selection.period;
+  const Nanos future = period.until == Nanos::max() ? start_of_future(store, schema) : Nanos::max();
+  const bool is_split = future > period.since && future < period.until;
+
+  std::deque<Sample> samples;
+  if (is_split) selection.period.until = future;
+  most -= read_derived(store, selection, derivation, most,
+                       [&](Sample& sample) { samples.push_front(std::move(sample)); });
+  if (!is_split) return samples;
+  if (most == 0) {
+    log("schema '{}' also has samples with times up to {}, from a clock that is or was ahead; "
+        "--since now gives those",
+        schema.name, format_time(schema.last.value_or(future)));
+    return samples;
+  }
+  const ptrdiff_t present_count = std::ssize(samples);
+  selection.period = {future, period.until};
+  read_derived(store, selection, derivation, most,
+               [&](Sample& sample) { samples.push_back(std::move(sample)); });
+  std::reverse(samples.begin() + present_count, samples.end());
+  return samples;
+}
+
 void print_samples(const Arguments& arguments) {
   const Format format = cli::format_of(arguments);
   const int64_t most = most_samples(arguments);
   Selection selection = read_selection(arguments);
   const std::optional<std::string> job_id = read_job(arguments);
-  std::optional<derive::Rates> rates;
-  if (arguments.has("rate")) rates.emplace();
-  std::optional<derive::Downsampler> steps;
-  if (arguments.has("every"))
-    steps.emplace(arguments.parsed("every", parse_step), rates.has_value());
+  Derivation derivation{.rates = arguments.has("rate")};
+  if (arguments.has("every")) derivation.step = arguments.parsed("every", parse_step);
   const std::unique_ptr<StoreReader> store = arguments.parsed("store", open_store);
   const SchemaSummary schema = find_schema(store->schemas(), selection.schema);
   check_patterns(schema, selection);
@@ -145,36 +209,26 @@ void print_samples(const Arguments& arguments) {
   selection.on_progress = [&](double share) { progress.show(share); };
   std::optional<JobFilter> job;
   if (job_id) {
-    job.emplace(*job_id, *store, schema, selection);
-    selection.accepts = [&](const SampleHead& head) { return job->accepts(head); };
+    derivation.job = &job.emplace(*job_id, *store, schema, selection);
+    selection.accepts = [&](const SampleHead& head) { return derivation.job->accepts(head); };
   }
 
   TablePrinter table;
   cli::SamplePrinter printer(format);
+  bool found_any = false;
   const auto print = [&](Sample& sample) {
+    found_any = true;
     progress.make_room();
     format == Format::table ? table.print(std::move(sample)) : printer.print(sample);
   };
-  std::vector<Sample> newest;
-  int64_t count = 0;
-  const auto emit = [&](std::vector<Sample> samples) {
-    if (selection.newest_first) std::reverse(samples.begin(), samples.end());
-    for (auto sample = samples.begin(); sample != samples.end() && count < most;
-         ++sample, ++count) {
-      selection.newest_first ? newest.push_back(std::move(*sample)) : print(*sample);
-    }
-  };
-  store->read(selection, [&](Sample& stored) {
-    if (job && !job->narrow(stored)) return true;
-    std::optional<Sample> sample = rates ? rates->next(std::move(stored)) : std::move(stored);
-    if (sample) emit(steps ? steps->add(*sample) : std::vector{std::move(*sample)});
-    return count < most;
-  });
-  if (steps) emit(steps->finish());
+  if (selection.newest_first) {
+    for (Sample& sample : read_last(*store, schema, selection, derivation, most)) print(sample);
+  } else {
+    read_derived(*store, selection, derivation, most, print);
+  }
   progress.erase();
-  std::for_each(newest.rbegin(), newest.rend(), print);
   table.end_page();
-  if (count == 0) explain_empty(schema);
+  if (!found_any) explain_empty(schema);
 }
 
 int query_command(const Words& words) {

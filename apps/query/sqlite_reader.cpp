@@ -217,7 +217,8 @@ class KeyWalk {
       } else if (selection_.nodes && !selection_.nodes->contains(producer)) {
         continue;
       }
-      consider({producer, list_.text(2), Nanos(list_.integer(0)), list_.text(5)});
+      consider({producer, list_.text(2), Nanos(list_.integer(0)), list_.text(5), list_.text(3),
+                static_cast<uint64_t>(list_.integer(4))});
     }
     list_.reset();
     second_gave_keys_ = !waiting_.empty();

@@ -24,6 +24,8 @@ struct SampleHead {
   std::string_view set;
   Nanos time;
   std::string_view job_id;  ///< Empty when absent.
+  std::string_view epoch;   ///< In hexadecimal.
+  uint64_t seq = 0;
 };
 
 /// Which samples to read, and which parts of them. An empty list of patterns passes everything.
@@ -38,6 +40,11 @@ struct Selection {
   std::function<bool(const SampleHead&)> accepts;  ///< A further test, if set.
   std::function<void(double share)> on_progress;   ///< Called now and then, if set.
 };
+
+/// For Selection::metrics, where only the heads of samples matter.
+inline std::vector<std::string> no_metrics() {
+  return {""};
+}
 
 /// All that a schema's layouts have had.
 struct SchemaSummary {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <fstream>
 
@@ -7,6 +8,8 @@
 #include "apps/query/job_filter.hpp"
 #include "apps/query/progress.hpp"
 #include "apps/report/coverage.hpp"
+#include "apps/report/epoch_runs.hpp"
+#include "apps/report/extent.hpp"
 #include "apps/report/page.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
@@ -23,11 +26,21 @@ constexpr size_t columns = 240;
 constexpr size_t max_plots = 100;
 constexpr size_t max_silent_nodes = 30'000;
 
-/// One set of one node, as it is read.
+/// One epoch of a node's set, as it is read.
 struct Trail {
+  struct Run {
+    std::optional<Nanos> chosen;  ///< The time of the last sample that was asked for.
+    Sample held;                  ///< The last that came.
+  };
+
+  Run& run_of(uint64_t seq) { return runs[parts.run_of(seq)]; }
+  bool ends_run(uint64_t seq) const { return seq == last_seq || parts.run_of(seq + 1) == seq + 1; }
+
   Coverage coverage;
-  std::optional<Nanos> chosen;  ///< The time of the last sample that was asked for.
-  Sample held;                  ///< The last that came.
+  EpochRuns parts;
+  std::map<uint64_t, Run> runs;  ///< By their first seq.
+  uint64_t last_seq = 0;
+  std::optional<Nanos> drawn;  ///< The time of the last sample that came.
 };
 
 class Reporter {
@@ -68,7 +81,8 @@ class Reporter {
             const std::function<void(Sample&)>& visit) {
     selection.schema = schema.name;
     selection.on_progress = [this, done = static_cast<double>(passes_done_++)](double share) {
-      progress_.show((done + share) / static_cast<double>(schemas_.size() * (job_id_ ? 3 : 2)));
+      progress_.show((done + share) /
+                     static_cast<double>(schemas_.size() * (needs_extent() ? 3 : 2)));
     };
     std::optional<query::JobFilter> job;
     if (job_id_) job.emplace(*job_id_, *store_, schema, selection);
@@ -98,40 +112,67 @@ class Reporter {
     return selection;
   }
 
-  /// The job's, or as given, or else that of the samples.
-  Period find_period() {
-    Period seen{Nanos::max(), Nanos::min()};
-    const auto include = [&](Nanos time) {
-      seen = {std::min(seen.since, time), std::max(seen.until, time + 1ms)};
-    };
+  bool needs_extent() const { return job_id_ || scope_.period.since == Nanos::min(); }
+
+  /// That of the job's samples, or of all nodes' samples, so that a node's silence shows as a gap.
+  std::optional<Period> find_extent() {
+    Extent extent;
     for (const SchemaSummary& schema : schemas_) {
       if (job_id_) {
-        read(
-            schema, selection_for(schema),
-            [&](const query::SampleHead& head) {
-              return head.time < seen.since || head.time >= seen.until;
-            },
-            [&](const Sample& sample) { include(sample.time); });
-      } else if (schema.first && schema.last) {
-        include(*schema.first);
-        include(*schema.last);
+        // On a shared node, only a sample's rows tell whether it is the job's.
+        const auto see_unless_shared = [&](const query::SampleHead& head) {
+          if (!head.job_id.empty()) extent.see(head.producer, head.time, true);
+          return head.job_id.empty();
+        };
+        read(schema, selection_for(schema), see_unless_shared, [&](const Sample& sample) {
+          extent.see(sample.set->producer.name, sample.time, true);
+        });
+        continue;
       }
+      const auto see = [&](const query::SampleHead& head) {
+        extent.see(head.producer, head.time,
+                   !scope_.nodes || scope_.nodes->contains(head.producer));
+        return false;
+      };
+      read(schema, {.period = scope_.period, .metrics = query::no_metrics()}, see,
+           [](const Sample&) {});
     }
-    if (seen.since >= seen.until)
-      fail("{}", job_id_ ? "no stored sample belongs to job " + *job_id_
-                         : "the store has no samples to draw");
-    Period period = seen;
-    if (!job_id_) {
-      // An outage that goes on is a gap too, and a node whose clock is ahead must not squeeze the
-      // rest.
-      const Period& given = scope_.period;
-      if (given.since != Nanos::min()) period = {given.since, wall_now()};
-      if (period.since < wall_now()) period.until = std::min(period.until, wall_now());
-      if (given.until != Nanos::max()) period.until = given.until;
+    const std::optional<Extent::Found> found = extent.find(wall_now());
+    if (!found) return std::nullopt;
+    if (found->left_out > 0) {
+      progress_.erase();
+      log("{} samples are left out, since their times are far from the others', as when a clock is "
+          "wrong; --node, or --since with --until, draws them",
+          found->left_out);
     }
+    return found->period;
+  }
+
+  /// The job's, or as given, or else that of the samples.
+  Period find_period() {
+    if (job_id_) {
+      if (const std::optional<Period> extent = find_extent()) return *extent;
+      fail("no stored sample belongs to job {}", *job_id_);
+    }
+    Period stored{Nanos::max(), Nanos::min()};
+    for (const SchemaSummary& schema : schemas_) {
+      if (!schema.first || !schema.last) continue;
+      stored = {std::min(stored.since, *schema.first), std::max(stored.until, *schema.last + 1ms)};
+    }
+    if (stored.since >= stored.until) fail("the store has no samples to draw");
+
+    const Period& given = scope_.period;
+    Period period{given.since, stored.until};
+    if (needs_extent()) period = find_extent().value_or(stored);
+    // An outage that goes on is a gap too, and a node whose clock is ahead must not squeeze the
+    // rest.
+    if (const Nanos now = wall_now(); period.since < now) {
+      period.until = needs_extent() ? std::min(period.until, now) : now;
+    }
+    if (given.until != Nanos::max()) period.until = given.until;
     if (period.since >= period.until) {
-      fail("no stored sample matches; there are some from {} to {}", format_time(seen.since),
-           format_time(seen.until));
+      fail("no stored sample matches; there are some from {} to {}", format_time(stored.since),
+           format_time(stored.until));
     }
     return period;
   }
@@ -141,41 +182,50 @@ class Reporter {
   void fill(const SchemaSummary& schema, Period period, std::vector<Panel>& panels) {
     Selection selection = selection_for(schema);
     selection.period = period;
-    std::map<std::pair<std::string, std::string>, Trail> trails;
-    const auto trail_of = [&](std::string_view producer, std::string_view set) -> Trail& {
-      return trails[{std::string(producer), std::string(set)}];
+    std::map<std::tuple<std::string, std::string, uint64_t>, Trail> trails;
+    const auto trail_of = [&](const query::SampleHead& head) -> Trail& {
+      uint64_t epoch = 0;
+      std::from_chars(head.epoch.begin(), head.epoch.end(), epoch, 16);
+      return trails[{std::string(head.producer), std::string(head.set), epoch}];
     };
-    read(
-        schema, selection,
-        [&](const query::SampleHead& head) {
-          trail_of(head.producer, head.set).coverage.see(head.time);
-          return false;
-        },
-        [](const Sample&) {});
-    for (auto& [name, trail] : trails) trail.coverage.finish();
+    const auto see = [&](const query::SampleHead& head) {
+      Trail& trail = trail_of(head);
+      trail.coverage.see(head.time);
+      trail.parts.see(head.seq, head.time);
+      trail.last_seq = std::max(trail.last_seq, head.seq);
+      return false;
+    };
+    read(schema, selection, see, [](const Sample&) {});
+    for (auto& [name, trail] : trails) {
+      trail.coverage.finish();
+      trail.parts.finish();
+    }
 
     const Axis slots{period, columns * (schema.has_rows() ? 1 : 4)};
     const auto choose = [&](const query::SampleHead& head) {
-      Trail& trail = trail_of(head.producer, head.set);
-      const bool wanted = !trail.chosen ||
-                          slots.column_of(head.time) != slots.column_of(*trail.chosen) ||
-                          trail.coverage.has_gap(*trail.chosen, head.time);
-      if (wanted) trail.chosen = head.time;
+      Trail& trail = trail_of(head);
+      std::optional<Nanos>& chosen = trail.run_of(head.seq).chosen;
+      const bool wanted = !chosen || slots.column_of(head.time) != slots.column_of(*chosen) ||
+                          trail.coverage.has_gap(*chosen, head.time) || trail.ends_run(head.seq);
+      if (wanted) chosen = head.time;
       return wanted;
     };
     derive::Rates rates;
     read(schema, selection, choose, [&](Sample& sample) {
-      Trail& trail = trail_of(sample.set->producer.name, sample.set->name);
-      const bool follows = trail.held.set && !trail.coverage.has_gap(trail.held.time, sample.time);
+      Trail& trail = trails[{sample.set->producer.name, sample.set->name, sample.set->epoch}];
+      const auto reaches = [&](Nanos from) { return !trail.coverage.has_gap(from, sample.time); };
+      const Nanos from = trail.drawn && reaches(*trail.drawn) ? *trail.drawn : sample.time;
+      Sample& held = trail.run_of(sample.seq).held;
       std::optional<Sample> of_rates;
       for (Panel& panel : panels) {
         if (panel.plot().schema != schema.name) continue;
-        if (!panel.plot().needs_rates) panel.add(sample, follows ? trail.held.time : sample.time);
-        if (!panel.plot().needs_rates || !follows) continue;
-        if (!of_rates) of_rates = rates.between(trail.held, sample);
-        if (of_rates) panel.add(*of_rates, trail.held.time);
+        if (!panel.plot().needs_rates) panel.add(sample, from);
+        if (!panel.plot().needs_rates || !held.set || !reaches(held.time)) continue;
+        if (!of_rates) of_rates = rates.between(held, sample);
+        if (of_rates) panel.add(*of_rates, held.time);
       }
-      trail.held = std::move(sample);
+      trail.drawn = sample.time;
+      held = trail.ends_run(sample.seq) ? Sample() : std::move(sample);
     });
   }
 

@@ -1,8 +1,28 @@
 #include "apps/top/picture.hpp"
 
+#include <algorithm>
+
 #include "apps/cli/daemon_client.hpp"
+#include "apps/derive/clock_steps.hpp"
 
 namespace tessera::top {
+namespace {
+
+/// Whether the sample follows the state's with no step of the clock between. Notes the wait.
+bool is_timed_well(SetState& state, const Sample& sample) {
+  const Sample& held = state.sample;
+  if (!held.set || held.set->epoch != sample.set->epoch || held.seq >= sample.seq) {
+    state.waits.fill(sample.set->interval);
+    return false;
+  }
+  const auto count = static_cast<int64_t>(std::min<uint64_t>(sample.seq - held.seq, 10'000));
+  const Nanos span = sample.time - held.time;
+  const auto [older, newer] = state.waits;
+  state.waits = {newer, std::clamp<Nanos>(span / count, 0ns, 48h)};
+  return !derive::may_hold_step(span, {older * count, newer * count});
+}
+
+}  // namespace
 
 void Picture::update(const control::Answer& answer) {
   std::map<std::string, Node> before = std::exchange(nodes_, {});
@@ -19,7 +39,7 @@ void Picture::update(const control::Answer& answer) {
         sample.time - held.time < 200ms) {
       return;
     }
-    state.rates = held.set ? rates_.between(held, sample) : std::nullopt;
+    state.rates = is_timed_well(state, sample) ? rates_.between(held, sample) : std::nullopt;
     state.sample = sample;
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "apps/derive/rates.hpp"
@@ -12,6 +13,8 @@ struct SetState {
   Sample sample;
   std::optional<Sample> rates;
   bool stale = false;
+  std::array<Nanos, 2>
+      waits{};  ///< Between its samples, at the last two looks that found new ones.
 };
 
 using Node = std::map<std::string, SetState>;

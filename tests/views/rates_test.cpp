@@ -1,6 +1,7 @@
 // tessera query's --rate and --every.
 #include "core/base/text.hpp"
 #include "core/model/counters.hpp"
+#include "tests/e2e/site/daemon.hpp"
 #include "tests/stores/rig/store_rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
@@ -78,6 +79,40 @@ TEST_CASE_METHOD(Stored, "rates follow rows by their labels, and nodes by their 
   write({table, {"130", "7", "4"}, {"b", "new", "a"}, 2});
   write({table, {"1001"}, {"a"}, 2, 2s, "n2"});
   CHECK(query({"--rate"}) == "n1@2:b,30 n1@2:new, n1@2:a,10 n2@2:a,1");
+}
+
+TEST_CASE_METHOD(Stored, "a rate across a step of the clock is absent, and all others are there") {
+  const Nanos step = GENERATE(Nanos(-5s), -25s, -1h, 5s, 1h, 365 * 24h);
+  // The step may come in the first wait, as after a boot, or in the last.
+  const uint64_t first_after = GENERATE(2, 3, 9, 17, 18);
+  CAPTURE(step.count(), first_after);
+  for (uint64_t seq = 1; seq <= 18; ++seq) {
+    const Nanos time = 2h + static_cast<int64_t>(seq) * 10s + (seq >= first_after ? step : 0s);
+    write({flat, {std::to_string(seq * 70), "1"}, {}, seq, time});
+  }
+  for (const Words& words : {Words{"--rate"}, Words{"--rate", "--last", "99"}}) {
+    const std::string rates = query(words);
+    CAPTURE(rates);
+    CHECK(split(rates, ' ').size() == 16);
+    CHECK(count_of(rates, ":7,1") == 16);
+  }
+}
+
+TEST_CASE_METHOD(Stored, "two daemons under one name each have their rates") {
+  for (uint64_t seq = 1; seq <= 4; ++seq) {
+    write({flat, {std::to_string(seq * 3), "1"}, {}, seq}, 1);
+    write({flat, {std::to_string(seq * 5), "2"}, {}, seq + 1, static_cast<int64_t>(seq) * 1s}, 2);
+  }
+  CHECK(query({"--rate"}) == "n1@2:3,1 n1@2:5,2 n1@3:3,1 n1@3:5,2 n1@4:3,1 n1@4:5,2");
+}
+
+TEST_CASE_METHOD(Stored, "a set that falls silent holds up no other's rates") {
+  for (uint64_t seq = 1; seq <= 2000; ++seq) {
+    if (seq <= 2) write({flat, {"0", "1"}, {}, seq, {}, "gone"});
+    write({flat, {std::to_string(seq), "1"}, {}, seq});
+  }
+  CHECK(query({"--rate", "--limit", "3"}) == "gone@2:0,1 n1@2:1,1 n1@3:1,1");
+  CHECK(split(query({"--rate"}), ' ').size() == 2000);
 }
 
 TEST_CASE_METHOD(Stored, "a step gives the mean of gauges and rates, and the last of counters") {

@@ -39,20 +39,16 @@ struct Reported {
                              {counter("user", "jiffies", ""), counter("system", "jiffies", ""),
                               counter("idle", "jiffies", "")}};
     const uint64_t seq = ++seqs[node];
+    const Nanos time = start + second * 1s + clock_errors[node];
     const auto jiffies = [&](int percent) { return std::to_string(second * percent); };
-    store.write({memory,
-                 {"4194304", std::to_string((4096 - used_mib) * 1024)},
-                 {},
-                 seq,
-                 start + second * 1s,
-                 node,
-                 job});
+    store.write(
+        {memory, {"4194304", std::to_string((4096 - used_mib) * 1024)}, {}, seq, time, node, job});
     store.write({cpus,
                  {jiffies(busy), "0", jiffies(200 - busy), jiffies(busy), "0", jiffies(100 - busy),
                   "0", "0", jiffies(100)},
                  {"cpu", "cpu0", "cpu1"},
                  seq,
-                 start + second * 1s,
+                 time,
                  node,
                  job});
   }
@@ -62,6 +58,16 @@ struct Reported {
     words.insert(words.begin(),
                  {"report", "--store", site / "db", "--output", site / "report.html"});
     return run_tessera(words);
+  }
+
+  /// What the page draws from.
+  Json::Value data(const Words& words = {}) {
+    const Outcome outcome = report(words);
+    CAPTURE(outcome.err);
+    REQUIRE(outcome.status == 0);
+    const std::string html = slurp(site / "report.html");
+    const size_t begin = html.find('{', html.find(R"(id="data")"));
+    return parse_json(html.substr(begin, html.find("</script>", begin) - begin));
   }
 
   Json::Value drawn(const Words& words = {}) {
@@ -96,6 +102,7 @@ struct Reported {
   Scratch site;
   StoreRig store{"sqlite", {"path=" + site / "db"}};
   std::map<std::string, uint64_t> seqs;
+  std::map<std::string, Nanos> clock_errors;
 };
 
 TEST_CASE_METHOD(Reported,
@@ -212,6 +219,62 @@ TEST_CASE_METHOD(Reported, "a report of a thousand nodes stays small, and shows 
   CHECK(memory["maps"][0]["lines"] == 1000);
   CHECK(memory["outliers"].size() == 1);
   CHECK(memory["outliers"][0].asString().starts_with("nid00617|"));
+}
+
+TEST_CASE_METHOD(Reported, "a wrong clock does not stretch a report's period") {
+  const Nanos error = GENERATE(Nanos(-start), -400 * 24h, -2h, 2h, wall_now() - start + 365 * 24h);
+  const bool is_mended = GENERATE(false, true);
+  CAPTURE(error.count(), is_mended);
+  for (int second = 0; second <= 100; ++second) {
+    clock_errors["wrong"] = is_mended && second > 20 ? 0s : error;
+    for (const char* node : {"n1", "n2", "wrong"}) write(node, second, 512, 50, "7");
+  }
+  for (const Words& words : {Words{}, Words{"--job", "7"}}) {
+    const Json::Value page = data(words);
+    CHECK(page["since"].asInt64() == start / 1ms);
+    CHECK(page["until"].asInt64() == (start + 100s) / 1ms + 1);
+  }
+  CHECK_THAT(report().err,
+             has_text(is_mended ? "42 samples are left out" : "202 samples are left"));
+  const Json::Value own = data({"--node", "wrong"});
+  CHECK(own["since"].asInt64() == (is_mended ? start : start + error) / 1ms);
+  CHECK(own["nodeNames"][0] == "wrong");
+}
+
+TEST_CASE_METHOD(Reported,
+                 "a report's period spans an outage, but not a lone node's time in 1970") {
+  for (int second = 0; second < 30; ++second) {
+    clock_errors["n"] = second < 10 ? -start : second < 20 ? 0s : 48h;
+    write("n", second, 512);
+  }
+  const Json::Value page = data();
+  CHECK(page["since"].asInt64() == (start + 10s) / 1ms);
+  CHECK(page["until"].asInt64() == (start + 48h + 29s) / 1ms + 1);
+}
+
+TEST_CASE_METHOD(Reported, "a report draws no rate across a step of the clock") {
+  const Nanos step = GENERATE(-25s, -5s, 5s);
+  for (int second = 0; second <= 600; second += 10) {
+    clock_errors["n"] = second < 300 ? 0s : step;
+    write("n", second, 512);
+  }
+  const Json::Value panel = data({"--plot", "cpustat:user"})["panels"][0];
+  int values = 0;
+  for (const Json::Value& median : panel["median"]) {
+    if (median.isNull()) continue;
+    ++values;
+    CHECK(median.asDouble() == Approx(25));
+  }
+  CHECK(values > 225);
+}
+
+TEST_CASE_METHOD(Reported, "a report's file has the rights that the umask leaves") {
+  write("n", 1, 1);
+  store->commit("c");
+  REQUIRE(
+      run({"sh", "-c", R"(umask 027; "$0" report --store "$1" --output "$2" && stat -c %a "$2")",
+           build_path("bin/tessera"), site / "db", site / "report.html"})
+          .out == "640\n");
 }
 
 TEST_CASE_METHOD(Reported, "a report that would be empty, or replace the store, is refused") {

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <filesystem>
 #include <list>
 #include <regex>
@@ -101,6 +103,31 @@ TEST_CASE("top adds up the traffic of a node's instances") {
   });
   CHECK(eventually(
       [&] { return has_match(node.tessera({"top"}).out, R"(\nnode[ -]+[1-9][\d.]* +\d +0 )"); }));
+}
+
+TEST_CASE("top shows no rate across a step of a node's clock") {
+  if (!path_exists(build_path("libexec/tessera/tessera-top"))) SKIP_TEST("top was not built");
+  const Scratch site;
+  site.write("proc/net/dev", "eth0: 5 0 0 0 0 0 0 0 0\n");
+  site.write("shift", std::string(8, '\0'));
+  Daemon node(site, "node");
+  node.config["root"] = site.path();
+  node.sampler("netdev", R"("plugin": "netdev", "interval": "1s")");
+  node.start({preload({"wall_step"}), "WALL_STEP_FILE=" + (site / "shift")});
+  const auto shows_traffic = [&] {
+    const std::string frame = node.tessera({"top"}).out;
+    return has_match(frame, R"(\nnode[ -]+0[.0]* +\d +0 )");
+  };
+  REQUIRE(eventually(shows_traffic));
+  const std::jthread clock(
+      [shift = open_file(site / "shift", O_WRONLY)](const std::stop_token& stop) {
+        for (Nanos ahead = 72h; !stop.stop_requested(); std::this_thread::sleep_for(50ms)) {
+          ahead += 72h;
+          write_at(shift.get(), {reinterpret_cast<const char*>(&ahead), sizeof ahead}, 0, "shift");
+        }
+      });
+  REQUIRE(node.takes_samples("netdev", 1));
+  CHECK_FALSE(shows_traffic());
 }
 
 TEST_CASE_METHOD(Site, "on a terminal top sorts, drills down, colours tiles and resizes") {

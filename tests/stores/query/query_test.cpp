@@ -168,6 +168,37 @@ TEST_CASE_METHOD(Query, "query filters, and gives samples in the order of time")
   }
 }
 
+TEST_CASE_METHOD(Query, "query --last passes over a clock that is ahead, unless it is asked for") {
+  const Nanos now = wall_now();
+  const auto write_at = [&](const std::string& node, uint64_t seq, Nanos time) {
+    write({.schema = memory(), .seq = seq, .time = time, .producer = node});
+  };
+  for (const uint64_t seq : {1, 2, 3}) {
+    const Nanos time = now - 10s + static_cast<int64_t>(seq) * 1s;
+    write_at("good", seq, time);
+    write_at("ahead", seq, time + 365 * 24h);
+    write_at("behind", seq, time - now + 1min);
+    write_at("mended", seq, seq == 2 ? time + 1h : time);
+  }
+  CHECK(found({"memory", "--last", "3"}) == "good/2 good/3 mended/3");
+  CHECK_THAT(attempt({"memory", "--last", "3"}).err, has_text("clock that is or was ahead"));
+  CHECK(found({"memory", "--last", "1", "--node", "mended"}) == "mended/3");
+  CHECK(found({"memory", "--last", "9", "--node", "mended"}) == "mended/1 mended/3 mended/2");
+  CHECK(found({"memory", "--last", "2", "--node", "ahead"}) == "ahead/2 ahead/3");
+  CHECK(found({"memory", "--last", "2", "--node", "behind"}) == "behind/2 behind/3");
+  CHECK(found({"memory", "--since", "now"}) == "mended/2 ahead/1 ahead/2 ahead/3");
+}
+
+TEST_CASE_METHOD(Query, "query --last gives the newest samples where its own clock is behind") {
+  const Nanos now = wall_now();
+  for (uint64_t seq = 1; seq <= 360; ++seq) {
+    const Nanos time = now - 1min + static_cast<int64_t>(seq) * 10s;
+    for (const char* node : {"a", "b"})
+      write({.schema = memory(), .seq = seq, .time = time, .producer = node});
+  }
+  CHECK(found({"memory", "--last", "2"}) == "a/360 b/360");
+}
+
 TEST_CASE_METHOD(Query, "query refuses wrong usage with status 2 and the cause") {
   write({memory()});
   write_cpus("n1", 1);

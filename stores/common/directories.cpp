@@ -15,15 +15,15 @@ void sync_entries(const std::string& directory) {
   if (!fd || (fsync(fd.get()) != 0 && errno != EINVAL)) throw_errno("cannot sync " + directory);
 }
 
-void ensure_directory(const std::string& directory) {
+void ensure_directory(const std::string& directory, mode_t mode) {
   struct stat status{};
   if (stat(directory.c_str(), &status) == 0) {
     if (!S_ISDIR(status.st_mode)) throw_errno("cannot use " + directory, ENOTDIR);
     return;
   }
   const std::string parent = parent_directory(directory);
-  if (parent != directory) ensure_directory(parent);
-  if (mkdir(directory.c_str(), new_directory_mode) != 0 && errno != EEXIST) {
+  if (parent != directory) ensure_directory(parent, mode);
+  if (mkdir(directory.c_str(), mode) != 0 && errno != EEXIST) {
     throw_errno("cannot make the directory " + directory);
   }
   sync_entries(parent);

@@ -45,19 +45,19 @@ std::optional<Checkpoint> parse_body(std::istream& in) {
 
 }  // namespace
 
-CheckpointFile::CheckpointFile(std::string directory, const std::string& store_name)
-    : directory_(std::move(directory)) {
+CheckpointFile::CheckpointFile(Folder folder, const std::string& store_name)
+    : folder_(std::move(folder)) {
   std::string name = safe_name(store_name);
   if (name != store_name) name += "." + digest(store_name);
-  path_ = directory_ + "/." + name + ".checkpoint";
-  lock_path_ = directory_ + "/." + name + ".lock";
+  path_ = folder_.path + "/." + name + ".checkpoint";
+  lock_path_ = folder_.path + "/." + name + ".lock";
 
-  ensure_directory(directory_);
+  ensure_directory(folder_.path, folder_.directory_mode);
   lock_.reset(::open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!lock_) throw_errno("cannot open " + lock_path_);
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) throw_errno("cannot lock " + lock_path_);
-    throw std::runtime_error(directory_ + " is in use by another store named '" + store_name +
+    throw std::runtime_error(folder_.path + " is in use by another store named '" + store_name +
                              "': give each store its own name or its own directory");
   }
 }
@@ -82,7 +82,7 @@ Checkpoint CheckpointFile::load() const {
                            "which may repeat the last samples of the old ones");
 }
 
-void CheckpointFile::save(const Checkpoint& checkpoint) const {
+void CheckpointFile::save(const Checkpoint& checkpoint) {
   require_lock();
   std::string text = std::string(magic) + " " + std::to_string(format_version) + "\n";
   text.append(cursor_key).append(checkpoint.cursor) += '\n';
@@ -96,12 +96,22 @@ void CheckpointFile::save(const Checkpoint& checkpoint) const {
   text += "end\n";
 
   const std::string draft = path_ + ".new";
-  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666));
+  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW,
+                     folder_.file_mode));
   if (!fd) throw_errno("cannot create " + draft);
   write_all(fd, text, draft);
   if (fdatasync(fd.get()) != 0) throw_errno("cannot sync " + draft);
   if (std::rename(draft.c_str(), path_.c_str()) != 0) throw_errno("cannot replace " + path_);
-  sync_entries(directory_);
+  sync_entries(folder_.path);
+  saved_text_ = std::move(text);
+}
+
+bool CheckpointFile::was_replaced() const {
+  if (saved_text_.empty()) return false;
+  require_lock();
+  const Fd fd(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd && errno != ENOENT) throw_errno("cannot read " + path_);
+  return !fd || read_part(fd, 0, saved_text_.size(), path_) != saved_text_;
 }
 
 /// The lock on a file that was removed keeps nobody out.

@@ -6,6 +6,8 @@
 
 #include <tessera/fd.hpp>
 
+#include "stores/csv/settings.hpp"
+
 namespace tessera::stores {
 
 /// How much of a data file is committed.
@@ -39,20 +41,24 @@ struct Checkpoint {
 class CheckpointFile {
  public:
   /// Makes the directory if it is missing.
-  CheckpointFile(std::string directory, const std::string& store_name);
+  CheckpointFile(Folder folder, const std::string& store_name);
 
   /// An empty checkpoint if there is none yet.
   Checkpoint load() const;
   /// After a crash or a power cut the checkpoint is the old one or the new one.
-  void save(const Checkpoint& checkpoint) const;
+  void save(const Checkpoint& checkpoint);
+  /// Whether somebody has removed or overwritten what was saved last.
+  bool was_replaced() const;
+  const std::string& path() const { return path_; }
 
  private:
   void require_lock() const;
 
-  std::string directory_;
+  Folder folder_;
   std::string path_;
   std::string lock_path_;
   Fd lock_;
+  std::string saved_text_;
 };
 
 }  // namespace tessera::stores

@@ -15,6 +15,7 @@
 #include "stores/common/directories.hpp"
 #include "stores/csv/data_file.hpp"
 #include "stores/csv/file_names.hpp"
+#include "stores/csv/folder_health.hpp"
 #include "stores/csv/ldms_folder.hpp"
 #include "stores/csv/settings.hpp"
 
@@ -22,11 +23,14 @@ namespace tessera::stores {
 namespace {
 
 using std::chrono::microseconds;
+using std::chrono::nanoseconds;
 using std::chrono::seconds;
+using std::chrono::steady_clock;
 
 constexpr size_t flush_bytes = 256 << 10;      // of lines waiting, over all files
 constexpr size_t most_kept_bytes = 32 << 20;   // of empty buffers kept for reuse
 constexpr size_t most_kept_open = 32;          // files left open between two flushes
+constexpr size_t most_active_files = 256;      // past this, idle ones are finished
 constexpr size_t most_sample_cells = 4 << 20;  // with the set's own values counted on every line
 
 constexpr std::string_view companion_mark = "of/";
@@ -51,6 +55,13 @@ struct Series {
   std::string lines;     ///< Whole lines, waiting to be written.
   uint64_t samples = 0;  ///< How many those stand for.
   std::optional<DataFile> file;
+  nanoseconds interval = seconds(1);  ///< Of the set that wrote last.
+  steady_clock::time_point last_written = steady_clock::now();
+
+  /// A node may send a minute's samples at once.
+  bool is_idle(steady_clock::time_point now) const {
+    return now - last_written > std::min<nanoseconds>(60 * interval, 2 * interval + seconds(60));
+  }
 };
 
 struct Layout {
@@ -77,8 +88,12 @@ class CsvStore {
             .options = CsvSettings::options()};
   }
 
+  static void check(Context context) { check_directory(CsvSettings(context).folder.path); }
+
   explicit CsvStore(Context context)
-      : context_(context), settings_(context), checkpoint_file_(directory_, context.instance()) {
+      : context_(context),
+        settings_(context),
+        checkpoint_file_(settings_.folder, context.instance()) {
     if (settings_.ldms) ldms_folder_.emplace(context, directory_, *settings_.ldms);
     restore();
   }
@@ -134,12 +149,16 @@ class CsvStore {
       start = 0;
     }
     ++series.samples;
+    if (sample.interval_ns > 0)
+      series.interval =
+          std::min<nanoseconds>(nanoseconds(sample.interval_ns), std::chrono::days(1));
     waiting_bytes_ += series.lines.size() - start;
     if (waiting_bytes_ >= flush_bytes) flush();
   }
 
   void commit(std::string_view cursor) {
     flush();
+    finish_idle_files();
     Checkpoint next{std::string(cursor)};
     for (auto& [key, series] : series_) {
       if (!series.file) continue;
@@ -154,6 +173,8 @@ class CsvStore {
     has_uncommitted_ = false;
   }
 
+  StoreHealth health() { return health_.measure(); }
+
  private:
   /// Brings the files back to the checkpoint on disk, and takes up those that can be continued.
   void restore() {
@@ -164,7 +185,7 @@ class CsvStore {
     for (const FileState& state : saved_.files) {
       had_announced = had_announced || state.announced > 0;
       if (is_companion_in_use(state)) continue;
-      DataFile file(directory_, state);
+      DataFile file(settings_.folder, state);
       const DataFile::Restored result = file.restore();
       // One that was only just taken over may lack its header or companions, and is placed anew.
       if (result == DataFile::Restored::ready && state.samples > 0) {
@@ -193,6 +214,10 @@ class CsvStore {
 
   void save(Checkpoint checkpoint) {
     if (checkpoint == saved_) return;
+    if (checkpoint_file_.was_replaced()) {
+      report_loss(checkpoint_file_.path() +
+                  " was removed or overwritten, as when a backup is restored: samples may be lost");
+    }
     checkpoint_file_.save(checkpoint);
     saved_ = std::move(checkpoint);
   }
@@ -201,6 +226,20 @@ class CsvStore {
   static void finish_file(Series& series) {
     if (series.file) series.file->sync();
     series.file.reset();
+  }
+
+  /// Columns that come and go would make the checkpoint grow, and each commit with it.
+  void finish_idle_files() {
+    if (saved_.files.size() <= most_active_files) return;
+    const steady_clock::time_point time = steady_clock::now();
+    for (auto& [key, series] : series_) {
+      if (series.is_idle(time)) finish_file(series);
+    }
+  }
+
+  void report_loss(const std::string& message) {
+    context_.warn(message);
+    health_.report_loss(message);
   }
 
   /// Whether the last sample in the lines, which is not counted yet, belongs in a new file.
@@ -233,7 +272,7 @@ class CsvStore {
         begin_file(series, placement.data);
         for (auto& [file, content] : placement.companions) {
           file.series = std::string(companion_mark) + placement.data.name;
-          companions.emplace_back(DataFile(directory_, file), content);
+          companions.emplace_back(DataFile(settings_.folder, file), content);
         }
       }
       series.file->announce(series.lines);
@@ -251,11 +290,16 @@ class CsvStore {
   }
 
   /// Ends the file if it is due or was disturbed. Returns its name if another program writes it.
-  std::string review_file(Series& series, seconds time) const {
+  std::string review_file(Series& series, seconds time) {
     if (!series.file) return "";
     const FileState& state = series.file->written();
     const bool disturbed = !series.lines.empty() && !series.file->is_untouched();
     std::string contested = disturbed && series.file->has_grown() ? state.name : "";
+    // Where nothing rolls, taking a file away is the only way to end it.
+    if (disturbed && contested.empty() && settings_.rolling.ever()) {
+      report_loss(directory_ + "/" + state.name + " was removed, cut or replaced while it was " +
+                  "written, with " + std::to_string(state.samples) + " samples in it");
+    }
     if (disturbed || settings_.rolling.is_due(seconds(state.started), time)) finish_file(series);
     return contested;
   }
@@ -265,13 +309,15 @@ class CsvStore {
     for (auto& [key, other] : series_) {
       if (other.file && other.file->written().name == state.name) finish_file(other);
     }
-    series.file.emplace(directory_, state);
+    series.file.emplace(settings_.folder, state);
     if (state.size == 0) series.lines.insert(0, series.header);
     made_files_ = true;
   }
 
   /// A name can be taken after the clock has stepped back.
   std::string unused_name(const std::string& stem, microseconds time) {
+    // Stamps rise, but do not stay with a clock that was ahead.
+    if (last_stamp_ > time + seconds(1)) last_stamp_ = {};
     for (last_stamp_ = std::max(time, last_stamp_ + microseconds(1));; ++last_stamp_) {
       std::string name = stem + "." + stamp_of(last_stamp_) + ".csv";
       if (access((directory_ + "/" + name).c_str(), F_OK) != 0) return name;
@@ -283,9 +329,13 @@ class CsvStore {
     choose_files();
     size_t open_files = 0;
     size_t kept_bytes = 0;
+    const steady_clock::time_point time = steady_clock::now();
     for (auto& [key, series] : series_) {
-      if (!series.lines.empty())
+      if (!series.lines.empty()) {
         series.file->append(series.lines, std::exchange(series.samples, 0));
+        series.last_written = time;
+        health_.count_written(series.lines.size());
+      }
       if (series.file && series.file->is_open() && ++open_files > most_kept_open) {
         series.file->sync();
       }
@@ -300,7 +350,8 @@ class CsvStore {
 
   const Context context_;
   const CsvSettings settings_;
-  const std::string directory_ = settings_.directory;
+  const std::string directory_ = settings_.folder.path;
+  FolderHealth health_{directory_};
   std::optional<LdmsFolder> ldms_folder_;
   CheckpointFile checkpoint_file_;
   Checkpoint saved_;

@@ -66,8 +66,9 @@ std::string tail_digest(const Fd& fd, uint64_t size, const std::string& path) {
   return digest(read_part(fd, size - wanted, wanted, path));
 }
 
-DataFile::DataFile(const std::string& directory, FileState committed)
-    : path_(directory + "/" + committed.name),
+DataFile::DataFile(const Folder& folder, FileState committed)
+    : path_(folder.path + "/" + committed.name),
+      mode_(folder.file_mode),
       committed_(std::move(committed)),
       written_(committed_) {
   written_.announced = 0;
@@ -144,7 +145,7 @@ void DataFile::announce(std::string_view lines) {
 void DataFile::append(std::string_view lines, uint64_t samples) {
   if (!fd_) {
     const bool is_missing = written_.is_new() && written_.size == 0;
-    fd_.reset(::open(path_.c_str(), open_flags | (is_missing ? O_CREAT | O_EXCL : 0), 0666));
+    fd_.reset(::open(path_.c_str(), open_flags | (is_missing ? O_CREAT | O_EXCL : 0), mode_));
     if (!fd_) throw_errno("cannot open " + path_);
   }
   write_all(fd_, lines, path_);

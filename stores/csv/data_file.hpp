@@ -26,7 +26,7 @@ class DataFile {
   };
 
   /// Touches nothing. A new file is made by the first append().
-  DataFile(const std::string& directory, FileState committed);
+  DataFile(const Folder& folder, FileState committed);
   DataFile(DataFile&&) = default;
   ~DataFile();
 
@@ -58,6 +58,7 @@ class DataFile {
   bool may_cut(const Fd& fd) const;
 
   std::string path_;
+  mode_t mode_;
   FileState committed_;
   FileState written_;
   ino_t inode_ = 0;

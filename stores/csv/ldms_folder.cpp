@@ -27,7 +27,7 @@ class Claim {
 
   explicit Claim(std::string path)
       : path_(std::move(path)),
-        fd_(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {
+        fd_(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, new_file_mode)) {
     if (!fd_) throw_errno("cannot open " + path_);
     while (flock(fd_.get(), LOCK_EX) != 0) {
       if (errno != EINTR) throw_errno("cannot lock " + path_);

@@ -1,6 +1,7 @@
 #include "stores/csv/settings.hpp"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <ctime>
@@ -71,7 +72,8 @@ seconds next_roll(seconds after, seconds at, seconds interval) {
 bool Rolling::is_due(seconds started, seconds now) const {
   if (!interval) return false;
   if (!at) return started / *interval != now / *interval;
-  return now >= next_roll(started, *at, std::chrono::floor<seconds>(*interval));
+  // A file that was begun while the clock was ahead must not wait for that time to come.
+  return now < started || now >= next_roll(started, *at, std::chrono::floor<seconds>(*interval));
 }
 
 std::vector<Option> CsvSettings::options() {
@@ -87,6 +89,10 @@ std::vector<Option> CsvSettings::options() {
       {.name = "schemas",
        .type = OptionType::list,
        .help = "store only the schemas that match these patterns"},
+      {.name = "world_readable",
+       .type = OptionType::boolean,
+       .help = "let all users read new files, and not only their owner and group",
+       .fallback = "false"},
       {.name = "roll_interval",
        .type = OptionType::duration,
        .help = "begin new files at each multiple of this, in UTC; 1d in the tessera layout",
@@ -102,7 +108,11 @@ std::vector<Option> CsvSettings::options() {
 }
 
 CsvSettings::CsvSettings(const Context& context)
-    : directory(context.text("path")), schemas(context.list("schemas")) {
+    : folder{context.text("path")}, schemas(context.list("schemas")) {
+  if (context.flag("world_readable")) {
+    folder.file_mode |= S_IROTH;
+    folder.directory_mode |= S_IROTH | S_IXOTH;
+  }
   if (context.has("schemas") && schemas.empty()) {
     throw BadOption("option 'schemas' is empty: leave it out to store all schemas");
   }
@@ -126,7 +136,7 @@ CsvSettings::CsvSettings(const Context& context)
   if (!is_ldms) return;
 
   const auto is_on = [&](const char* name) { return context.has(name) && context.flag(name); };
-  directory += "/" + container_of(context);
+  folder.path += "/" + container_of(context);
   ldms = {
       .altheader = is_on("altheader"),
       .typeheader = is_on("typeheader"),

@@ -8,6 +8,8 @@
 
 #include <tessera/context.hpp>
 
+#include "stores/common/file_system.hpp"
+
 namespace tessera::stores {
 
 /// The choices within the layout of LDMS's store_csv.
@@ -26,8 +28,16 @@ struct Rolling {
   uint64_t size = UINT64_MAX;
   uint64_t samples = UINT64_MAX;
 
+  bool ever() const { return interval || size != UINT64_MAX || samples != UINT64_MAX; }
   /// Both count from 1970.
   bool is_due(std::chrono::seconds started, std::chrono::seconds now) const;
+};
+
+/// Where the files go, and the rights that new ones get, less the umask.
+struct Folder {
+  std::string path;  ///< With the container, if there is one.
+  mode_t file_mode = new_file_mode;
+  mode_t directory_mode = new_directory_mode;
 };
 
 struct CsvSettings {
@@ -37,7 +47,7 @@ struct CsvSettings {
 
   bool selects(const std::string& schema) const;
 
-  std::string directory;             ///< With the container, if there is one.
+  Folder folder;
   std::vector<std::string> schemas;  ///< Patterns. None stands for all.
   std::optional<LdmsStyle> ldms;
   Rolling rolling;

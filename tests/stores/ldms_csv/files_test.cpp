@@ -283,6 +283,7 @@ TEST_CASE("roll_at counts from local midnight") {
   };
   const Case cases[] = {{{"roll_at=11h"}, 50, 1},
                         {{"roll_at=11h"}, 70, 2},
+                        {{"roll_at=11h"}, -365 * 24 * 60, 2},  // by a clock that was ahead
                         {{"roll_at=13h"}, 22 * 60, 1},
                         {{"roll_at=13h"}, 24 * 60, 2},
                         {{"roll_at=0s"}, 11 * 60, 1},

@@ -1,8 +1,13 @@
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include <tessera/csv.hpp>
 
 #include "core/base/files.hpp"
+#include "core/base/text.hpp"
 #include "tests/stores/rig/store_rig.hpp"
 #include "tests/support/call_counter.hpp"
 #include "tests/support/catch.hpp"
@@ -221,6 +226,120 @@ TEST_CASE_METHOD(Csv, "csv reports that its directory was removed, and then make
   }
   store_one(1);
   CHECK(csv_lines(path).size() == 1);
+}
+
+TEST_CASE_METHOD(Csv, "csv reports a folder that is emptied or restored while it is open") {
+  const std::string harm = GENERATE("none", "finished file taken", "emptied", "restored");
+  CAPTURE(harm);
+  StoreRig store = open({"roll_size=1KiB"});
+  uint64_t seq = 0;
+  const auto store_some = [&](int count) {
+    for (int i = 0; i < count; ++i) store.write(plain(++seq));
+    store->commit(std::to_string(seq));
+  };
+  store_some(1);
+  fs::copy(path, scratch / "backup");
+  store_some(30);
+  if (harm == "finished file taken") fs::remove(files().at(0));
+  if (harm == "restored") {
+    fs::copy(scratch / "backup", path,
+             fs::copy_options::overwrite_existing | fs::copy_options::recursive);
+  }
+  for (const std::string& file : harm == "emptied" ? files() : Words()) fs::remove(file);
+  store_some(1);
+  const std::string problem = store->health().problem;
+  CHECK(problem.empty() == (harm == "none" || harm == "finished file taken"));
+  if (!problem.empty()) CHECK_THAT(problem, has_text(path));
+  CHECK(csv_lines(path).back() + "\n" == plain_line(seq));
+}
+
+TEST_CASE_METHOD(Csv, "csv makes files for their owner and group, unless it is told otherwise") {
+  const bool for_all = GENERATE(false, true);
+  Words options = GENERATE(Words{}, Words{"layout=ldms", "altheader=true"});
+  if (for_all) options.emplace_back("world_readable=true");
+  const mode_t old_mask = umask(002);
+  StoreRig store = open(options);
+  store.write(plain(1));
+  store->commit("c");
+  umask(old_mask);
+  size_t checked = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(scratch.path())) {
+    const auto mode = static_cast<int>(entry.status().permissions());
+    CAPTURE(entry.path(), for_all);
+    if (entry.path().extension() == ".lock" || entry.path().extension() == ".claim") {
+      CHECK((mode & 07) == 0);
+    } else {
+      CHECK(mode == (entry.is_directory() ? (for_all ? 0775 : 0770) : (for_all ? 0664 : 0660)));
+      ++checked;
+    }
+  }
+  CHECK(checked >= 4);
+}
+
+TEST_CASE_METHOD(Csv, "csv checks its options, and neither makes nor locks anything") {
+  const Library library(build_path("lib/tessera/csv.so"));
+  const auto check = [&](Words options, const std::string& folder) {
+    options.push_back("path=" + folder);
+    check_store(library, "csv", parse_settings(library.info(), options));
+  };
+  CHECK_NOTHROW(check({}, path));
+  CHECK_THROWS_WITH(check({"altheader=true"}, path), has_text("only where 'layout' is ldms"));
+  CHECK_THROWS_WITH(check({"layout=ldms", "container=../x"}, path), has_text("'container'"));
+  CHECK_THROWS_WITH(check({"layout=ldms", "roll_at=1h", "roll_interval=2d"}, path),
+                    has_text("at most 1d"));
+  CHECK(list_directory(scratch.path()).empty());
+  scratch.write("file", "");
+  CHECK_THROWS_WITH(check({}, scratch / "file/csv"), has_text("Not a directory"));
+  const StoreRig running = open();
+  CHECK_NOTHROW(check({}, path));
+}
+
+TEST_CASE_METHOD(Csv, "csv finishes the files of columns that have come and gone") {
+  StoreRig store = open();
+  const auto write_quick_set = [&](const Schema& schema) {
+    Sample sample = sample_of({schema});
+    SetInfo set = *sample.set;
+    set.interval = 1ms;
+    sample.set = make_set(set);
+    store->write(sample);
+  };
+  store.write(plain(1));
+  for (int i = 0; i < 300; ++i) write_quick_set(wide_schema("file", 1, fmt::format("name{}_", i)));
+  uint64_t commits = 0;
+  CHECK(eventually([&] {
+    store->commit(std::to_string(++commits));
+    return split(slurp(path + "/.csv.checkpoint"), '\n').size() < 10;
+  }));
+  store.write(plain(2));
+  write_quick_set(wide_schema("file", 1, "name0_"));
+  store->commit("c");
+  CHECK(files().size() == 302);
+  CHECK(csv_lines(path).size() == 303);
+}
+
+TEST_CASE_METHOD(Csv, "csv tells when its disk will be full, once it has watched for a while") {
+  if (unshare(CLONE_NEWNS) != 0 ||
+      mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+      mount("small", scratch.path().c_str(), "tmpfs", 0, "size=4m") != 0) {
+    SKIP_TEST("making a small disk needs root");
+  }
+  {
+    StoreRig store = open();
+    const Nanos start = steady_now();
+    uint64_t seq = 0;
+    // A thousand lines a second, of 45 bytes, fill the disk in about 90 s.
+    CHECK(eventually(
+        [&] {
+          while (std::cmp_less(seq, (steady_now() - start) / 1ms)) store.write(plain(++seq));
+          store->commit("c");
+          return store->health().full_in.has_value();
+        },
+        60s));
+    const Nanos waited = steady_now() - start;
+    CHECK(waited > 8s);
+    CHECK(to_seconds(store->health().full_in.value_or(0s) + waited) == Approx(85).margin(20));
+  }
+  umount2(scratch.path().c_str(), MNT_DETACH);
 }
 
 TEST_CASE_METHOD(Csv, "csv stores share a directory only under different names") {

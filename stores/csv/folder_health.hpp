@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include <tessera/store.hpp>
+
+#include "stores/common/disk_forecast.hpp"
+
+namespace tessera::stores {
+
+/// What the csv store tells of its folder: how fast it fills, and what others did to it.
+class FolderHealth {
+ public:
+  explicit FolderHealth(std::string directory) : directory_(std::move(directory)) {}
+
+  void count_written(size_t bytes) { written_ += static_cast<int64_t>(bytes); }
+  /// It is the store's problem for an hour.
+  void report_loss(std::string message);
+
+  StoreHealth measure();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string directory_;
+  DiskForecast forecast_;
+  int64_t written_ = 0;
+  std::optional<std::chrono::nanoseconds> full_in_;
+  Clock::time_point next_forecast_;
+  std::string loss_;
+  Clock::time_point loss_ends_;
+};
+
+}  // namespace tessera::stores

@@ -7,7 +7,8 @@ target_include_directories(tessera_plugin INTERFACE
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 add_library(tessera_core STATIC
-  base/files.cpp base/installation.cpp base/log.cpp base/process.cpp base/text.cpp base/units.cpp
+  base/files.cpp base/installation.cpp base/log.cpp base/process.cpp base/resource_limits.cpp
+  base/text.cpp base/units.cpp
   config/host_list.cpp
   model/layout.cpp model/sample.cpp
   plugin/host_side.cpp plugin/library.cpp plugin/sampler_instance.cpp plugin/settings.cpp
@@ -37,7 +38,9 @@ add_library(tessera_daemon STATIC
   journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
   journal/recovery.cpp journal/segment.cpp journal/seq_ranges.cpp journal/shelf.cpp
   journal/syncer.cpp
-  pipeline/admission.cpp pipeline/health.cpp pipeline/health_set.cpp pipeline/latest.cpp
+  pipeline/admission.cpp pipeline/fair_share.cpp pipeline/health.cpp pipeline/health_set.cpp
+  pipeline/known_nodes.cpp pipeline/latest.cpp pipeline/name_clash.cpp pipeline/node.cpp
+  pipeline/node_clock.cpp
   pipeline/pipeline.cpp pipeline/store_runner.cpp
   plugin/description.cpp
   supervisor/host_pool.cpp supervisor/manners.cpp supervisor/privileges.cpp supervisor/sockets.cpp

@@ -1,5 +1,6 @@
 #include "transport/control_server.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "core/base/pack.hpp"
@@ -25,12 +26,22 @@ ControlServer::ControlServer(EventLoop& loop, Fd listener, OnQuestion on_questio
       accept_again_(loop, [this] { accept(); }),
       on_question_(std::move(on_question)),
       next_id_(random_u64() / 2) {  // a reply meant for the last worker's client must match none
+  keep_spare();
   watch_.when_readable();
+}
+
+void ControlServer::keep_spare() {
+  if (!spare_) spare_.reset(open("/dev/null", O_RDONLY | O_CLOEXEC));
 }
 
 void ControlServer::accept() {
   if (!accepting_) return;
+  keep_spare();
   Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!socket && errno == EMFILE) {
+    spare_.reset();
+    socket.reset(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  }
   if (!socket && errno != EAGAIN) return accept_again_.set(100ms);
   if (socket) {
     if (clients_.size() == max_clients) clients_.erase(clients_.begin());
@@ -46,6 +57,7 @@ void ControlServer::serve(uint64_t id) try {
     client.channel.flush();
     if (client.channel.has_unsent()) return client.watch.when_writable();
     clients_.erase(id);
+    keep_spare();
   } else if (const auto message = client.channel.receive()) {
     if (ByteReader(message->bytes).word<uint32_t>() != control::version) {
       return answer(id, {1, "the running daemon is of another release; restart it"});

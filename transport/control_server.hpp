@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/base/channel.hpp"
-#include "transport/control.hpp"
+#include "core/supervisor/control.hpp"
 #include "transport/event_loop.hpp"
 
 namespace tessera::transport {
@@ -28,11 +28,13 @@ class ControlServer {
     bool answered = false;
   };
 
+  void keep_spare();
   void accept();
   void serve(uint64_t id);
 
   EventLoop& loop_;
   Fd listener_;
+  Fd spare_;  // closed to make room for a client, when all descriptors are in use
   Watch watch_;
   Timer accept_again_;
   OnQuestion on_question_;

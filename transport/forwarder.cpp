@@ -30,6 +30,8 @@ Forwarder::Forwarder(EventLoop& loop, const Security& security, pipeline::Pipeli
       name_(pipeline.config().producer),
       config_(pipeline.config().forward),
       admission_(pipeline.admission()),
+      latest_(pipeline.latest()),
+      is_relay_(pipeline.config().collects),
       journal_(pipeline.journal()),
       cursor_(journal_.cursor(journal::forward_sink)),
       reader_(journal_.shelf(), cursor_),
@@ -84,7 +86,7 @@ void Forwarder::received(FrameType type, std::string_view payload) {
   if (type == FrameType::refusal) fail<FormatError>("it refused: {}", payload);
   deadline_.set(patience_ = config_.timeout);
   if (type == FrameType::ack) return acknowledged(parse_ack(payload));
-  parse_welcome(payload);
+  session_->takes_delays = parse_welcome(payload).knows_node_frames;
   welcomed();
 }
 
@@ -177,6 +179,7 @@ void Forwarder::send() try {
   // A relay's round is large but live, unless it is late or holds a backlog of one of its peers.
   const bool backlog = !session.last_caught_up || admission_.passing_backlog() ||
                        (session.behind && now - *session.last_caught_up > config_.every + 2s);
+  if (is_relay_ && session.takes_delays) tell_delays();
   const size_t frames_before = session.in_flight.size();
   bool at_end = false;
   while (!at_end && session.bytes_in_flight < window) at_end = send_frame(backlog);
@@ -187,16 +190,34 @@ void Forwarder::send() try {
 
   last_period_ = wall_now() / config_.every;
   // Each ack wakes this node, so one is asked for only when it frees what is needed.
+  // A relay also learns from acks whether it lags, and must slow a node.
   if (session.behind || finishing_ ||
+      (is_relay_ && session.values_unrequested >= pipeline::FairShare::least_allowed_lag / 4) ||
       session.bytes_unrequested >= std::min<uint64_t>(window / 4, journal_.max_size() / 16)) {
     session.connection->send(FrameType::ack_request);
-    session.bytes_unrequested = 0;
+    session.bytes_unrequested = session.values_unrequested = 0;
   }
   session.sent_since_ack = true;
   session.connection->flush();
 } catch (const std::system_error& cause) {
   logs_[choice_](cause.what());
   next_send_.set(1s);
+}
+
+/// The next tier cannot see how often the nodes behind this relay send, and would think them stale.
+void Forwarder::tell_delays() {
+  Session& session = *session_;
+  if (std::exchange(session.told_routes_version, latest_.routes_version()) ==
+      latest_.routes_version()) {
+    return;
+  }
+  NodeTimes news;
+  latest_.for_each_node([&](const std::string& name, const pipeline::Node& node) {
+    const auto [told, is_new] = session.told_delays.try_emplace(name, node.delay);
+    if (is_new || std::exchange(told->second, node.delay) != node.delay)
+      news.emplace_back(name, node.delay);
+  });
+  if (!news.empty()) session.connection->send(FrameType::delays, encode(news));
 }
 
 bool Forwarder::send_frame(bool backlog) {
@@ -209,8 +230,8 @@ bool Forwarder::send_frame(bool backlog) {
     session.behind =
         journal_.shelf().after(reader_.position()).entries > 0 && payload_.size() >= full;
     if (payload_.empty()) return;
-    session.connection->send(backlog && session.behind ? FrameType::backlog : FrameType::data,
-                             payload_);
+    const bool is_backlog = (backlog && session.behind) || admission_.passing_backlog();
+    session.connection->send(is_backlog ? FrameType::backlog : FrameType::data, payload_);
     session.in_flight.push_back({reader_.position(), samples, payload_.size()});
     session.bytes_in_flight += payload_.size();
     session.bytes_unrequested += payload_.size();
@@ -221,6 +242,7 @@ bool Forwarder::send_frame(bool backlog) {
         session.encoder.add(*entry.loss, payload_);
       } else {
         session.encoder.add(*entry.sample, payload_, entry.coding);
+        session.values_unrequested += journal::weight_of(*entry.sample->set);
         ++samples;
       }
     }

@@ -41,7 +41,11 @@ class Forwarder final : Connection::Owner {
     std::vector<InFlight> in_flight;
     size_t bytes_in_flight = 0;
     size_t bytes_unrequested = 0;  // since the last request for an ack
+    uint64_t values_unrequested = 0;
     uint64_t frames_acked = 0;
+    bool takes_delays = false;
+    uint64_t told_routes_version = 0;
+    std::map<std::string, Nanos> told_delays;
     bool behind = true;
     std::optional<Nanos> last_caught_up;
     bool leaving = false;  // to go back to the first choice
@@ -62,6 +66,7 @@ class Forwarder final : Connection::Owner {
   void welcomed();
   void acknowledged(const Ack& ack);
   void send();
+  void tell_delays();
   /// Returns whether it reached the journal's end.
   bool send_frame(bool backlog);
   Nanos jitter(Nanos most);
@@ -71,6 +76,8 @@ class Forwarder final : Connection::Owner {
   std::string name_;
   ForwardConfig config_;
   const pipeline::Admission& admission_;
+  const pipeline::Latest& latest_;
+  bool is_relay_;
   journal::Journal& journal_;
   journal::Cursor& cursor_;
   journal::Reader reader_;

@@ -1,5 +1,7 @@
 #include "transport/peer.hpp"
 
+#include <algorithm>
+
 #include "core/base/units.hpp"
 #include "transport/receiver.hpp"
 #include "transport/tcp.hpp"
@@ -30,12 +32,17 @@ Peer::~Peer() {
 }
 
 bool Peer::may_receive(const FrameHeader& header) {
-  if (status_ == nullptr) {
+  if (!has_greeted_) {
     if (header.type == FrameType::hello) return true;
     throw FormatError("the peer does not speak Tessera's protocol");
   }
-  if (header.type == FrameType::ack_request || header.type == FrameType::keep_alive) return true;
-  if (!header.is_data()) throw FormatError("the peer sent a frame out of turn");
+  if (hello_.is_partner && header.type == FrameType::enquiry) return true;
+  const bool is_control = header.type == FrameType::ack_request ||
+                          header.type == FrameType::keep_alive || header.type == FrameType::delays;
+  if (hello_.is_partner || (!is_control && !header.is_data()))
+    throw FormatError("the peer sent a frame out of turn");
+  if (slowed_node_) return false;
+  if (is_control) return true;
   waiting_ = !receiver_.admit(id_, header, std::exchange(has_turn_, false));
   return !waiting_;
 }
@@ -46,51 +53,121 @@ void Peer::take_turn() {
 }
 
 void Peer::received(FrameType type, std::string_view payload) {
-  if (type == FrameType::hello) {
-    greet(parse_hello(payload));
-  } else if (type == FrameType::keep_alive) {
+  if (type == FrameType::hello) return greet(parse_hello(payload));
+  if (type == FrameType::enquiry) return answer_enquiry(parse_node_times(payload));
+  if (type == FrameType::keep_alive) {
     status_->clock_skew = parse_keep_alive(payload);
+  } else if (type == FrameType::delays) {
+    note_delays(parse_node_times(payload));
   } else if (type == FrameType::ack_request) {
     const bool listed = requested_.has_value();
     requested_ = newest_;
     if (!listed) receiver_.ack_when_synced(id_);
   } else {
-    take_data(payload);
-    // A node has just been awake, with warm caches, so an ack now costs it far less than one later.
-    if (timer_.left() < heartbeat(hello_) * 3 / 16) acknowledge();
+    begin_frame(type, payload);
   }
   status_->last_contact = connection_.last_heard();
 }
 
 void Peer::greet(const Hello& hello) {
   hello_ = hello;
+  has_greeted_ = true;
+  connection_.send(FrameType::welcome, encode(Welcome()));
+  if (hello.is_partner) return connection_.flush();
   status_ = &receiver_.welcome(id_, hello.name);
   status_->address = address_;
-  status_->clock_skew = hello.wall_time - wall_now();
+  greeted_skew_ = status_->clock_skew = hello.wall_time - wall_now();
   ++status_->connections;
-  connection_.send(FrameType::welcome, encode_welcome());
   // The hello's time was read before the handshake. The answer to an ack gives a truer skew.
   acknowledge();
 }
 
-void Peer::take_data(std::string_view payload) {
+void Peer::note_delays(const NodeTimes& nodes) {
+  for (const auto& [name, delay] : nodes) delays_[name] = std::clamp<Nanos>(delay, 0ns, 24h);
+  if (delays_.size() > codec::peer_limits.sets) throw FormatError("it has too many nodes");
+  last_delay_ = {};
+}
+
+/// Only what this daemon has heard itself is told, or two partners would vouch for each other.
+void Peer::answer_enquiry(const NodeTimes& nodes) {
+  NodeTimes expected;
+  const Nanos now = steady_now();
+  for (const auto& [name, due_there] : nodes) {
+    const pipeline::Node* node = receiver_.pipeline_.latest().find_node(name);
+    if (node != nullptr && node->heard_since_start && !node->has_moved &&
+        node->due - now > due_there) {
+      expected.emplace_back(name, node->due - now);
+    }
+  }
+  connection_.send(FrameType::expectations, encode(expected));
+  connection_.flush();
+}
+
+pipeline::Arrival Peer::arrival_of(const std::string& producer) {
+  const bool is_own = producer == hello_.name;
+  if (producer != last_delay_.first) {
+    const auto told = delays_.find(producer);
+    // A relay of the first release does not tell, and its nodes are taken to send as often as it.
+    last_delay_ = {producer, told != delays_.end() ? told->second : is_own ? 0ns : hello_.every};
+  }
+  return {.delay = hello_.every + last_delay_.second,
+          .backlog = in_backlog_frame_,
+          .clock_offset = is_own ? std::exchange(greeted_skew_, std::nullopt) : std::nullopt};
+}
+
+void Peer::begin_frame(FrameType type, std::string_view payload) {
+  in_backlog_frame_ = type == FrameType::backlog;
+  ByteReader input(payload);
+  if (take_data(input)) return end_frame();
+  unread_frame_ = input.rest();
+  unread_ = ByteReader(unread_frame_);
+  receiver_.slow_down(id_);
+}
+
+bool Peer::take_data(ByteReader& input) {
   pipeline::Pipeline& pipeline = receiver_.pipeline_;
   const auto now = pipeline::Moment::now();
-  ByteReader input(payload);
+  receiver_.flush_soon();
   while (const codec::Entry entry = decoder_.next(input)) {
     if (entry.loss != nullptr) {
       pipeline.journal().append(*entry.loss);
-    } else {
-      // Twice the peer's period: if it is a relay, its nodes hold samples back too.
-      const bool is_new = pipeline.take(*entry.sample, 2 * hello_.every, now, entry.coding);
-      ++(is_new ? status_->samples : status_->repeats);
+      continue;
+    }
+    const std::string& producer = entry.sample->set->producer.name;
+    pipeline::Node* node = pipeline.take(*entry.sample, arrival_of(producer), now, entry.coding);
+    ++(node != nullptr ? status_->samples : status_->repeats);
+    if (node != nullptr && pipeline.fair_share().must_wait(*node, now.steady)) {
+      slowed_node_ = producer;
+      return false;
     }
   }
-  receiver_.flush_soon();
+  return true;
+}
 
+bool Peer::resume_if_allowed() try {
+  pipeline::Pipeline& pipeline = receiver_.pipeline_;
+  pipeline::Node* node = pipeline.latest().find_node(*slowed_node_);
+  if (!pipeline.admission().admits_live() ||
+      (node != nullptr && pipeline.fair_share().must_wait(*node, steady_now())) ||
+      !take_data(unread_)) {
+    return false;
+  }
+  slowed_node_.reset();
+  std::string().swap(unread_frame_);
+  end_frame();
+  connection_.resume();
+  return true;
+} catch (const FormatError& cause) {
+  closed(cause.what(), true);
+  return true;
+}
+
+void Peer::end_frame() {
   note_synced();
-  newest_ = {newest_.frames + 1, pipeline.journal().end()};
+  newest_ = {newest_.frames + 1, receiver_.pipeline_.journal().end()};
   if (oldest_unsynced_.frames <= frames_synced_) oldest_unsynced_ = newest_;
+  // A node has just been awake, with warm caches, so an ack now costs it far less than one later.
+  if (timer_.left() < heartbeat(hello_) * 3 / 16) acknowledge();
 }
 
 /// Three marks stand in for a list of all frames: a busy peer always has some that are unsynced.
@@ -122,7 +199,7 @@ void Peer::on_timer() {
   if (status_ == nullptr)
     return closed("it said nothing in " + format_duration(time_to_greet), false);
   const Nanos silence = steady_now() - connection_.last_heard();
-  if (!waiting_ && silence > 2 * hello_.timeout) {
+  if (!waiting_ && !slowed_node_ && silence > 2 * hello_.timeout) {
     return closed("nothing has come for " + format_duration(silence), false);
   }
   acknowledge();
@@ -133,7 +210,7 @@ void Peer::closed(const std::string& cause, bool peer_at_fault) {
     connection_.send(FrameType::refusal, std::string_view(cause).substr(0, max_control_frame_size));
     connection_.flush();
   }
-  if (status_ == nullptr) {
+  if (!has_greeted_) {
     receiver_.refuse(id_, fmt::format("refused a connection from {}: {}", address_, cause));
   } else {
     // Nodes come and go all day. Their absence shows in the health sets.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <list>
 #include <optional>
+#include <unordered_map>
 
 #include "core/codec/decoder.hpp"
 #include "core/pipeline/health.hpp"
@@ -21,6 +21,9 @@ class Peer final : Connection::Owner {
 
   /// Its turn has come. This may end the peer.
   void take_turn();
+  /// Goes on with a frame that it was made to leave half read. False if it must still wait. This
+  /// may end the peer.
+  bool resume_if_allowed();
   /// Sends the ack that it asked for. False if its data is not all synced yet.
   bool acknowledge_if_synced();
   void acknowledge();
@@ -37,7 +40,13 @@ class Peer final : Connection::Owner {
   void closed(const std::string& cause, bool peer_at_fault) override;
 
   void greet(const Hello& hello);
-  void take_data(std::string_view payload);
+  void note_delays(const NodeTimes& nodes);
+  void answer_enquiry(const NodeTimes& nodes);
+  pipeline::Arrival arrival_of(const std::string& producer);
+  void begin_frame(FrameType type, std::string_view payload);
+  /// Takes records off `input`. False if it stops early, since a node has had its share.
+  bool take_data(ByteReader& input);
+  void end_frame();
   void note_synced();
   void on_timer();
 
@@ -47,8 +56,18 @@ class Peer final : Connection::Owner {
   Connection connection_;
   Timer timer_;
   Hello hello_;
-  pipeline::PeerStatus* status_ = nullptr;  // once it has said hello
+  bool has_greeted_ = false;
+  pipeline::PeerStatus* status_ = nullptr;  // once it has said hello, unless it is a partner
   codec::Decoder decoder_;
+  /// How long the samples of each node behind a relay take to reach that.
+  std::unordered_map<std::string, Nanos> delays_;
+  std::pair<std::string, Nanos> last_delay_;  // a node's samples mostly come together
+  std::optional<Nanos> greeted_skew_;         // until its first sample
+
+  bool in_backlog_frame_ = false;
+  std::optional<std::string> slowed_node_;  // while a frame is half read
+  std::string unread_frame_;
+  ByteReader unread_;
 
   uint64_t frames_synced_ = 0;
   Mark oldest_unsynced_;

@@ -1,5 +1,7 @@
 #include "transport/protocol.hpp"
 
+#include <algorithm>
+
 #include "core/codec/records.hpp"
 #include "core/model/layout.hpp"
 
@@ -7,10 +9,21 @@ namespace tessera::transport {
 namespace {
 
 constexpr std::string_view magic = "TSRA";
-constexpr std::string_view known_types = "HDBQKWRA";
+constexpr std::string_view known_types = "HDBQKNEWRAX";
 constexpr size_t max_length_bytes = 5;
 constexpr char tls_handshake = 0x16;
 constexpr char tls_alert = 0x15;
+
+std::string magic_and_version() {
+  std::string payload(magic);
+  put_varint(payload, protocol_version);
+  return payload;
+}
+
+/// A field that the first release does not send.
+bool read_later_flag(ByteReader& input) {
+  return !input.empty() && (input.varint() & 1) != 0;
+}
 
 void read_version(ByteReader& input) {
   if (input.bytes(magic.size()) != magic) throw FormatError("the peer is not a Tessera daemon");
@@ -42,7 +55,8 @@ std::optional<FrameHeader> parse_frame_header(std::string_view bytes) {
   FrameHeader header{FrameType{static_cast<uint8_t>(bytes[0])}, size, 0};
   header.payload_size =
       ByteReader(bytes.substr(1))
-          .count(header.is_data() ? max_frame_size : max_control_frame_size, "bytes in a frame");
+          .count(header.is_data() || header.lists_nodes() ? max_frame_size : max_control_frame_size,
+                 "bytes in a frame");
   return header;
 }
 
@@ -51,11 +65,12 @@ void put_frame(std::string& out, FrameType type, std::string_view payload) {
 }
 
 std::string encode(const Hello& hello) {
-  std::string payload = encode_welcome();
+  std::string payload = magic_and_version();
   put_string(payload, hello.name);
   for (const Nanos time : {hello.wall_time, hello.every, hello.timeout}) {
     put_varint(payload, time.count());
   }
+  put_varint(payload, hello.is_partner ? 1 : 0);
   return payload;
 }
 
@@ -63,21 +78,43 @@ Hello parse_hello(std::string_view payload) {
   ByteReader input(payload);
   read_version(input);
   Hello hello{std::string(input.string()), read_time(input), read_time(input, 1h),
-              read_time(input, 1h)};
+              read_time(input, 1h), read_later_flag(input)};
   check_name(hello.name, "the peer's name");
   if (hello.timeout < 500ms) throw FormatError("the peer's timeout is too short");
   return hello;
 }
 
-std::string encode_welcome() {
-  std::string payload(magic);
-  put_varint(payload, protocol_version);
+std::string encode(const Welcome& welcome) {
+  std::string payload = magic_and_version();
+  put_varint(payload, welcome.knows_node_frames ? 1 : 0);
   return payload;
 }
 
-void parse_welcome(std::string_view payload) {
+Welcome parse_welcome(std::string_view payload) {
   ByteReader input(payload);
   read_version(input);
+  return {read_later_flag(input)};
+}
+
+std::string encode(const NodeTimes& nodes) {
+  std::string payload;
+  for (const auto& [name, time] : nodes) {
+    put_string(payload, name);
+    put_varint(payload, zigzag(time.count()));
+  }
+  return payload;
+}
+
+NodeTimes parse_node_times(std::string_view payload) {
+  constexpr Nanos century = 36'525 * 24h;
+  NodeTimes nodes;
+  for (ByteReader input(payload); !input.empty();) {
+    if (nodes.size() == codec::peer_limits.sets) throw FormatError("a list of nodes is too long");
+    const std::string_view name = input.string();
+    check_name(name, "a node's name");
+    nodes.emplace_back(name, std::clamp(Nanos(unzigzag(input.varint())), -century, century));
+  }
+  return nodes;
 }
 
 std::string encode(const Ack& ack) {

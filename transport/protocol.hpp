@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/bytes.hpp"
 #include "core/base/clock.hpp"
@@ -12,7 +13,7 @@ namespace tessera::transport {
 
 constexpr uint64_t protocol_version = 1;
 constexpr size_t max_frame_size = 32 << 20;
-/// For all but data.
+/// For all but data and lists of nodes.
 constexpr size_t max_control_frame_size = 1024;
 
 enum class FrameType : uint8_t {
@@ -22,10 +23,13 @@ enum class FrameType : uint8_t {
   backlog = 'B',  ///< Data with more behind it. It may have to wait its turn.
   ack_request = 'Q',
   keep_alive = 'K',
+  delays = 'N',   ///< How long the samples of nodes took to reach the sender.
+  enquiry = 'E',  ///< A partner asks about nodes that it misses.
   // From the receiver:
   welcome = 'W',
   refusal = 'R',
   ack = 'A',
+  expectations = 'X',  ///< The answer to an enquiry: in how long each node is due here.
 };
 
 struct FrameHeader {
@@ -34,6 +38,10 @@ struct FrameHeader {
   size_t payload_size;
 
   bool is_data() const { return type == FrameType::data || type == FrameType::backlog; }
+  bool lists_nodes() const {
+    return type == FrameType::delays || type == FrameType::enquiry ||
+           type == FrameType::expectations;
+  }
 };
 
 /// The header that `bytes` begin with, once it is all there.
@@ -43,14 +51,23 @@ void put_frame(std::string& out, FrameType type, std::string_view payload);
 struct Hello {
   std::string name;
   Nanos wall_time{};
-  Nanos every{};    ///< How often it sends.
-  Nanos timeout{};  ///< It gives up after this long without a word.
+  Nanos every{};            ///< How often it sends.
+  Nanos timeout{};          ///< It gives up after this long without a word.
+  bool is_partner = false;  ///< It has come to enquire, and sends no samples.
 };
 std::string encode(const Hello& hello);
 Hello parse_hello(std::string_view payload);
 
-std::string encode_welcome();
-void parse_welcome(std::string_view payload);
+struct Welcome {
+  bool knows_node_frames = true;  ///< The receiver takes delays and enquiries.
+};
+std::string encode(const Welcome& welcome);
+Welcome parse_welcome(std::string_view payload);
+
+/// The payload of the frames that list nodes.
+using NodeTimes = std::vector<std::pair<std::string, Nanos>>;
+std::string encode(const NodeTimes& nodes);
+NodeTimes parse_node_times(std::string_view payload);
 
 struct Ack {
   uint64_t frames = 0;  ///< Data frames of this connection that are synced in the journal.

@@ -1,6 +1,8 @@
 #include "transport/receiver.hpp"
 
-#include <sys/resource.h>
+#include <algorithm>
+
+#include "core/base/resource_limits.hpp"
 
 namespace tessera::transport {
 namespace {
@@ -8,13 +10,6 @@ namespace {
 constexpr size_t max_strangers = 2048;
 constexpr Nanos flush_delay = 20ms;
 constexpr Nanos turn_interval = 5ms;
-
-/// Leaves descriptors for the journal and the stores.
-size_t connection_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur - std::min<rlim_t>(limit.rlim_cur / 4, 1024);
-}
 
 }  // namespace
 
@@ -27,6 +22,7 @@ Receiver::Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline
       acceptor_(std::in_place, loop, std::move(listeners),
                 [this](Fd socket, const Port&) { accept(std::move(socket)); }),
       next_turns_(loop, [this] { serve_queues(); }),
+      next_resume_(loop, [this] { resume_slowed(); }),
       next_flush_(loop, [this] { flush(); }) {}
 
 void Receiver::accept(Fd socket) {
@@ -39,6 +35,8 @@ void Receiver::accept(Fd socket) {
 /// The oldest stranger goes: a real peer says hello long before it is the oldest.
 void Receiver::make_room() {
   if (peers_.size() > max_connections_) {
+    // While they are few, it is not the peers that have used up the descriptors.
+    if (strangers_.size() <= peers_.size() / 2) locked_out_at_ = steady_now();
     refuse(
         *strangers_.begin(),
         fmt::format("refused a connection: the limit on open files allows {}", max_connections_));
@@ -96,6 +94,21 @@ void Receiver::serve_queues() {
   next_turns_.set(0ns);
 }
 
+void Receiver::slow_down(uint64_t id) {
+  slowed_.push_back(id);
+  next_resume_.set_at_latest(2 * turn_interval);
+}
+
+void Receiver::resume_slowed() {
+  std::vector<uint64_t> waiting = std::exchange(slowed_, {});
+  // The first to go on takes what room there is, so each is first in turn.
+  if (!waiting.empty()) std::rotate(waiting.begin(), waiting.begin() + 1, waiting.end());
+  for (const uint64_t id : waiting) {
+    const auto peer = peers_.find(id);
+    if (peer != peers_.end() && !peer->second.resume_if_allowed()) slow_down(id);
+  }
+}
+
 /// One write serves all the peers that send at about the same time.
 void Receiver::flush_soon() {
   if (next_flush_.left() == Nanos::max()) next_flush_.set(flush_delay);
@@ -136,6 +149,13 @@ const pipeline::ListenerStatus& Receiver::status() {
   std::erase_if(status_.peers, [now = steady_now()](const auto& entry) {
     return entry.second.connections == 0 && now - entry.second.last_contact > 24h;
   });
+  // One that is locked out dials again within 8 s.
+  status_.fault.clear();
+  if (locked_out_at_ && steady_now() - *locked_out_at_ < 20s) {
+    status_.fault =
+        fmt::format("peers are locked out: ulimit -n allows {} open files, and so {} connections",
+                    open_file_limit(), max_connections_);
+  }
   return status_;
 }
 

@@ -15,6 +15,9 @@ class Receiver {
   Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
            std::vector<BoundPort> listeners);
 
+  /// Other parts of the daemon need this many connections.
+  void leave_connections(size_t count) { max_connections_ -= std::min(count, max_connections_); }
+
   /// More of the journal is synced.
   void journal_grew();
 
@@ -36,6 +39,9 @@ class Receiver {
   /// On false the peer is queued, and later gets its turn.
   bool admit(uint64_t id, const FrameHeader& header, bool has_turn);
   void serve_queues();
+  /// The peer has left a frame half read, and is asked now and then whether it may go on.
+  void slow_down(uint64_t id);
+  void resume_slowed();
   void flush_soon();
   void flush();
   void ack_when_synced(uint64_t id);
@@ -45,6 +51,7 @@ class Receiver {
   pipeline::Pipeline& pipeline_;
   size_t max_connections_;
   pipeline::ListenerStatus status_;
+  std::optional<Nanos> locked_out_at_;  // when a peer was last refused for want of descriptors
   std::optional<Acceptor> acceptor_;
 
   // Peers are known by id, so that a queue may outlive those in it.
@@ -53,10 +60,12 @@ class Receiver {
   std::set<uint64_t> strangers_;
   std::deque<uint64_t> live_queue_;
   std::deque<uint64_t> backlog_queue_;
+  std::vector<uint64_t> slowed_;
   std::vector<uint64_t> awaiting_sync_;
   bool sync_wanted_ = false;
 
   Timer next_turns_;
+  Timer next_resume_;
   Timer next_flush_;
   LimitedLog log_;
 };

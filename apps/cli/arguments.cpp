@@ -10,6 +10,7 @@
 
 #include "core/base/installation.hpp"
 #include "core/base/log.hpp"
+#include "core/base/resource_limits.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::cli {
@@ -95,7 +96,7 @@ int run(const char* program, int argc, char** argv,
   set_log_name(program);
   const auto report = [](const std::exception& error, int status) {
     fflush(stdout);
-    log_line(error.what());
+    log_line(explain_with_limits(error));
     return status;
   };
   try {

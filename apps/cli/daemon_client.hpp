@@ -4,7 +4,7 @@
 
 #include "apps/cli/arguments.hpp"
 #include "core/model/sample.hpp"
-#include "transport/control.hpp"
+#include "core/supervisor/control.hpp"
 
 namespace tessera::cli {
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/base/log.hpp"
+#include "core/base/resource_limits.hpp"
 #include "core/host/host.hpp"
 #include "core/plugin/description.hpp"
 #include "core/supervisor/manners.hpp"
@@ -24,6 +25,6 @@ int main(int argc, char** argv) try {
   }
   return 0;
 } catch (const std::exception& error) {
-  tessera::log("plugin host: {}", error.what());
+  tessera::log("plugin host: {}", tessera::explain_with_limits(error));
   return 1;
 }

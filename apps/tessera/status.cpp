@@ -25,6 +25,7 @@ class Record {
     return field != fields_.end() ? Entry::of(cells_, *field, first_cell_) : Entry();
   }
   bool ok() const { return (*this)["ok"].text != "0"; }
+  Nanos seconds(std::string_view name) const { return std::stoll((*this)[name].text) * 1s; }
   std::string size(std::string_view name) const {
     return format_size(std::stoull((*this)[name].text));
   }
@@ -38,8 +39,7 @@ class Record {
 std::string describe_daemon(const Sample& sample, const Record& daemon) {
   const std::string endurance = daemon["journal_endurance"].text;
   return printable(fmt::format("{}: Tessera {}, up {}", sample.set->producer.name,
-                               daemon["version"].text,
-                               format_duration(std::stoll(daemon["uptime"].text) * 1s))) +
+                               daemon["version"].text, format_duration(daemon.seconds("uptime")))) +
          fmt::format("\nsets: {}, of which {} stale\njournal: {} of {}{}\n", daemon["sets"].text,
                      daemon["stale_sets"].text, daemon.size("journal_size"),
                      daemon.size("journal_max_size"),
@@ -48,11 +48,31 @@ std::string describe_daemon(const Sample& sample, const Record& daemon) {
                                                      std::stod(endurance) / 3600));
 }
 
-std::string describe_trouble(const Record& row) {
-  if (row["name_clash"].text == "1") return "two daemons publish under this name";
-  if (const Entry missing = row["missing"]; !missing.text.empty()) {
-    return fmt::format("{} samples are missing, and {} lost", missing.text, row["lost"].text);
+/// A row of tessera_producers has no room for a text, since there may be very many.
+std::string describe_node_trouble(const Record& row) {
+  Words troubles;
+  if (row["name_clash"].text == "1") troubles.emplace_back("two daemons publish under this name");
+  if (row["state"].text == "silent")
+    troubles.push_back("silent for " + format_duration(row.seconds("silence")));
+  if (!row["clock_offset"].text.empty()) {
+    const Nanos offset = row.seconds("clock_offset");
+    troubles.push_back(fmt::format("its clock is {} {} this machine's",
+                                   format_duration(std::chrono::abs(offset)),
+                                   offset > 0ns ? "ahead of" : "behind"));
   }
+  if (row["slowed"].text == "1") {
+    troubles.push_back(fmt::format(
+        "its {} values a second are more than its share, so it is slowed", row["load"].text));
+  }
+  if (row["missing"].text != "0" || row["lost"].text != "0") {
+    troubles.push_back(
+        fmt::format("{} samples are missing, and {} lost", row["missing"].text, row["lost"].text));
+  }
+  return join(troubles, "; ");
+}
+
+std::string describe_trouble(const Record& row) {
+  if (!row["missing"].text.empty()) return describe_node_trouble(row);
   const std::string detail = row["detail"].text;
   return row["state"].text + (detail.empty() ? "" : ": " + detail);
 }

@@ -1,5 +1,6 @@
 #include "apps/cli/arguments.hpp"
 #include "core/base/files.hpp"
+#include "core/base/resource_limits.hpp"
 #include "core/supervisor/manners.hpp"
 #include "core/supervisor/supervisor.hpp"
 #include "transport/ldms/settings.hpp"
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
                         "SIGHUP reloads the configuration. SIGTERM flushes and exits.",
          .flags = {{"config", "DIR", "holds tesserad.json and plugins.d", default_config_dir}}},
         words);
+    claim_open_files();
     supervisor::Supervisor([directory = absolute_path(arguments.text("config"))] {
       Config config = load_config(directory);
       ldms::configure(config, directory);

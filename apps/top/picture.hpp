@@ -4,7 +4,7 @@
 #include <map>
 
 #include "apps/derive/rates.hpp"
-#include "transport/control.hpp"
+#include "core/supervisor/control.hpp"
 
 namespace tessera::top {
 

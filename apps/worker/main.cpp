@@ -3,6 +3,7 @@
 
 #include "apps/worker/worker.hpp"
 #include "core/base/pack.hpp"
+#include "core/base/resource_limits.hpp"
 #include "core/supervisor/manners.hpp"
 #include "core/supervisor/privileges.hpp"
 
@@ -14,7 +15,8 @@ int main() try {
     return 2;
   }
   ignore_stop_signals();
-  Channel supervisor{Fd(worker::channel_fd)};
+  // A copy, so that the channel is still there for last words.
+  Channel supervisor{Fd(fcntl(worker::channel_fd, F_DUPFD_CLOEXEC, 0))};
   const auto first = supervisor.await(1min);
   if (!first) return 1;
   const auto setup = std::get<worker::Setup>(unpack<worker::Order>(first->bytes));
@@ -26,6 +28,8 @@ int main() try {
   worker::Worker(std::move(supervisor), setup, stores).run();
   return 0;
 } catch (const std::exception& error) {
-  tessera::log_line(error.what());
+  using namespace tessera;
+  const worker::Failure failure{explain_with_limits(error).substr(0, 1024)};
+  Channel(Fd(worker::channel_fd)).send(pack(worker::Report(failure)));
   return 1;
 }

@@ -1,9 +1,13 @@
 #include "apps/worker/worker.hpp"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/eventfd.h>
 
+#include "core/base/file_identity.hpp"
+#include "core/base/files.hpp"
 #include "core/base/pack.hpp"
+#include "core/base/resource_limits.hpp"
 #include "core/base/text.hpp"
 #include "core/config/host_list.hpp"
 
@@ -15,6 +19,7 @@ using pipeline::Moment;
 
 /// Housekeeping rides on other wake-ups. This timer fires only in a daemon that has none.
 constexpr Nanos longest_idle = 10s;
+constexpr Nanos longest_idle_collecting = 1s;
 constexpr Nanos time_for_sinks = 5s;
 constexpr Nanos time_for_last_commit = 1500ms;
 
@@ -28,6 +33,8 @@ Verb verb_for(control::Topic topic) {
 Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>& store_libraries)
     : supervisor_(std::move(supervisor)),
       run_(setup.run),
+      earlier_failures_(setup.earlier_failures),
+      control_path_(control_socket_path(parent_of(setup.journal_dir))),
       security_(setup.pipeline.keys),
       pipeline_(setup.pipeline, setup.journal_dir, store_libraries,
                 [this] {
@@ -60,8 +67,12 @@ void Worker::open_network(const Setup& setup) {
   if (auto listeners = listeners_of(Port::Service::native); !listeners.empty()) {
     receiver_.emplace(loop_, security_, pipeline_, std::move(listeners));
   }
+  for (const Endpoint& endpoint : setup.pipeline.partners) {
+    partners_.emplace_back(loop_, security_, pipeline_, endpoint);
+  }
   if (!setup.pipeline.ldms.empty()) {
     ldms_.emplace(loop_, pipeline_, listeners_of(Port::Service::ldms), [this] { on_doorbell(); });
+    if (receiver_) receiver_->leave_connections(ldms_->sources().size());
   }
   if (auto listeners = listeners_of(Port::Service::prometheus); !listeners.empty()) {
     pipeline_.is_served = true;
@@ -73,7 +84,6 @@ void Worker::open_network(const Setup& setup) {
 }
 
 void Worker::run() {
-  supervisor_.send(pack(Report(Ready())));
   hear_supervisor();
   on_doorbell();
   loop_.run();
@@ -84,7 +94,11 @@ void Worker::hear_supervisor() {
   while (auto message = supervisor_.receive()) {
     std::visit(
         Handlers{[&](const AddRing&) { pipeline_.add_ring(std::move(message->descriptor)); },
-                 [&](const Roster& roster) { roster_ = roster; },
+                 [&](const Roster& roster) {
+                   roster_ = roster;
+                   // It follows the rings, which are most of the address space that a worker needs.
+                   if (!std::exchange(is_ready_, true)) supervisor_.send(pack(Report(Ready())));
+                 },
                  [&](const Reply& reply) { control_.answer(reply.id, {reply.status, reply.text}); },
                  [&](const Stop&) { begin_stop(); }, [](const Setup&) {}},
         unpack<Order>(message->bytes));
@@ -118,7 +132,8 @@ void Worker::keep_house() {
       std::exchange(health_minute_, minute) != minute && journal.fault().empty()) {
     journal.ledger().expire(now.wall);
     for (HealthSet* set : measure_health()) {
-      pipeline_.take(set->sample(), longest_idle, now);
+      pipeline_.take(set->sample(), {.delay = pipeline_.config().forward.every, .local = true},
+                     now);
       set->published();
     }
     journal.flush();
@@ -126,20 +141,52 @@ void Worker::keep_house() {
     if (pipeline_.config().collects) malloc_trim(0);
   }
   journal.trim();
+  check_state_dir(now.steady);
   if (ldms_) ldms_->keep_house(now.steady);
-  if (housekeeping_.left() < longest_idle / 4 || housekeeping_.left() > longest_idle) {
-    housekeeping_.set(longest_idle);
+  if (pipeline::KnownNodes* nodes = pipeline_.known_nodes()) nodes->save_if_changed(now);
+
+  // It comes just after the minute at the latest, so that the health sets are on time.
+  const Nanos idle = pipeline_.config().collects ? longest_idle_collecting : longest_idle;
+  if (housekeeping_.left() < idle / 4 || housekeeping_.left() > idle) {
+    housekeeping_.set(
+        std::min<Nanos>(idle, HealthSet::interval - now.wall % HealthSet::interval + 500ms));
   }
+}
+
+/// Only the supervisor can make the directory and the socket again. It then replaces this worker,
+/// which puts the journal back as it stops.
+void Worker::check_state_dir(Nanos now) {
+  if (now < next_state_check_) return;
+  next_state_check_ = now + (pipeline_.config().collects ? 500ms : 4500ms);
+  if (!pipeline_.journal().was_removed() && !is_missing(control_path_)) return;
+  supervisor_.send(pack(Report(Request{.verb = Verb::restore_state_dir})));
 }
 
 std::vector<HealthSet*> Worker::measure_health() {
   forget_removed_samplers(Moment::now());
   const pipeline::ListenerStatus none;
   return health_.measure(roster_, receiver_ ? receiver_->status() : none,
-                         ldms_ ? ldms_->sources() : std::vector<pipeline::SourceStatus>());
+                         ldms_ ? ldms_->sources() : std::vector<pipeline::SourceStatus>(), fault());
+}
+
+std::string Worker::fault() const {
+  if (!earlier_failures_.empty() && steady_now() - started_ < 1min) return earlier_failures_;
+  if (!Fd(fcntl(doorbell_.get(), F_DUPFD_CLOEXEC, 0)))
+    return fmt::format("the worker has used all {} open files of ulimit -n", open_file_limit());
+  // A partner that cannot be asked matters only once that makes nodes look silent.
+  bool any_silent = false;
+  pipeline_.latest().for_each_node([&, now = steady_now()](auto&, const pipeline::Node& node) {
+    any_silent = any_silent || node.state(now) == pipeline::Node::State::silent;
+  });
+  for (const transport::Partner& partner : partners_) {
+    if (any_silent && !partner.fault().empty()) return partner.fault();
+  }
+  return "";
 }
 
 void Worker::answer(uint64_t client, const control::Question& question) {
+  if (question.topic == control::Topic::forget)
+    return control_.answer(client, forget_nodes(question.nodes));
   if (question.topic >= control::Topic::reload) {
     const std::string name = question.names.empty() ? "" : question.names[0].substr(0, 256);
     supervisor_.send(pack(Report(Request{client, verb_for(question.topic), name})));
@@ -158,7 +205,7 @@ void Worker::answer(uint64_t client, const control::Question& question) {
 
 /// The sets of a sampler whose file is gone will never be fresh again.
 void Worker::forget_removed_samplers(Moment now) {
-  pipeline_.latest().forget(now, [&](const SetInfo& set) {
+  pipeline_.latest().forget_sets(now, [&](const SetInfo& set) {
     // A node's daemon and a collector may run on one machine, and so under one name.
     const bool is_ours = set.producer.run == run_ || !pipeline_.config().collects;
     const std::string_view instance = std::string_view(set.name).substr(0, set.name.find('/'));
@@ -176,30 +223,43 @@ control::Answer Worker::latest_values(const control::Question& question) try {
       question.nodes.empty() ? std::nullopt : std::optional(HostList(question.nodes));
   control::Answer reply;
   codec::Encoder encoder;
-  pipeline_.latest().for_each(now, [&](const Sample& sample, bool stale) {
-    const SetInfo& set = *sample.set;
+  pipeline_.latest().for_each(now, [&](const pipeline::Latest::Entry& entry) {
+    const SetInfo& set = *entry.sample.set;
     if (nodes && !nodes->contains(set.producer.name)) return;
     if (!question.names.empty() && !matches_any(question.names, set.name) &&
         !matches_any(question.names, set.producer.name + "/" + set.name)) {
       return;
     }
-    encoder.add(sample, reply.samples);
-    reply.stale += stale ? '1' : '0';
+    encoder.add(entry.sample, reply.samples);
+    reply.stale += entry.stale ? '1' : '0';
   });
   return reply;
 } catch (const UsageError& error) {
   return {2, error.what()};
 }
 
+control::Answer Worker::forget_nodes(const std::string& host_list) try {
+  const size_t count = pipeline_.latest().forget_nodes(HostList(host_list));
+  if (count == 0) return {1, fmt::format("no known node matches {}", host_list)};
+  pipeline_.known_nodes()->save(Moment::now());
+  return {0, fmt::format("forgot {} node{}", count, count == 1 ? "" : "s")};
+} catch (const UsageError& error) {
+  return {2, error.what()};
+} catch (const std::system_error& error) {
+  return {1, fmt::format("{}; a restart would bring the nodes back", error.what())};
+}
+
 void Worker::begin_stop() {
   if (stop_by_ != 0ns) return;
   stop_by_ = steady_now() + time_for_sinks;
   control_.stop_accepting();
+  pipeline_.journal().restore_if_removed();
   pipeline_.drain_rings();
   if (ldms_) ldms_->finish();
   if (receiver_) receiver_->finish();
   pipeline_.journal().settle();
   pipeline_.stop_stores(stop_by_);
+  if (pipeline::KnownNodes* nodes = pipeline_.known_nodes()) nodes->save_or_log(Moment::now());
   if (forwarder_) forwarder_->finish();
   stopping_.set(0ns);
 }

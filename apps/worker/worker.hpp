@@ -6,6 +6,7 @@
 #include "transport/control_server.hpp"
 #include "transport/forwarder.hpp"
 #include "transport/ldms/bridge.hpp"
+#include "transport/partner.hpp"
 #include "transport/prometheus/server.hpp"
 #include "transport/receiver.hpp"
 
@@ -25,10 +26,13 @@ class Worker {
   void on_doorbell();
   void journal_grew();
   void keep_house();
+  void check_state_dir(Nanos now);
   void answer(uint64_t client, const control::Question& question);
   void forget_removed_samplers(pipeline::Moment now);
   control::Answer latest_values(const control::Question& question);
+  control::Answer forget_nodes(const std::string& host_list);
   std::vector<pipeline::HealthSet*> measure_health();
+  std::string fault() const;
   void begin_stop();
   void continue_stop();
 
@@ -40,11 +44,17 @@ class Worker {
   host::Board board_{Fd(board_fd).get()};
   Roster roster_;
   uint64_t run_;
+  Nanos started_ = steady_now();
+  std::string earlier_failures_;
+  std::string control_path_;
+  Nanos next_state_check_{};
+  bool is_ready_ = false;
   transport::Security security_;
   pipeline::Pipeline pipeline_;
   pipeline::Health health_;
   std::optional<transport::Forwarder> forwarder_;
   std::optional<transport::Receiver> receiver_;
+  std::list<transport::Partner> partners_;
   std::optional<ldms::Bridge> ldms_;
   std::optional<prometheus::Server> prometheus_;
   transport::ControlServer control_;

@@ -29,7 +29,12 @@ using CpuMask = cpu_set_t[8];  // for 8,192 CPUs
 
   // Out of the way first, since one descriptor may sit where another must go.
   const int past_targets = first_inherited_fd + static_cast<int>(descriptors.size());
-  for (int& fd : descriptors) fd = fcntl(fd, F_DUPFD_CLOEXEC, past_targets);
+  for (int& fd : descriptors) {
+    fd = fcntl(fd, F_DUPFD_CLOEXEC, past_targets);
+    if (fd >= 0) continue;
+    log("cannot run {}: {}", command[0], strerror(EMFILE));
+    _exit(127);
+  }
   int target = first_inherited_fd;
   for (const int fd : descriptors) dup2(fd, target++);
 

@@ -10,6 +10,7 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/config/document.hpp"
+#include "core/config/host_list.hpp"
 #include "core/config/json_source.hpp"
 #include "core/config/plugin_files.hpp"
 #include "core/config/site_key.hpp"
@@ -75,6 +76,25 @@ ForwardConfig read_forward(const Item& section) {
   if (const auto item = section.find("timeout")) forward.timeout = item->duration(500ms, 1h);
   if (const auto item = section.find("spread")) forward.spread = item->boolean();
   return forward;
+}
+
+AlertsConfig read_alerts(const Item& section) {
+  section.allow_keys({"silent_after", "exempt_nodes"});
+  AlertsConfig alerts;
+  if (const auto item = section.find("silent_after"))
+    alerts.silent_after = item->duration(1s, 30 * 24h);
+  if (const auto list = section.find("exempt_nodes")) {
+    std::vector<std::string> host_lists;
+    for (const Item& item : list->items()) {
+      // A script that writes the list of drained nodes may find none.
+      if (const std::string text = item.text(); !trim(text).empty()) {
+        item.blamed([&] { return HostList(text); });
+        host_lists.push_back(text);
+      }
+    }
+    alerts.exempt_nodes = join(host_lists, ",");
+  }
+  return alerts;
 }
 
 std::vector<std::string> read_keys(const Item& file, const std::string& directory) {
@@ -165,7 +185,8 @@ std::string guess_state_dir(const std::string& directory) try {
 Config load_config(const std::string& directory, const std::optional<std::string>& node) {
   const auto [file, producer, own_folder] = read_main_file(directory, node);
   file.allow_keys({"producer", "component_id", "state_dir", "root", "user", "cpu_affinity", "nice",
-                   "journal", "listen", "forward", "security", "stores", "prometheus", "ldms"});
+                   "journal", "listen", "forward", "security", "stores", "prometheus", "ldms",
+                   "partners", "alerts"});
 
   Config config{.process = read_process(file, directory), .pipeline = {.producer = producer}};
   PipelineConfig& pipeline = config.pipeline;
@@ -181,6 +202,11 @@ Config load_config(const std::string& directory, const std::optional<std::string
     }
   }
   if (const auto section = file.find("forward")) pipeline.forward = read_forward(*section);
+  if (const auto list = file.find("partners")) {
+    if (!file.find("listen")) list->refuse("only a daemon that listens can have partners");
+    pipeline.partners = read_endpoints(*list);
+  }
+  if (const auto section = file.find("alerts")) pipeline.alerts = read_alerts(*section);
   pipeline.keys = read_keys(file, directory);
   if (const auto list = file.find("stores")) pipeline.stores = read_stores(*list, directory);
   read_sampler_files(directory, own_folder, config);

@@ -23,6 +23,13 @@ struct ForwardConfig {
   bool operator==(const ForwardConfig&) const = default;
 };
 
+struct AlertsConfig {
+  Nanos silent_after = 1min;
+  std::string exempt_nodes;  ///< A host list, or empty.
+
+  bool operator==(const AlertsConfig&) const = default;
+};
+
 struct StoreConfig {
   std::string name;
   std::string plugin;
@@ -83,6 +90,8 @@ struct PipelineConfig {
   bool collects = false;  ///< It takes the samples of other machines.
   uint64_t journal_size = 0;
   ForwardConfig forward;
+  std::vector<Endpoint> partners;
+  AlertsConfig alerts;
   std::vector<std::string> keys;  ///< The secrets themselves. Empty for links without TLS.
   std::vector<StoreConfig> stores;
   std::string ldms;  ///< Packed by transport/ldms, which alone can read it. Empty if unused.
@@ -139,12 +148,15 @@ inline auto members(Port& x) {
 inline auto members(ForwardConfig& x) {
   return std::tie(x.to, x.every, x.timeout, x.spread);
 }
+inline auto members(AlertsConfig& x) {
+  return std::tie(x.silent_after, x.exempt_nodes);
+}
 inline auto members(StoreConfig& x) {
   return std::tie(x.name, x.plugin, x.path, x.settings);
 }
 inline auto members(PipelineConfig& x) {
-  return std::tie(x.producer, x.component_id, x.collects, x.journal_size, x.forward, x.keys,
-                  x.stores, x.ldms);
+  return std::tie(x.producer, x.component_id, x.collects, x.journal_size, x.forward, x.partners,
+                  x.alerts, x.keys, x.stores, x.ldms);
 }
 
 }  // namespace tessera

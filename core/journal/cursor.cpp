@@ -80,6 +80,11 @@ void Cursor::save() {
   saved_ = {saved.kept, saved.dropped};
 }
 
+void Cursor::forget_file() {
+  file_.reset();
+  saved_ = {};
+}
+
 std::string Cursor::to_text(Position position) const {
   return fmt::format("{:016x}:{}:{}", journal_id_, position.segment, position.entry);
 }

@@ -26,6 +26,7 @@ class Cursor {
     uint64_t evicted = 0;          ///< Deleted from a store before their time, to make room.
     Nanos last_caught_up = steady_now();
     uint64_t bytes_read = 0;
+    uint64_t values_read = 0;
     uint64_t comfortable_lag = 32 << 10;  ///< Journal bytes that it takes in about a second.
   };
 
@@ -50,6 +51,8 @@ class Cursor {
   /// Writes `kept` and `dropped` to the sink's file, if they have changed. They are not synced:
   /// an old position only makes the sink repeat what its far end then drops.
   void save();
+  /// The file is gone, and the next save() makes it again.
+  void forget_file();
 
   /// A position as text, for a store to keep.
   std::string to_text(Position position) const;

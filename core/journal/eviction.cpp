@@ -38,7 +38,7 @@ std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cu
   };
   uint64_t samples = segment.entries - first_unkept;
   try {
-    SegmentReader reader(segment_path(shelf.directory(), segment.number));
+    SegmentReader reader = shelf.read(segment.number);
     while (const codec::Entry entry = reader.next(segment.bytes)) {
       if (reader.entries_read() <= first_unkept) continue;
       if (entry.sample != nullptr) {

@@ -3,7 +3,9 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <filesystem>
 
+#include "core/base/file_identity.hpp"
 #include "core/base/files.hpp"
 #include "core/base/units.hpp"
 #include "core/journal/eviction.hpp"
@@ -104,9 +106,10 @@ bool Journal::flush() {
 void Journal::write_block() {
   if (!file_) {
     path_ = segment_path(options_.directory, open_.number);
-    auto file = std::make_shared<const Fd>(open_file(path_, O_WRONLY | O_CREAT | O_TRUNC));
+    auto file = std::make_shared<const Fd>(open_file(path_, O_RDWR | O_CREAT | O_TRUNC));
     write_at(file->get(), file_header(recovered_.id), 0, path_);
     if (options_.durable) sync_directory(options_.directory);
+    shelf_.keep_open(open_.number, file);
     file_ = std::move(file);
     open_.bytes = file_header_size;
   }
@@ -141,6 +144,7 @@ void Journal::start_segment() {
 void Journal::checkpoint() try {
   write_checkpoint(shelf_, ledger_, recovered_.id, options_.durable);
   checkpointed_below_ = open_.number;
+  has_checkpoint_ = true;
 } catch (const std::system_error& error) {
   log_(error.what());
 }
@@ -193,6 +197,30 @@ void Journal::delete_oldest(const Segment& oldest) {
   closed_bytes_ -= oldest.bytes;
   shelf_.remove_oldest();  // first, or a reader would take the missing file for damage
   unlink(segment_path(options_.directory, oldest.number).c_str());
+}
+
+bool Journal::was_removed() const {
+  return (has_checkpoint_ && is_missing(checkpoint_path(shelf_))) || (file_ && is_missing(path_));
+}
+
+void Journal::restore_if_removed() try {
+  if (!was_removed()) return;
+  if (!is_same_file(lock_.get(), options_.directory)) lock_ = lock_directory(options_.directory);
+  if (options_.durable) sync_ancestors(options_.directory);
+  for (Cursor& cursor : cursors_) cursor.forget_file();
+  checkpointed_below_ = 0;
+  for (const auto& [number, removed] : shelf_.open_files()) {
+    const std::string path = segment_path(options_.directory, number);
+    if (!is_missing(path)) continue;
+    std::filesystem::copy_file(fmt::format("/proc/self/fd/{}", removed->get()), path);
+    auto copy = std::make_shared<const Fd>(open_file(path, O_RDWR));
+    if (options_.durable) sync_or_die(*copy);
+    if (number == open_.number) file_ = copy;
+    shelf_.keep_open(number, std::move(copy));
+  }
+  log("the journal was removed, and has been written again");
+} catch (const std::system_error& error) {
+  log("cannot write the journal again: {}", error.what());
 }
 
 bool Journal::nearly_full() const {

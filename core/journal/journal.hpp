@@ -45,6 +45,12 @@ class Journal {
   /// Deletes the segments that every sink has passed, and then the oldest while over the size.
   void trim();
 
+  /// Whether somebody has removed its directory, or the files that it is writing.
+  bool was_removed() const;
+  /// Writes the segments that are still open into the directory, which must be there again. The
+  /// ledger and the cursors follow with the next trim() and settle().
+  void restore_if_removed();
+
   /// Whether going on would soon evict what a working sink has yet to keep.
   bool nearly_full() const;
 
@@ -90,6 +96,7 @@ class Journal {
   std::string path_;
   uint64_t closed_bytes_ = 0;
   uint32_t checkpointed_below_;
+  bool has_checkpoint_ = false;
   std::string fault_;
   LimitedLog log_;
 

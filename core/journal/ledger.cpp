@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/codec/records.hpp"
+#include "core/model/runs.hpp"
 
 namespace tessera::journal {
 namespace {
@@ -36,8 +37,11 @@ Nanos load_time(ByteReader& input) {
 bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
   Epoch& epoch = epoch_of(set);
   epoch.entered = now_;
-  if (seq > epoch.held.highest() + 1) epoch.last_gap = now_;
+  const size_t ranges_before = epoch.held.ranges().size();
   if (epoch.held.add(seq, seq) == 0) return false;
+  // Pulling passes samples over by design.
+  const bool leaves_hole = seq > 1 && epoch.held.ranges().size() > ranges_before;
+  if (leaves_hole && set->producer.run != copied_run) epoch.last_gap = now_;
   epoch.last_time = time;
   if (epoch.held.ranges().size() > max_ranges) epoch.given_up += epoch.held.close_first_hole();
   return true;

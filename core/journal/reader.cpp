@@ -42,7 +42,7 @@ bool Reader::advance() {
 }
 
 codec::Entry Reader::read_entry() {
-  if (!file_) file_.emplace(segment_path(shelf_.directory(), segment_.number));
+  if (!file_) file_ = shelf_.read(segment_.number);
   // After a seek, the entries before the position are decoded only for the state they leave.
   while (true) {
     const uint64_t before = file_->bytes_read();
@@ -51,6 +51,7 @@ codec::Entry Reader::read_entry() {
     if (file_->entries_read() <= position_.entry) continue;
     ++position_.entry;
     bytes_read_ += file_->bytes_read() - before;
+    if (entry.sample != nullptr) values_read_ += weight_of(*entry.sample->set);
     return entry;
   }
 }
@@ -60,6 +61,7 @@ void Reader::report() {
   cursor_.update([&](Cursor::State& state) {
     state.read = position_;
     state.bytes_read = bytes_read_;
+    state.values_read = values_read_;
     state.last_sign_of_life = steady_now();
     if (caught_up) state.last_caught_up = state.last_sign_of_life;
   });

@@ -36,6 +36,7 @@ class Reader {
   Segment segment_;
   std::optional<SegmentReader> file_;
   uint64_t bytes_read_ = 0;
+  uint64_t values_read_ = 0;
   bool damaged_ = false;
   uint32_t last_counted_segment_ = 0;
 };

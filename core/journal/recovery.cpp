@@ -21,10 +21,6 @@ uint32_t read_segment_number(ByteReader& input) {
   return number;
 }
 
-std::string checkpoint_path(const Shelf& shelf) {
-  return shelf.directory() + "/checkpoint";
-}
-
 Segments read_checkpoint(const std::string& path, Ledger& ledger, Recovered& found) try {
   if (!path_exists(path)) return {};
   const std::string bytes = read_file(path, size_t{16} << 30);
@@ -91,6 +87,10 @@ Segment replay(const std::string& path, Segment segment, Ledger& ledger, const O
 }
 
 }  // namespace
+
+std::string checkpoint_path(const Shelf& shelf) {
+  return shelf.directory() + "/checkpoint";
+}
 
 Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample) {
   Recovered found;

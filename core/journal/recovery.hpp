@@ -21,6 +21,8 @@ struct Recovered {
 /// whole. The samples of the newest segments go to `on_sample`.
 Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample);
 
+std::string checkpoint_path(const Shelf& shelf);
+
 /// Saves the ledger, which must cover the shelf's closed segments exactly.
 void write_checkpoint(const Shelf& shelf, const Ledger& ledger, uint64_t id, bool durable);
 

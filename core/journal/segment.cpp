@@ -72,10 +72,11 @@ void seal_block(std::string& block, uint32_t first_entry, uint32_t entries) {
   std::memcpy(block.data(), &sum, sizeof sum);
 }
 
-SegmentReader::SegmentReader(std::string path)
-    : path_(std::move(path)), file_(open_file(path_, O_RDONLY)) {
+SegmentReader::SegmentReader(std::string path, std::shared_ptr<const Fd> file)
+    : path_(std::move(path)), file_(std::move(file)) {
+  if (!file_) file_ = std::make_shared<const Fd>(open_file(path_, O_RDONLY));
   char header[file_header_size];
-  ByteReader input({header, read_at(file_.get(), header, sizeof header, 0, path_)});
+  ByteReader input({header, read_at(file_->get(), header, sizeof header, 0, path_)});
   journal_id_ = read_file_header(input, path_);
 }
 
@@ -109,7 +110,7 @@ std::string_view SegmentReader::bytes_at_offset(size_t count, uint64_t size) {
   if (offset_ + count > buffer_offset_ + buffer_.size()) {
     buffer_offset_ = offset_;
     buffer_.resize(std::min<uint64_t>(std::max(count, read_ahead), size - offset_));
-    buffer_.resize(read_at(file_.get(), buffer_.data(), buffer_.size(), offset_, path_));
+    buffer_.resize(read_at(file_->get(), buffer_.data(), buffer_.size(), offset_, path_));
     if (buffer_.size() < count) fail<FormatError>("the block at byte {} is cut short", offset_);
   }
   return std::string_view(buffer_).substr(offset_ - buffer_offset_, count);

@@ -23,6 +23,11 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
+/// What a sample of the set costs a sink, counted in values. Its identity counts as 32.
+inline uint64_t weight_of(const SetInfo& set) {
+  return set.cell_count() + 32;
+}
+
 /// A journal written by a later release. It is left untouched.
 struct NewerFormat : std::runtime_error {
   using runtime_error::runtime_error;
@@ -47,7 +52,8 @@ void seal_block(std::string& block, uint32_t first_entry, uint32_t entries);
 /// Decodes a segment from its start. It may still be growing.
 class SegmentReader {
  public:
-  explicit SegmentReader(std::string path);
+  /// Opens `path`, unless `file` is given.
+  explicit SegmentReader(std::string path, std::shared_ptr<const Fd> file = nullptr);
 
   /// The next entry within the file's first `size` bytes, if any. Throws where it is damaged:
   /// what follows is coded against what was lost, and so cannot be read either.
@@ -63,7 +69,7 @@ class SegmentReader {
   std::string_view bytes_at_offset(size_t count, uint64_t size);
 
   std::string path_;
-  Fd file_;
+  std::shared_ptr<const Fd> file_;
   uint64_t journal_id_ = 0;
   uint64_t offset_ = file_header_size;
   std::string buffer_;  // the file from buffer_offset_

@@ -66,7 +66,24 @@ void Shelf::publish(const Segment& segment) {
 
 void Shelf::remove_oldest() {
   const std::lock_guard lock(mutex_);
+  open_files_.erase(segments_.front().number);
   segments_.pop_front();
+}
+
+void Shelf::keep_open(uint32_t number, std::shared_ptr<const Fd> file) {
+  constexpr size_t most_files = 4;
+  const std::lock_guard lock(mutex_);
+  open_files_[number] = std::move(file);
+  if (open_files_.size() > most_files) open_files_.erase(open_files_.begin());
+}
+
+Shelf::Files Shelf::open_files() const {
+  const std::lock_guard lock(mutex_);
+  return open_files_;
+}
+
+SegmentReader Shelf::read(uint32_t number) const {
+  return SegmentReader(segment_path(directory_, number), open_files()[number]);
 }
 
 }  // namespace tessera::journal

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -54,6 +55,12 @@ class Shelf {
   void publish(const Segment& segment);
   void remove_oldest();
 
+  /// The newest few segments are kept open, so that removing their files loses nothing.
+  using Files = std::map<uint32_t, std::shared_ptr<const Fd>>;
+  void keep_open(uint32_t number, std::shared_ptr<const Fd> file);
+  Files open_files() const;
+  SegmentReader read(uint32_t number) const;
+
   /// A reader found the open segment damaged, and can only go on in a new one.
   std::atomic<bool> new_segment_wanted = false;
 
@@ -64,6 +71,7 @@ class Shelf {
   mutable std::mutex mutex_;
   mutable std::condition_variable grew_;
   std::deque<Segment> segments_;
+  Files open_files_;
 };
 
 }  // namespace tessera::journal

@@ -1,6 +1,7 @@
 #include "core/pipeline/health.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/installation.hpp"
 #include "core/base/text.hpp"
@@ -97,7 +98,35 @@ Schema producers_schema() {
            gauge("stale_sets", "", "Those whose next sample is overdue"),
            gauge("missing", "samples", "Not here, though later ones are"),
            gauge("lost", "samples", "Not here, and reported dropped on their way"),
-           gauge("name_clash", "", "1 if two daemons publish under this name")}};
+           gauge("name_clash", "", "1 if two daemons publish under this name"),
+           text("state", 16, "reporting, moved, silent or exempt", Kind::gauge),
+           gauge("silence", "seconds", "Since its last sample, unless it is reporting"),
+           gauge("clock_offset", "seconds", "Its clock less this daemon's, if that is far off",
+                 Type::s64),
+           gauge("load", "", "Values a second, by the sizes and intervals of its sets"),
+           gauge("slowed", "", "1 if it is held to its share, and so falls behind")}};
+}
+
+/// The wall clock may have been wrong at either time, so a time in the future does not last.
+bool is_lately(Nanos then, Moment now) {
+  return then != 0ns && std::chrono::abs(now.wall - then) < remembered;
+}
+
+/// If most nodes disagree with this machine's clock, and in the same way, it is the wrong one.
+bool is_own_clock_wrong(Moment now, const std::map<std::string, Latest::Summary>& summaries) {
+  size_t nodes = 0;
+  int64_t ahead = 0;
+  for (const auto& [name, summary] : summaries) {
+    const Node& node = *summary.node;
+    if (node.is_local || node.state(now.steady) != Node::State::reporting) continue;
+    ++nodes;
+    ahead += node.clock.offset() > 0ns ? 1 : node.clock.offset() < 0ns ? -1 : 0;
+  }
+  return nodes >= 3 && 2 * static_cast<size_t>(std::abs(ahead)) > nodes;
+}
+
+std::optional<int64_t> only_if(bool condition, int64_t value) {
+  return condition ? std::optional(value) : std::nullopt;
 }
 
 template <class Map>
@@ -122,11 +151,12 @@ Health::Health(const Producer& producer, Pipeline& pipeline, const host::Board& 
 
 std::vector<HealthSet*> Health::measure(const worker::Roster& roster,
                                         const ListenerStatus& listener,
-                                        const std::vector<SourceStatus>& sources) {
+                                        const std::vector<SourceStatus>& sources,
+                                        const std::string& fault) {
   const Moment now = Moment::now();
   const auto summaries = pipeline_.latest().summaries(now);
   measure_samplers(now, roster);
-  measure_daemon(now, listener, summaries);
+  measure_daemon(now, listener, summaries, fault);
   measure_sinks(now);
   measure_peers(now, listener);
   measure_sources(sources);
@@ -140,7 +170,8 @@ std::vector<HealthSet*> Health::measure(const worker::Roster& roster,
 }
 
 void Health::measure_daemon(Moment now, const ListenerStatus& listener,
-                            const std::map<std::string, Latest::Summary>& summaries) {
+                            const std::map<std::string, Latest::Summary>& summaries,
+                            const std::string& other_fault) {
   Latest::Summary total;
   for (const auto& [producer, summary] : summaries) {
     total.sets += summary.sets;
@@ -148,7 +179,9 @@ void Health::measure_daemon(Moment now, const ListenerStatus& listener,
   }
   const journal::Journal& journal = pipeline_.journal();
   const std::optional<Nanos> endurance = journal.endurance();
-  const std::string fault = daemon_fault(now, summaries);
+  std::vector<std::string> faults = {other_fault, listener.fault, daemon_fault(now, summaries)};
+  std::erase(faults, "");
+  const std::string fault = join(faults, "; ");
   daemon_.begin();
   daemon_.fill(fault.empty(), version(), (now.steady - started_) / 1s, journal.size(),
                journal.max_size(), endurance ? std::optional(*endurance / 1s) : std::nullopt,
@@ -171,6 +204,7 @@ std::string Health::daemon_fault(Moment now,
     return "it listens, but neither stores nor forwards";
   }
   if (journal.nearly_full()) return "the journal is nearly full, so peers must wait";
+  if (is_own_clock_wrong(now, summaries)) return "this machine's clock differs from most nodes'";
   const bool fresh = now.steady - started_ < longest_silence ||
                      std::any_of(
                          summaries.begin(), summaries.end(),
@@ -226,7 +260,7 @@ void Health::measure_sinks(Moment now) {
     const uint64_t lag = journal.shelf().after(state.kept).entries;
     const bool behind = lag > 0 && now.steady - state.last_caught_up >
                                        longest_lag + 2 * pipeline_.config().forward.every;
-    const bool lately_lost = state.last_loss != 0ns && now.wall - state.last_loss < remembered;
+    const bool lately_lost = is_lately(state.last_loss, now);
     const std::string_view name = !state.fault.empty() ? "failing"
                                   : !cursor.working()  ? "stuck"
                                   : behind             ? "behind"
@@ -265,17 +299,33 @@ void Health::measure_sources(const std::vector<SourceStatus>& sources) {
 
 void Health::measure_producers(Moment now,
                                const std::map<std::string, Latest::Summary>& summaries) {
-  const auto all_totals = pipeline_.journal().ledger().totals();
+  auto all_totals = pipeline_.journal().ledger().totals();
+  for (const auto& [name, summary] : summaries) {
+    if (!summary.node->is_local) all_totals.try_emplace(name);
+  }
   producers_.begin(keys_of(all_totals));
   // A relay sees holes whenever its nodes use another relay for a time.
   const bool is_last_stop = pipeline_.config().forward.to.empty();
+  const Node unknown;
   for (const auto& [name, totals] : all_totals) {
     const auto found = summaries.find(name);
-    const Latest::Summary summary = found != summaries.end() ? found->second : Latest::Summary();
+    const bool is_known = found != summaries.end();
+    const Latest::Summary summary = is_known ? found->second : Latest::Summary{&unknown};
+    const Node& node = *summary.node;
+    const Node::State state = is_known ? node.state(now.steady) : Node::State::reporting;
+    const bool reports = state == Node::State::reporting;
     const bool has_gap = totals.lost > 0 || (is_last_stop && totals.missing > 0);
-    const bool lately = now.wall - totals.last_gap < remembered;
-    producers_.fill_next_row(!summary.name_clash && !(has_gap && lately), summary.sets,
-                             summary.stale_sets, totals.missing, totals.lost, summary.name_clash);
+    const bool clashes = node.name_clash.is_going_on(now.steady);
+    const bool wrong_clock = reports && node.clock.offset() != 0ns;
+    const bool slowed = node.is_slowed(now.steady);
+    const bool ok = !clashes && !(has_gap && is_lately(totals.last_gap, now)) &&
+                    state != Node::State::silent && !wrong_clock && !slowed;
+    producers_.fill_next_row(
+        ok, summary.sets, summary.stale_sets, totals.missing, totals.lost, clashes,
+        is_known ? name_of(state) : "",
+        only_if(!reports && state != Node::State::moved, (now.steady - node.last_heard) / 1s),
+        only_if(wrong_clock, node.clock.offset() / 1s),
+        only_if(summary.sets > 0, std::llround(node.load)), slowed);
   }
 }
 

@@ -22,6 +22,7 @@ struct PeerStatus {
 struct ListenerStatus {
   std::map<std::string, PeerStatus> peers;
   uint64_t refused = 0;
+  std::string fault;  ///< Why peers are being turned away. Empty if they are not.
 };
 
 /// A daemon that this one pulls from.
@@ -40,13 +41,16 @@ class Health {
  public:
   Health(const Producer& producer, Pipeline& pipeline, const host::Board& board);
 
-  /// Fills the sets, and returns those that have anything to say.
+  /// Fills the sets, and returns those that have anything to say. `fault` is what the worker knows
+  /// to be wrong besides.
   std::vector<HealthSet*> measure(const worker::Roster& roster, const ListenerStatus& listener,
-                                  const std::vector<SourceStatus>& sources);
+                                  const std::vector<SourceStatus>& sources,
+                                  const std::string& fault);
 
  private:
   void measure_daemon(Moment now, const ListenerStatus& listener,
-                      const std::map<std::string, Latest::Summary>& summaries);
+                      const std::map<std::string, Latest::Summary>& summaries,
+                      const std::string& other_fault);
   std::string daemon_fault(Moment now, const std::map<std::string, Latest::Summary>& summaries);
   void measure_samplers(Moment now, const worker::Roster& roster);
   void measure_sinks(Moment now);

@@ -2,18 +2,11 @@
 
 #include <algorithm>
 
+#include "core/journal/segment.hpp"
+#include "core/model/runs.hpp"
+
 namespace tessera::pipeline {
 namespace {
-
-/// A node's clock may be this far behind before its fresh samples are taken for a backlog.
-constexpr Nanos tolerated_skew = 30s;
-constexpr size_t remembered_runs = 8;
-
-bool is_newer(const Sample& offered, const Sample& held, Moment now) {
-  if (offered.set->epoch == held.set->epoch) return offered.seq > held.seq;
-  // Epochs have no order but time. A held one from the future means that a clock was set back.
-  return offered.time > held.time || held.time > now.wall + tolerated_skew;
-}
 
 /// A word below this takes four bytes. Any other takes this mark, and then its two halves.
 constexpr uint32_t wide_mark = UINT32_MAX;
@@ -41,23 +34,75 @@ void unpack(const std::vector<uint32_t>& packed, std::vector<uint64_t>& words) {
   }
 }
 
+/// How long after a sample's arrival its set counts as fresh.
+Nanos lifetime(const SetInfo& set, Nanos delay) {
+  return 2 * (set.interval + delay) + 1s;
+}
+
+/// In values a second. A set without an interval is taken to come each second.
+double load_of(const SetPtr& set) {
+  if (!set) return 0;
+  return static_cast<double>(journal::weight_of(*set)) /
+         to_seconds(set->interval > 0ns ? set->interval : 1s);
+}
+
 }  // namespace
 
-std::optional<Nanos> Latest::offer(const Sample& sample, Nanos delay, Moment now) {
-  const auto known = by_declaration_.find(sample.set.get());
-  SetRecord* record = known != by_declaration_.end() ? known->second : nullptr;
-  if (record == nullptr) {
-    ProducerRecord& producer = producers_[sample.set->producer.name];
-    record = &producer.sets[sample.set->name];
-    record->producer = &producer;
+Latest::Offered Latest::offer(const Sample& sample, const Arrival& arrival, Moment now) {
+  SetRecord& record = record_of(sample.set);
+  Node& node = record.producer->node;
+  if (node.delay != arrival.delay && !arrival.local) ++routes_version_;
+  const bool is_backlog = node.hear(sample, arrival, now);
+  if (is_native(sample.set->producer)) {
+    node.has_forwarded = true;
+    record.native_until = now.steady + lifetime(*sample.set, arrival.delay);
   }
-  if (sample.set->producer.run != 0) note_run(*record->producer, sample, now.steady);
+  if (!keep(record, sample, is_backlog, now)) return {node};
+  return {node, record.stale_at};
+}
 
-  Sample& held = record->sample;
-  if (held.set && !is_newer(sample, held, now)) return std::nullopt;
+void Latest::restore(const Sample& sample, Moment now) {
+  keep(record_of(sample.set), sample, true, now);
+}
+
+void Latest::note_repeat(const Sample& sample, const Arrival& arrival, Moment now) {
+  const auto producer = producers_.find(sample.set->producer.name);
+  if (!is_native(sample.set->producer) || producer == producers_.end()) return;
+  producer->second.node.has_forwarded = true;
+  const auto record = producer->second.sets.find(sample.set->name);
+  if (record == producer->second.sets.end()) return;
+  record->second.native_until = now.steady + lifetime(*sample.set, arrival.delay);
+}
+
+Latest::ProducerRecord& Latest::producer_named(const std::string& name) {
+  const auto [entry, is_new] = producers_.try_emplace(name);
+  if (is_new) {
+    Node& node = entry->second.node;
+    node.silent_after = rules_.silent_after;
+    node.is_exempt = rules_.exempt && rules_.exempt->contains(name);
+    ++routes_version_;
+  }
+  return entry->second;
+}
+
+Latest::SetRecord& Latest::record_of(const SetPtr& set) {
+  if (const auto known = by_declaration_.find(set.get()); known != by_declaration_.end()) {
+    return *known->second;
+  }
+  ProducerRecord& producer = producer_named(set->producer.name);
+  SetRecord& record = producer.sets[set->name];
+  record.producer = &producer;
+  return record;
+}
+
+bool Latest::keep(SetRecord& record, const Sample& sample, bool is_backlog, Moment now) {
+  Node& node = record.producer->node;
+  Sample& held = record.sample;
+  if (held.set && !is_newer(record, sample, is_backlog, now)) return false;
   if (held.set != sample.set) {
     by_declaration_.erase(held.set.get());
-    by_declaration_[sample.set.get()] = record;
+    by_declaration_[sample.set.get()] = &record;
+    node.load += load_of(sample.set) - load_of(held.set);
     held.set = sample.set;
   }
   held.seq = sample.seq;
@@ -65,72 +110,120 @@ std::optional<Nanos> Latest::offer(const Sample& sample, Nanos delay, Moment now
   held.duration = sample.duration;
   held.job_id = sample.job_id;
   held.app_id = sample.app_id;
-  pack(sample.words, record->words);
-  const Nanos lateness = std::max(0ns, now.wall - sample.time - tolerated_skew);
-  return record->stale_at = now.steady + 2 * (sample.set->interval + delay) + 1s - lateness;
-}
-
-/// After a restart one run ends before the next begins. Two nodes of one name take turns.
-void Latest::note_run(ProducerRecord& producer, const Sample& sample, Nanos now) {
-  std::vector<Run>& runs = producer.runs;
-  const uint64_t id = sample.set->producer.run;
-  if (runs.empty() || runs.back().id != id) {
-    const auto known =
-        std::find_if(runs.begin(), runs.end(), [&](Run run) { return run.id == id; });
-    if (known == runs.end()) {
-      if (runs.size() == remembered_runs) runs.erase(runs.begin());
-      runs.push_back({id, sample.time, sample.time});
-    } else {
-      const bool overlap = sample.time > runs.back().first && runs.back().last > known->first;
-      producer.overlaps = overlap ? producer.overlaps + 1 : 0;
-      if (producer.overlaps >= 3) producer.clash_until = now + 1min + 2 * sample.set->interval;
-      std::rotate(known, known + 1, runs.end());
-    }
+  pack(sample.words, record.words);
+  record.clock_offset = node.clock.offset();
+  record.stale_at = now.steady + lifetime(*sample.set, node.delay);
+  // Only a backlog is judged by its stamps, since a live node's clock may be wrong.
+  if (is_backlog) {
+    const Nanos age = now.wall - sample.time + record.clock_offset;
+    record.stale_at -= std::max(0ns, age - NodeClock::tolerance);
   }
-  runs.back().last = std::max(runs.back().last, sample.time);
+  return true;
 }
 
-bool Latest::is_fresh_and_native(const std::string& producer, const std::string& set) const {
+bool Latest::is_newer(const SetRecord& record, const Sample& offered, bool is_backlog, Moment now) {
+  const Sample& held = record.sample;
+  if (offered.set->epoch == held.set->epoch) return offered.seq > held.seq;
+  // Epochs have no order but time. A held one from the future means that a clock was set back.
+  const Nanos held_time = held.time - record.clock_offset;
+  return offered.time - record.producer->node.clock.offset() > held_time ||
+         held_time > now.wall + NodeClock::tolerance ||
+         (!is_backlog && now.steady > record.stale_at);
+}
+
+bool Latest::is_stale(const SetRecord& record, Nanos now) {
+  return now > record.stale_at || record.producer->node.state(now) != Node::State::reporting;
+}
+
+bool Latest::comes_natively(const std::string& producer, const std::string& set) const {
   const auto known = producers_.find(producer);
-  if (known == producers_.end() || known->second.runs.empty()) return false;
+  if (known == producers_.end()) return false;
   const auto record = known->second.sets.find(set);
-  return record != known->second.sets.end() && record->second.sample.set->producer.run != 0 &&
-         steady_now() < record->second.stale_at;
+  return record != known->second.sets.end() && steady_now() < record->second.native_until;
 }
 
-void Latest::for_each(Moment now, const std::function<void(const Sample&, bool)>& visit) const {
+void Latest::for_each(Moment now, const std::function<void(const Entry&)>& visit) const {
   Sample sample;
   for (const auto& [name, producer] : producers_) {
     for (const auto& [set, record] : producer.sets) {
       sample = record.sample;
       unpack(record.words, sample.words);
-      visit(sample, now.steady > record.stale_at);
+      visit({sample, is_stale(record, now.steady), record.clock_offset.count()});
     }
   }
+}
+
+void Latest::for_each_node(
+    const std::function<void(const std::string&, const Node&)>& visit) const {
+  for (const auto& [name, producer] : producers_) visit(name, producer.node);
 }
 
 std::map<std::string, Latest::Summary> Latest::summaries(Moment now) const {
   std::map<std::string, Summary> all;
   for (const auto& [name, producer] : producers_) {
-    Summary summary{.sets = producer.sets.size(), .name_clash = now.steady < producer.clash_until};
+    Summary summary{.node = &producer.node, .sets = producer.sets.size()};
     for (const auto& [set, record] : producer.sets) {
-      if (now.steady > record.stale_at) ++summary.stale_sets;
+      if (is_stale(record, now.steady)) ++summary.stale_sets;
     }
     all.emplace_hint(all.end(), name, summary);
   }
   return all;
 }
 
-void Latest::forget(Moment now, const std::function<bool(const SetInfo&)>& unwanted) {
-  for (auto& [name, producer] : producers_) {
-    std::erase_if(producer.sets, [&](const auto& entry) {
-      const SetRecord& record = entry.second;
-      if (now.steady < record.stale_at + 24h && !unwanted(*record.sample.set)) return false;
-      by_declaration_.erase(record.sample.set.get());
-      return true;
+Node* Latest::find_node(const std::string& name) {
+  const auto found = producers_.find(name);
+  return found != producers_.end() ? &found->second.node : nullptr;
+}
+
+template <class Unwanted>
+void Latest::drop_sets(ProducerRecord& producer, Unwanted unwanted) {
+  std::erase_if(producer.sets, [&](const auto& entry) {
+    const SetRecord& record = entry.second;
+    if (!unwanted(record)) return false;
+    producer.node.load -= load_of(record.sample.set);
+    by_declaration_.erase(record.sample.set.get());
+    return true;
+  });
+}
+
+void Latest::note_partner_expects(const std::string& name, Nanos due, Nanos now) {
+  const auto found = producers_.find(name);
+  if (found == producers_.end()) return;
+  Node& node = found->second.node;
+  if (!node.is_overdue(now) || due <= node.due || now - due > node.silent_after) return;
+  node.due = due;
+  node.last_heard = std::min(due - node.interval - node.delay, now);
+  node.has_moved = true;
+  node.clock.set(0ns);
+  drop_sets(found->second, [](const SetRecord&) { return true; });
+}
+
+void Latest::forget_sets(Moment now, const std::function<bool(const SetInfo&)>& unwanted) {
+  for (auto entry = producers_.begin(); entry != producers_.end();) {
+    ProducerRecord& producer = entry->second;
+    const Node& node = producer.node;
+    const bool is_gone =
+        node.state(now.steady) == Node::State::exempt && now.steady - node.due > 24h;
+    drop_sets(producer, [&](const SetRecord& record) {
+      const bool outlived = node.heard_since_start && node.last_heard > record.stale_at + 24h;
+      return is_gone || outlived || unwanted(*record.sample.set);
     });
+    entry = is_gone ? producers_.erase(entry) : std::next(entry);
   }
-  std::erase_if(producers_, [](const auto& entry) { return entry.second.sets.empty(); });
+}
+
+size_t Latest::forget_nodes(const HostList& names) {
+  size_t count = 0;
+  for (auto entry = producers_.begin(); entry != producers_.end();) {
+    if (entry->second.node.is_local || !names.contains(entry->first)) {
+      ++entry;
+      continue;
+    }
+    drop_sets(entry->second, [](const SetRecord&) { return true; });
+    entry = producers_.erase(entry);
+    ++count;
+  }
+  return count;
 }
 
 }  // namespace tessera::pipeline

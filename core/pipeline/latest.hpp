@@ -6,61 +6,97 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/host/schedule.hpp"
-#include "core/model/sample.hpp"
+#include "core/config/host_list.hpp"
+#include "core/pipeline/node.hpp"
 
 namespace tessera::pipeline {
 
-using host::Moment;
+/// When a node counts as silent, and for which nodes that is no fault.
+struct SilenceRules {
+  Nanos silent_after = Nanos::max();
+  std::optional<HostList> exempt;
+};
 
-/// The newest sample of every set, and who made it.
+/// The newest sample of every set, and the state of the node that made it.
 class Latest {
  public:
+  struct Entry {
+    const Sample& sample;  ///< Valid for its visit.
+    bool stale;
+    /// Its producer's clock less this machine's, if that was known to be wrong. Otherwise 0.
+    int64_t clock_offset_ns;
+  };
   struct Summary {
+    const Node* node = nullptr;
     uint64_t sets = 0;
     uint64_t stale_sets = 0;
-    bool name_clash = false;  ///< Two daemons have lately been publishing under this name.
+  };
+  struct Offered {
+    Node& node;
+    std::optional<Nanos> stale_at;  ///< By the steady clock. Nothing if a newer sample is held.
   };
 
-  /// Keeps the sample unless a newer one is held. `delay` is how long its route may hold it back.
-  /// Returns when it will be stale, by the steady clock, if it is kept.
-  std::optional<Nanos> offer(const Sample& sample, Nanos delay, Moment now);
+  explicit Latest(SilenceRules rules = {}) : rules_(std::move(rules)) {}
 
-  /// Whether a set is fresh, and came from a Tessera daemon by the native protocol.
-  bool is_fresh_and_native(const std::string& producer, const std::string& set) const;
+  /// Keeps a sample that has just arrived, unless a newer one is held.
+  Offered offer(const Sample& sample, const Arrival& arrival, Moment now);
+  /// The same for one that arrived before this worker started. It is no sign of life.
+  void restore(const Sample& sample, Moment now);
+  /// Takes note of a sample that has come before, perhaps by another way.
+  void note_repeat(const Sample& sample, const Arrival& arrival, Moment now);
 
-  /// In order of producer and set. Each sample is valid for its visit.
-  void for_each(Moment now, const std::function<void(const Sample&, bool stale)>& visit) const;
+  /// Whether the set has lately come from a Tessera daemon by the native protocol.
+  bool comes_natively(const std::string& producer, const std::string& set) const;
+
+  /// In order of producer and set.
+  void for_each(Moment now, const std::function<void(const Entry&)>& visit) const;
+  void for_each_node(const std::function<void(const std::string&, const Node&)>& visit) const;
   std::map<std::string, Summary> summaries(Moment now) const;
 
-  /// Forgets the sets that `unwanted` picks, and those that have been stale for a day.
-  void forget(Moment now, const std::function<bool(const SetInfo&)>& unwanted);
+  /// Null for a node that is not known. A node stays in place until it is forgotten.
+  Node* find_node(const std::string& name);
+  Node& add_node(const std::string& name) { return producer_named(name).node; }
+
+  /// A partner expects the node's next sample at `due`. If that is later than this daemon does,
+  /// the node has moved there, and its values here are dropped.
+  void note_partner_expects(const std::string& name, Nanos due, Nanos now);
+
+  /// Forgets the sets that `unwanted` picks, and those that have been stale for a day while their
+  /// node went on. An exempt node goes after a day of silence.
+  void forget_sets(Moment now, const std::function<bool(const SetInfo&)>& unwanted);
+  /// Returns how many nodes it forgot.
+  size_t forget_nodes(const HostList& names);
+
+  /// Grows whenever a node is added, or its route's delay changes.
+  uint64_t routes_version() const { return routes_version_; }
 
  private:
-  /// One start of a daemon, and the times of its samples.
-  struct Run {
-    uint64_t id;
-    Nanos first;
-    Nanos last;
-  };
   struct ProducerRecord;
   struct SetRecord {
     Sample sample;                // without its words
     std::vector<uint32_t> words;  // packed into about half of the room
     Nanos stale_at{};             // by the steady clock
+    Nanos native_until{};
+    Nanos clock_offset{};
     ProducerRecord* producer = nullptr;
   };
   struct ProducerRecord {
+    Node node;
     std::map<std::string, SetRecord> sets;
-    std::vector<Run> runs;  // the one heard last is last
-    int overlaps = 0;
-    Nanos clash_until{};
   };
 
-  static void note_run(ProducerRecord& producer, const Sample& sample, Nanos now);
+  ProducerRecord& producer_named(const std::string& name);
+  SetRecord& record_of(const SetPtr& set);
+  bool keep(SetRecord& record, const Sample& sample, bool is_backlog, Moment now);
+  static bool is_newer(const SetRecord& record, const Sample& offered, bool is_backlog, Moment now);
+  static bool is_stale(const SetRecord& record, Nanos now);
+  template <class Unwanted>
+  void drop_sets(ProducerRecord& producer, Unwanted unwanted);
 
+  SilenceRules rules_;
   std::map<std::string, ProducerRecord> producers_;
   std::unordered_map<const SetInfo*, SetRecord*> by_declaration_;
+  uint64_t routes_version_ = 0;
 };
 
 }  // namespace tessera::pipeline

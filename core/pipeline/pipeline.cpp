@@ -12,19 +12,28 @@ std::vector<std::string> sink_names(const PipelineConfig& config) {
   return names;
 }
 
+Latest empty_latest(const PipelineConfig& config) {
+  SilenceRules rules{config.alerts.silent_after};
+  if (!config.alerts.exempt_nodes.empty()) rules.exempt.emplace(config.alerts.exempt_nodes);
+  Latest latest(std::move(rules));
+  Node& own = latest.add_node(config.producer);
+  own.is_local = true;
+  own.delay = config.forward.every;
+  return latest;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir,
                    const std::list<Library>& store_libraries, std::function<void()> on_readable)
     : config_(std::move(config)),
+      latest_(empty_latest(config_)),
+      known_nodes_(config_.collects ? std::make_optional<KnownNodes>(journal_dir, latest_)
+                                    : std::nullopt),
       journal_(
           {journal_dir, config_.journal_size, config_.collects || !config_.stores.empty()},
           sink_names(config_),
-          [this, now = Moment::now()](const Sample& sample) {
-            // As if it had come when it was taken.
-            const Nanos age = std::max(0ns, now.wall - sample.time);
-            latest_.offer(sample, config_.forward.every, {now.steady - age, now.wall - age});
-          },
+          [this, now = Moment::now()](const Sample& sample) { restore(sample, now); },
           std::move(on_readable)) {
   auto library = store_libraries.begin();
   for (const StoreConfig& store : config_.stores) {
@@ -32,11 +41,29 @@ Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir,
   }
 }
 
-bool Pipeline::take(const Sample& sample, Nanos delay, Moment now, const codec::Coding& coding) {
-  if (!journal_.append(sample, coding)) return false;
-  const std::optional<Nanos> stale_at = latest_.offer(sample, delay, now);
+void Pipeline::restore(const Sample& sample, Moment now) {
+  const SetInfo& set = *sample.set;
+  if (latest_.find_node(set.producer.name) == nullptr) {
+    if (!known_nodes_ || known_nodes_->was_loaded()) return;
+    Node& node = latest_.add_node(set.producer.name);
+    node.interval = set.interval;
+    node.delay = config_.forward.every;
+    node.last_heard = now.steady - std::max(now.wall - sample.time, 0ns);
+    node.due = now.steady + node.interval + node.delay;
+  }
+  latest_.restore(sample, now);
+}
+
+Node* Pipeline::take(const Sample& sample, const Arrival& arrival, Moment now,
+                     const codec::Coding& coding) {
+  if (!journal_.append(sample, coding)) {
+    latest_.note_repeat(sample, arrival, now);
+    return nullptr;
+  }
+  const auto [node, stale_at] = latest_.offer(sample, arrival, now);
+  if (config_.collects) fair_share_.charge(node, *sample.set, now.steady);
   if (stale_at && on_latest) on_latest(sample, *stale_at);
-  return true;
+  return &node;
 }
 
 void Pipeline::drain_rings() {
@@ -56,7 +83,7 @@ void Pipeline::take_local(const Sample& sample, Moment now) {
   // A ring keeps its order, so what is not here by now was dropped when the ring was full.
   const uint64_t expected = journal_.ledger().highest(sample.set) + 1;
   if (sample.seq > expected) journal_.append(Loss{sample.set, expected, sample.seq - 1});
-  take(sample, std::min<Nanos>(config_.forward.every, 10s), now);
+  take(sample, {.delay = std::min<Nanos>(config_.forward.every, 10s), .local = true}, now);
 }
 
 void Pipeline::stop_stores(Nanos deadline) {

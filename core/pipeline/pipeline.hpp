@@ -4,7 +4,8 @@
 
 #include "core/host/ring.hpp"
 #include "core/pipeline/admission.hpp"
-#include "core/pipeline/latest.hpp"
+#include "core/pipeline/fair_share.hpp"
+#include "core/pipeline/known_nodes.hpp"
 #include "core/pipeline/store_runner.hpp"
 
 namespace tessera::pipeline {
@@ -25,8 +26,9 @@ class Pipeline {
   /// Whether other monitors read the latest values, which makes a store needless.
   bool is_served = false;
 
-  /// False if the sample was a repeat. `delay` is how long its route may hold a sample back.
-  bool take(const Sample& sample, Nanos delay, Moment now, const codec::Coding& coding = {});
+  /// Returns the sample's node, or null if the sample was a repeat.
+  Node* take(const Sample& sample, const Arrival& arrival, Moment now,
+             const codec::Coding& coding = {});
 
   void add_ring(Fd memory) { rings_.emplace_back(std::move(memory)); }
   /// Moves the samples of this node's plugin hosts into the journal.
@@ -39,15 +41,22 @@ class Pipeline {
   const PipelineConfig& config() const { return config_; }
   journal::Journal& journal() { return journal_; }
   Latest& latest() { return latest_; }
+  const Latest& latest() const { return latest_; }
   Admission& admission() { return admission_; }
+  FairShare& fair_share() { return fair_share_; }
+  /// Null on a daemon that does not collect.
+  KnownNodes* known_nodes() { return known_nodes_ ? &*known_nodes_ : nullptr; }
 
  private:
+  void restore(const Sample& sample, Moment now);
   void take_local(const Sample& sample, Moment now);
 
   PipelineConfig config_;
   Latest latest_;
+  std::optional<KnownNodes> known_nodes_;
   journal::Journal journal_;
   Admission admission_{journal_};
+  FairShare fair_share_{journal_, latest_, config_.forward.every};
   std::list<host::RingReader> rings_;
   std::list<StoreRunner> stores_;
 };

@@ -51,7 +51,10 @@ Description ask_host(const std::string& path, PluginRole role) {
   } while (!message && !channel.closed() && steady_now() < deadline && !asked_to_stop());
   kill(child, SIGKILL);
   // One that hangs may be stuck in the kernel, and never end.
-  waitpid(child, nullptr, message || channel.closed() ? 0 : WNOHANG);
+  int status = 0;
+  waitpid(child, &status, message || channel.closed() ? 0 : WNOHANG);
+  // The loader and spawn() end with this, once they have logged why.
+  if (!message && WIFEXITED(status) && WEXITSTATUS(status) == 127) fail("{} could not start", host);
   if (!message) {
     return {.cause = fmt::format("{} {} when it is loaded", path,
                                  channel.closed() ? "crashes" : "hangs"),

@@ -101,7 +101,7 @@ Library::Library(const std::string& path) {
   if (!handle_) {
     // The file itself is there, so what cannot be found is a library that it needs.
     const std::string cause = dlerror();
-    if (!cause.starts_with(path) && cause.find("cannot open shared object") != std::string::npos) {
+    if (!cause.starts_with(path) && cause.ends_with(strerror(ENOENT))) {
       fail<Unavailable>("plugin {} needs a library: {}", path, cause);
     }
     fail<UsageError>("cannot load plugin: {}", cause);

@@ -22,7 +22,8 @@ struct Setup {
   uint64_t run = 0;
   std::string journal_dir;
   std::string user;
-  std::vector<Port> listeners;  ///< One for each inherited listener.
+  std::vector<Port> listeners;   ///< One for each inherited listener.
+  std::string earlier_failures;  ///< What ended the workers before it, if several failed in a row.
 };
 
 /// Comes with the ring's descriptor.
@@ -45,7 +46,7 @@ struct Roster {
   std::vector<SamplerStatus> samplers;
 };
 
-enum class Verb : uint8_t { reload, pause, resume };
+enum class Verb : uint8_t { reload, pause, resume, restore_state_dir };
 
 /// All that the worker, which faces the network, can ask of the supervisor, which has privileges.
 struct Request {
@@ -62,12 +63,19 @@ struct Reply {
 
 struct Stop {};
 struct Ready {};
+/// A worker's last words.
+struct Failure {
+  std::string cause;
+};
 
 using Order = std::variant<Setup, AddRing, Roster, Reply, Stop>;
-using Report = std::variant<Ready, Request>;
+using Report = std::variant<Ready, Request, Failure>;
 
 inline auto members(Setup& x) {
-  return std::tie(x.pipeline, x.run, x.journal_dir, x.user, x.listeners);
+  return std::tie(x.pipeline, x.run, x.journal_dir, x.user, x.listeners, x.earlier_failures);
+}
+inline auto members(Failure& x) {
+  return std::tie(x.cause);
 }
 inline auto members(SamplerStatus& x) {
   return std::tie(x.name, x.plugin, x.slot, x.state, x.detail, x.isolated, x.pid, x.faults,

@@ -84,6 +84,10 @@ std::vector<BoundPort> listen_on(const std::vector<Port>& ports) {
   return listeners;
 }
 
+std::string control_socket_path(const std::string& state_dir) {
+  return state_dir + control_name;
+}
+
 Fd listen_for_control(const std::string& state_dir) {
   remove_control_socket(state_dir);
   Fd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));

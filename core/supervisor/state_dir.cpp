@@ -7,23 +7,33 @@
 
 #include "core/base/clock.hpp"
 #include "core/base/error.hpp"
+#include "core/base/file_identity.hpp"
 #include "core/base/files.hpp"
 
 namespace tessera {
 
 StateDir::StateDir(std::string path) : path_(std::move(path)) {
+  lock();
+}
+
+bool StateDir::is_locked() const {
+  return is_same_file(lock_.get(), path_ + "/lock");
+}
+
+void StateDir::lock() {
   // Whatever the umask, the worker's user must be able to pass through to its journal.
   const mode_t mask = umask(022);
   make_directories(path_);
   umask(mask);
   // A file and not the directory: any user who can open a thing can lock it.
-  lock_ = open_file(path_ + "/lock", O_RDWR | O_CREAT | O_NOFOLLOW);
+  Fd file = open_file(path_ + "/lock", O_RDWR | O_CREAT | O_NOFOLLOW);
   const Nanos deadline = steady_now() + 1s;
-  while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+  while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) throw_errno("cannot lock " + path_);
-    if (steady_now() > deadline) fail("another daemon is running in {}", path_);
+    if (steady_now() > deadline) fail<StateDirTaken>("another daemon is running in {}", path_);
     std::this_thread::sleep_for(20ms);
   }
+  lock_ = std::move(file);
 }
 
 // The file holds names that each end in a slash: the one character that no file's name has.

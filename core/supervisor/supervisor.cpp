@@ -3,14 +3,18 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include "core/base/error.hpp"
+#include "core/base/file_identity.hpp"
 #include "core/base/installation.hpp"
+#include "core/base/pack.hpp"
 #include "core/base/random.hpp"
 #include "core/base/text.hpp"
+#include "core/supervisor/control.hpp"
 #include "core/supervisor/manners.hpp"
 #include "core/supervisor/privileges.hpp"
 
@@ -56,7 +60,6 @@ Supervisor::Supervisor(std::function<Config()> load)
       listeners_(listen_on(config_.process.ports)),
       hosts_(board_.get(), doorbell_.get()) {
   if (!doorbell_) throw_errno("cannot make an eventfd");
-  raise_open_file_limit();
   apply_scheduling(config_.process);
   make_private_directory(state_dir_.journal_dir(), config_.process.user);
   control_ = listen_for_control(state_dir_.path());
@@ -74,13 +77,15 @@ Supervisor::Supervisor(std::function<Config()> load)
 }
 
 Supervisor::~Supervisor() {
-  remove_control_socket(state_dir_.path());
+  if (state_dir_.is_locked()) remove_control_socket(state_dir_.path());
 }
 
 void Supervisor::run() {
   while (true) {
     take_signals();
     for (const worker::Request& request : worker_->take_requests()) obey(request);
+    if (!worker_->running()) restore_state_dir();
+    answer_for_worker();
     const Nanos now = steady_now();
     Nanos next = hosts_.tend(now);
     // The hosts go first, so that the worker can deliver their last samples.
@@ -98,6 +103,7 @@ void Supervisor::sleep_until(Nanos time) {
   watched.push_back({signals_.get(), POLLIN, 0});
   if (const Channel* channel = worker_->channel())
     watched.push_back({channel->fd(), channel->poll_events(), 0});
+  if (!worker_->outage().empty()) watched.push_back({control_.get(), POLLIN, 0});
   const timespec left = to_timespec(std::max(time - steady_now(), 0ns));
   ppoll(watched.data(), watched.size(), time == Nanos::max() ? nullptr : &left, nullptr);
 }
@@ -106,6 +112,7 @@ void Supervisor::take_signals() {
   signalfd_siginfo caught{};
   while (read(signals_.get(), &caught, sizeof caught) == sizeof caught) {
     if (stop_by_ || caught.ssi_signo == SIGCHLD) continue;
+    restore_state_dir();  // so that the worker can leave its journal there
     if (caught.ssi_signo == SIGHUP) {
       reload();
       worker_->reconfigure(config_.pipeline);
@@ -123,6 +130,10 @@ void Supervisor::take_signals() {
 
 void Supervisor::obey(const worker::Request& request) {
   if (stop_by_) return worker_->reply({request.id, 1, "the daemon is stopping"});
+  if (request.verb == worker::Verb::restore_state_dir) {
+    if (restore_state_dir()) worker_->restart(control_.get());
+    return;
+  }
   if (request.verb == worker::Verb::reload) {
     worker::Reply reply = reload();
     reply.id = request.id;
@@ -194,10 +205,44 @@ void Supervisor::adopt(Config config) {
   for (const PassedOver& file : config_.passed_over) {
     if (file.surprising) log("passing over {}: {}", file.file, file.reason);
   }
+  share_state_dir();
+  hosts_.configure(config_, run_, paused_);
+}
+
+void Supervisor::share_state_dir() const {
   const std::string& user = config_.process.user;
   if (!user.empty() && has_store_in(config_, state_dir_.path()))
     share_directory(state_dir_.path(), user);
-  hosts_.configure(config_, run_, paused_);
+}
+
+/// Makes again what somebody has removed from the state directory. Returns whether all is there.
+bool Supervisor::restore_state_dir() try {
+  const std::string& path = state_dir_.path();
+  if (state_dir_.is_locked() && !is_missing(state_dir_.journal_dir()) &&
+      !is_missing(control_socket_path(path))) {
+    return true;
+  }
+  if (!state_dir_.is_locked()) state_dir_.lock();
+  log("{} was removed, or a part of it; making it again", path);
+  if (!paused_.empty()) state_dir_.save_paused(paused_);
+  share_state_dir();
+  make_private_directory(state_dir_.journal_dir(), config_.process.user);
+  control_ = listen_for_control(path);
+  worker_->restart(control_.get());
+  return true;
+} catch (const std::system_error& error) {
+  restore_log_(error.what());
+  return false;
+}
+
+/// Commands would otherwise wait for a worker that does not come. The question is left unread.
+void Supervisor::answer_for_worker() {
+  const std::string outage = worker_->outage();
+  for (int count = 0; !outage.empty() && count < 64; ++count) {
+    Fd client(accept4(control_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!client) return;
+    Channel(std::move(client)).send(pack(control::Answer{1, outage}));
+  }
 }
 
 }  // namespace tessera::supervisor

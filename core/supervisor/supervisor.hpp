@@ -29,6 +29,9 @@ class Supervisor {
   worker::Reply reload();
   void answer_when_done();
   void adopt(Config config);
+  void share_state_dir() const;
+  bool restore_state_dir();
+  void answer_for_worker();
 
   Fd signals_;
   std::function<Config()> load_;
@@ -44,6 +47,7 @@ class Supervisor {
   std::optional<WorkerProcess> worker_;
   std::vector<worker::Request> unanswered_;
   std::optional<Nanos> stop_by_;
+  LimitedLog restore_log_;
 };
 
 }  // namespace tessera::supervisor

@@ -6,6 +6,7 @@
 
 #include "core/base/installation.hpp"
 #include "core/base/pack.hpp"
+#include "core/base/resource_limits.hpp"
 #include "core/supervisor/sockets.hpp"
 
 namespace tessera::supervisor {
@@ -13,6 +14,8 @@ namespace {
 
 constexpr size_t max_report_size = 4096;
 constexpr Nanos time_to_finish = 7s;
+/// A worker that has lived this long starts the count of failures anew.
+constexpr Nanos steady_after = 1min;
 
 }  // namespace
 
@@ -22,6 +25,11 @@ WorkerProcess::WorkerProcess(worker::Setup setup, std::vector<int> descriptors)
 void WorkerProcess::reconfigure(const PipelineConfig& pipeline) {
   if (pipeline == setup_.pipeline) return;
   setup_.pipeline = pipeline;
+  ask_to_finish(steady_now() + time_to_finish);
+}
+
+void WorkerProcess::restart(int control_socket) {
+  descriptors_[worker::control_fd - worker::board_fd] = control_socket;
   ask_to_finish(steady_now() + time_to_finish);
 }
 
@@ -70,7 +78,9 @@ void WorkerProcess::start() try {
   tell(setup_);
 } catch (const std::system_error& error) {
   if (!ever_ready_) throw;
-  log_line(error.what());
+  const std::string cause = explain_with_limits(error);
+  log_line(cause);
+  setup_.earlier_failures = "the worker cannot be started: " + cause;
   start_at_ = steady_now() + restarts_.next();
 }
 
@@ -79,7 +89,9 @@ std::vector<worker::Request> WorkerProcess::take_requests() try {
   while (const auto message = channel_ ? channel_->receive() : std::nullopt) {
     const auto report = unpack<worker::Report>(message->bytes);
     if (const auto* request = std::get_if<worker::Request>(&report)) requests.push_back(*request);
-    if (!std::exchange(ever_ready_, true)) notify_ready();
+    if (const auto* failure = std::get_if<worker::Failure>(&report)) last_words_ = failure->cause;
+    if (std::holds_alternative<worker::Ready>(report) && !std::exchange(ever_ready_, true))
+      notify_ready();
   }
   return requests;
 } catch (const FormatError&) {
@@ -96,10 +108,23 @@ void WorkerProcess::ended(pid_t pid, int status) {
   take_requests();
   pid_ = 0;
   channel_.reset();
-  if (std::exchange(kill_at_, std::nullopt) && status == 0) return;
-  if (!ever_ready_ && WIFEXITED(status)) fail("the worker could not start");
-  log("the worker {}{}", describe_exit(status), stop_by_ ? "" : "; starting another");
-  if (steady_now() - started_ > 2s) restarts_.reset();
+  const std::string last_words = std::exchange(last_words_, "");
+  const Nanos lifetime = steady_now() - started_;
+  const bool was_asked = std::exchange(kill_at_, std::nullopt) && status == 0;
+  if (was_asked || lifetime > steady_after) failures_in_a_row_ = 0;
+  setup_.earlier_failures.clear();
+  if (was_asked) return;
+
+  const std::string cause = describe_exit(status) + (last_words.empty() ? "" : ": " + last_words);
+  const bool keeps_failing = ++failures_in_a_row_ >= 3;
+  if (!ever_ready_ && (WIFEXITED(status) || keeps_failing))
+    fail("the worker could not start: {}", last_words.empty() ? "it " + cause : last_words);
+  if (keeps_failing) {
+    setup_.earlier_failures = fmt::format(
+        "the worker has failed {} times in a row; the last one {}", failures_in_a_row_, cause);
+  }
+  log("the worker {}{}", cause, stop_by_ ? "" : "; starting another");
+  if (lifetime > 2s) restarts_.reset();
   start_at_ = steady_now() + restarts_.next();
 }
 

@@ -19,6 +19,9 @@ class WorkerProcess {
   /// Lets the worker finish, and starts one with this configuration.
   void reconfigure(const PipelineConfig& pipeline);
 
+  /// The same with the configuration that it has, and this control socket.
+  void restart(int control_socket);
+
   /// Starts the worker if it is due, and tells it the pool's news. Returns when it next has
   /// something to do.
   Nanos tend(Nanos now, const HostPool& pool);
@@ -31,12 +34,14 @@ class WorkerProcess {
   /// Tells the worker to finish, and kills it if it has not by `deadline`.
   void stop(Nanos deadline);
   bool finished() const { return stop_by_ && !running() && !owes_last_run_; }
+  bool running() const { return pid_ != 0; }
+  /// Why there is no worker, while one after another fails. Otherwise empty.
+  std::string outage() const { return running() ? "" : setup_.earlier_failures; }
   /// The worker, if it has so little to do that it is best run on the samplers' CPU. Otherwise 0.
   pid_t follower() const { return only_forwards_ ? pid_ : 0; }
   const Channel* channel() const { return channel_ && !channel_->closed() ? &*channel_ : nullptr; }
 
  private:
-  bool running() const { return pid_ != 0; }
   void start();
   void tell(const worker::Order& order, int descriptor = -1);
   void ask_to_finish(Nanos deadline);
@@ -49,6 +54,8 @@ class WorkerProcess {
   size_t rings_told_ = 0;
   std::optional<uint64_t> roster_told_;
   bool ever_ready_ = false;
+  std::string last_words_;
+  int failures_in_a_row_ = 0;
   std::optional<Nanos> stop_by_;
   bool owes_last_run_ = false;
   Nanos started_{};

@@ -6,7 +6,6 @@
 #include "core/base/files.hpp"
 #include "core/journal/reader.hpp"
 #include "core/pipeline/admission.hpp"
-#include "core/pipeline/latest.hpp"
 #include "tests/core/random_samples.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
@@ -303,26 +302,6 @@ TEST_CASE("the default journal holds a day of the five basic samplers on 64 busy
   }
   fmt::print("a day takes {} bytes\n", rig.journal->size());
   CHECK(rig.cursor().state().dropped == 0);
-}
-
-TEST_CASE("latest values never move backwards, and a late backlog is stale") {
-  pipeline::Latest latest;
-  const pipeline::Moment now{100s, 10'000s};
-  const auto offer = [&](uint64_t epoch, uint64_t seq, Nanos time) {
-    Sample sample{.seq = seq, .time = time};
-    sample.reset(plain_set("s", 1, epoch));
-    latest.offer(sample, 1s, now);
-    std::pair<uint64_t, bool> held;
-    latest.for_each(now, [&](const Sample& one, bool stale) { held = {one.seq, stale}; });
-    return held;
-  };
-  using Held = std::pair<uint64_t, bool>;
-  CHECK(offer(1, 5, 5'000s) == Held{5, true});
-  CHECK(offer(1, 9, 10'000s) == Held{9, false});
-  CHECK(offer(1, 7, 10'001s) == Held{9, false});
-  CHECK(offer(2, 50, 9'000s) == Held{9, false});
-  CHECK(offer(1, 10, 20'000s) == Held{10, false});
-  CHECK(offer(3, 1, 10'000s) == Held{1, false});  // the clock had been wrong
 }
 
 }  // namespace

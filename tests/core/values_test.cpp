@@ -50,9 +50,9 @@ TEST_CASE("the latest values are exact, whatever their width") {
   sample.reset(plain_set("s", 6));
   sample.words = {0, UINT32_MAX - 1, UINT32_MAX, uint64_t{UINT32_MAX} + 1, UINT64_MAX, 7, 0x3f};
   pipeline::Latest latest;
-  latest.offer(sample, 1s, host::Moment::now());
+  latest.offer(sample, {1s}, host::Moment::now());
   std::vector<uint64_t> shown;
-  latest.for_each(host::Moment::now(), [&](const Sample& one, bool) { shown = one.words; });
+  latest.for_each(host::Moment::now(), [&](const auto& one) { shown = one.sample.words; });
   CHECK(shown == sample.words);
 }
 

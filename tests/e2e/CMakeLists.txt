@@ -12,9 +12,10 @@ set_target_properties(needy_store PROPERTIES SKIP_BUILD_RPATH ON)
 
 add_library(test_site STATIC site/daemon.cpp site/ldmsd.cpp site/network.cpp site/stored.cpp)
 target_link_libraries(test_site PUBLIC test_support tessera_transport PRIVATE SQLite::SQLite3)
-add_dependencies(test_site tesserad tessera tessera-query trial_sampler slow_store needy_store
+add_dependencies(test_site tesserad tessera tessera-query tessera-top trial_sampler slow_store needy_store
                  wall_step)
 
 tessera_test(e2e LIBRARIES test_site SOURCES
-             chaos_test.cpp commands_test.cpp control_test.cpp delivery_test.cpp jobs_test.cpp
-             outage_test.cpp security_test.cpp supervision_test.cpp)
+             chaos_test.cpp commands_test.cpp control_test.cpp delivery_test.cpp
+             environment_test.cpp jobs_test.cpp nodes_test.cpp outage_test.cpp
+             security_test.cpp supervision_test.cpp)

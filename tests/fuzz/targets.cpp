@@ -44,7 +44,7 @@ class Collector {
  public:
   void take(const Sample& sample) {
     ledger.enter(sample.set, sample.seq);
-    latest_.offer(sample, 1s, pipeline::Moment::now());
+    latest_.offer(sample, {1s}, pipeline::Moment::now());
     std::string bytes;
     if (sample.set->cell_count() < 1000)
       CsvLayout(*sample.set->schema).append(bytes, sample.view());
@@ -77,6 +77,7 @@ bool run_wire(std::string_view input) try {
     if (header->type == FrameType::welcome) transport::parse_welcome(payload.rest());
     if (header->type == FrameType::ack) transport::parse_ack(payload.rest());
     if (header->type == FrameType::keep_alive) transport::parse_keep_alive(payload.rest());
+    if (header->lists_nodes()) transport::parse_node_times(payload.rest());
     for (codec::Entry entry; header->is_data() && (entry = decoder.next(payload));) {
       entry.sample != nullptr ? collector.take(*entry.sample) : collector.ledger.enter(*entry.loss);
     }
@@ -91,6 +92,7 @@ Inputs wire_seeds() {
   for (uint64_t seed = 0; seed < seeds.size(); ++seed) {
     put_frame(seeds[seed], FrameType::hello, encode(transport::Hello{"node", 1s, 1s, 1s}));
     put_frame(seeds[seed], FrameType::ack, encode(transport::Ack{1, 1s}));
+    put_frame(seeds[seed], FrameType::delays, transport::encode(transport::NodeTimes{{"n1", 1s}}));
     put_frame(seeds[seed], FrameType::data, some_records(seed));
   }
   return seeds;

@@ -165,6 +165,35 @@ TEST_CASE("a node that forwards is not stored a second time by pulling it") {
   CHECK(sql(collector.database(), from_now).size() == 1);
 }
 
+TEST_CASE("a node that is forwarded and pulled is stored once, also after an outage") {
+  const std::string outage = GENERATE("from the start", "later", "with a restart");
+  CAPTURE(outage);
+  const Scratch site;
+  Daemon node(site, "node");
+  Daemon collector(site, "collector");
+  Proxy link(collector.listen().store("sqlite").address());
+  link.stall(outage == "from the start");
+  serve_ldms(node).forward({link.address()}, "1s").trial("t", "50ms").start();
+  pull_ldms(collector, ldms_address(node), R"("interval": "100ms", "offset": "20ms")").start();
+  REQUIRE(collector.takes_samples("t", 10));
+  link.stall(true);
+  REQUIRE(collector.takes_samples("t", 40));  // which can only have been pulled
+  CHECK(collector.health("producers", "node")["ok"] == 1);
+  if (outage == "with a restart") {
+    collector.stop();
+    REQUIRE(collector.start().takes_samples("t", 10));
+  }
+  link.cut();
+  link.stall(false);
+  const uint64_t last = pause_sampler(node, "t");
+  REQUIRE(eventually([&] { return node.health("sinks", "forward")["lag"] == 0; }));
+  CHECK(collector.health("producers", "node")["missing"] == 0);
+  collector.stop();
+  const Seqs stored = trial_in_sqlite(collector);
+  require_whole(stored, 1, last);
+  CHECK(stored.begin()->second.size() == last);
+}
+
 TEST_CASE("lookups, reads, pushes and notices follow the protocol") {
   const Scratch site;
   Daemon node(site, "n");

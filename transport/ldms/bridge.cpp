@@ -1,6 +1,7 @@
 #include "transport/ldms/bridge.hpp"
 
 #include "core/base/pack.hpp"
+#include "core/base/resource_limits.hpp"
 
 namespace tessera::ldms {
 
@@ -15,6 +16,7 @@ Bridge::Bridge(transport::EventLoop& loop, pipeline::Pipeline& pipeline,
   if (!ports.empty()) {
     Exports& exports =
         server_.emplace(loop, settings_, std::move(ports), std::move(refresh)).exports();
+    if (!pipeline.config().forward.to.empty()) exports.include_identities();
     pipeline.is_served = true;
     pipeline.on_latest = [&exports](const Sample& sample, Nanos stale_at) {
       // A node's backlog is no news.
@@ -30,12 +32,22 @@ void Bridge::start_pulling() {
     return pipeline_.journal().ledger().last_time(producer, set);
   };
   common_.intake.comes_natively = [this](const std::string& producer, const std::string& set) {
-    return pipeline_.latest().is_fresh_and_native(producer, set);
+    return pipeline_.latest().comes_natively(producer, set);
+  };
+  common_.intake.has_forwarded = [this](const std::string& producer) {
+    const pipeline::Node* node = pipeline_.latest().find_node(producer);
+    return node != nullptr && node->has_forwarded;
   };
   common_.intake.take = [this](const Sample& sample, Nanos delay) {
-    pipeline_.take(sample, delay, pipeline::Moment::now());
+    pipeline_.take(sample, {delay}, pipeline::Moment::now());
     if (next_flush_.left() == Nanos::max()) next_flush_.set(20ms);
   };
+  size_t count = 0;
+  for (const Pull& pull : settings_.pulls) count += pull.from.size();
+  if (count > connection_limit()) {
+    fail("ldms.pull names {} sources, but ulimit -n allows {} open files, and so {} connections",
+         count, open_file_limit(), connection_limit());
+  }
   std::map<std::string, int> uses;
   for (const Pull& pull : settings_.pulls) {
     for (const Endpoint& endpoint : pull.from) {

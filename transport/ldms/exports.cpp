@@ -73,7 +73,8 @@ void Exports::add_anew(Export& set) {
   if (!plan)
     shared = plan = std::make_shared<const ImagePlan>(info.schema, set.kept, set.label_bytes);
   try {
-    set.writer.emplace(std::move(plan), info, info.row_count() + info.row_count() / 4 + 4);
+    set.writer.emplace(std::move(plan), info, info.row_count() + info.row_count() / 4 + 4,
+                       with_identities_);
   } catch (const FormatError& cause) {
     return log_(fmt::format("set {} is not served to LDMS: {}", instance_name(info), cause.what()));
   }

@@ -36,6 +36,9 @@ class Exports {
 
   explicit Exports(Audience& audience) : audience_(audience) {}
 
+  /// The daemon forwards its samples too, so a collector may get them both ways.
+  void include_identities() { with_identities_ = true; }
+
   void update(const Sample& sample, Nanos stale_at);
   /// An LDMS reader cannot tell a stale set from a fresh one, so it is taken away.
   void remove_stale(Nanos now);
@@ -57,6 +60,7 @@ class Exports {
   std::unordered_map<uint32_t, const Export*> by_id_;
   std::map<PlanKey, std::weak_ptr<const ImagePlan>> plans_;
   uint32_t last_id_ = 0;
+  bool with_identities_ = false;
   LimitedLog log_;
 };
 

@@ -52,6 +52,15 @@ constexpr size_t header_size = 96;
 enum State : uint8_t { never_sampled = 0, being_written = 1, consistent = 2 };
 }  // namespace slot
 
+/// A Tessera daemon that also forwards a set puts each sample's identity between the values and
+/// the heap. No descriptor points there, so stock readers pass it on unseen.
+namespace identity {
+constexpr std::string_view mark = "TESSERA\x01";
+constexpr size_t epoch = 8;
+constexpr size_t seq = 16;
+constexpr size_t size = 24;
+}  // namespace identity
+
 /// The value of a list, whose entries lie in the heap.
 namespace list {
 constexpr size_t first = 0;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 
+#include "core/codec/records.hpp"
 #include "core/model/limits.hpp"
 #include "transport/ldms/protocol.hpp"
 #include "transport/ldms/stock_layouts.hpp"
@@ -195,14 +196,23 @@ void ImageReader::name_parts(std::string_view instance, std::string_view schema)
   }
 }
 
-const std::vector<Sample*>& ImageReader::read(std::string_view slot, uint64_t epoch,
-                                              Nanos interval) {
+std::optional<ImageReader::Identity> ImageReader::identity_in(std::string_view slot) const {
+  if (slot.size() < image::slot::header_size + identity::size + heap_size_) return std::nullopt;
+  const std::string_view bytes = slot.substr(slot.size() - heap_size_ - identity::size);
+  const Identity found{load<uint64_t>(bytes, identity::epoch),
+                       load<uint64_t>(bytes, identity::seq)};
+  if (!bytes.starts_with(identity::mark) || found.seq - 1 >= codec::max_seq) return std::nullopt;
+  return found;
+}
+
+const std::vector<Sample*>& ImageReader::read(std::string_view slot, uint64_t epoch, Nanos interval,
+                                              uint64_t run) {
   const SlotHead head = SlotHead::of(slot);
   const uint64_t component_id = id("component_id", slot);
   const uint64_t job_id = id("job_id", slot);
   for (Part& part : parts_) {
     find_entries(part, slot);
-    declare(part, {{producer_, 0, component_id != 0 ? std::optional(component_id) : std::nullopt},
+    declare(part, {{producer_, run, component_id != 0 ? std::optional(component_id) : std::nullopt},
                    part.set_name,
                    epoch,
                    interval});

@@ -33,9 +33,17 @@ class ImageReader {
   /// Of the first of the sets that read() fills.
   const std::string& set_name() const { return parts_.front().set_name; }
 
+  struct Identity {
+    uint64_t epoch = 0;
+    uint64_t seq = 0;
+  };
+  /// The identity under which a Tessera daemon also forwards the slot's sample, if one does.
+  std::optional<Identity> identity_in(std::string_view slot) const;
+
   /// A sample for each of the set's lists, or one if it has none, with all but their seq.
   /// They are valid until the next call.
-  const std::vector<Sample*>& read(std::string_view slot, uint64_t epoch, Nanos interval);
+  const std::vector<Sample*>& read(std::string_view slot, uint64_t epoch, Nanos interval,
+                                   uint64_t run = 0);
 
  private:
   /// A number, an array or a string.

@@ -195,11 +195,12 @@ void ImagePlan::hash() {
 }
 
 ImageWriter::ImageWriter(std::shared_ptr<const ImagePlan> plan, const SetInfo& set,
-                         size_t most_rows)
+                         size_t most_rows, bool with_identity)
     : plan_(std::move(plan)),
       instance_(instance_name(set)),
       schema_(plain_name(set.schema->name)),
-      most_rows_(most_rows) {
+      most_rows_(most_rows),
+      with_identity_(with_identity) {
   if (instance_.size() > max_instance_bytes || schema_.size() > max_schema_bytes) {
     fail<FormatError>("LDMS allows {} bytes for a set's name, and {} for a schema's",
                       max_instance_bytes, max_schema_bytes);
@@ -210,7 +211,7 @@ ImageWriter::ImageWriter(std::shared_ptr<const ImagePlan> plan, const SetInfo& s
   const size_t heap = has_list ? rounded(first_entry + most_rows * entry_stride(), 512) : 0;
   const size_t metadata =
       descriptors_at() + plan_->descriptors_size_ + plan_->metadata_values_size_;
-  if (metadata + plan_->values_end_ + heap > max_image_size) {
+  if (metadata + heap_at() + heap > max_image_size) {
     fail<FormatError>("its image would be over the limit of {} bytes", max_image_size);
   }
   metadata_size_ = static_cast<uint32_t>(metadata);
@@ -221,6 +222,10 @@ size_t ImageWriter::descriptors_at() const {
   const size_t names =
       1 + instance_.size() + 1 + 1 + schema_.size() + 1 + plan_->digest_.size() + 1;
   return rounded(head::descriptor_offsets + 4 * plan_->members_.size() + names);
+}
+
+size_t ImageWriter::heap_at() const {
+  return plan_->values_end_ + (with_identity_ ? identity::size : 0);
 }
 
 size_t ImageWriter::entry_stride() const {
@@ -294,6 +299,12 @@ void ImageWriter::append_slot(std::string& out, const Sample& sample, uint64_t g
   store<uint64_t>(start + slot::size, slot_size());
   store<uint64_t>(start + slot::metadata_generation, metadata_generation);
   store<uint64_t>(start + slot::heap_size, heap_size_);
+  if (with_identity_) {
+    char* const at = start + plan_->values_end_;
+    identity::mark.copy(at, identity::mark.size());
+    store<uint64_t>(at + identity::epoch, sample.set->epoch);
+    store<uint64_t>(at + identity::seq, sample.seq);
+  }
   put_values(start, plan_->members_, sample, std::nullopt);
   for (const ImagePlan::Member& member : plan_->members_) {
     if (member.code == list_code) put_list(start, start + member.offset, sample);
@@ -347,7 +358,7 @@ void ImageWriter::put_values(char* at, const ImagePlan::Members& members, const 
 
 /// Readers never use the heap's allocator, so the entries lie end to end.
 void ImageWriter::put_list(char* slot, char* head, const Sample& sample) const {
-  char* const heap = slot + plan_->values_end_;
+  char* const heap = slot + heap_at();
   std::string_view("BOHEAP0").copy(heap, first_entry);
   const ImagePlan::Member& plain = plan_->of_rows_.front();
   const uint32_t code_and_count =

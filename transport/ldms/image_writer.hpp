@@ -69,7 +69,8 @@ class ImagePlan {
 class ImageWriter {
  public:
   /// It has room for `most_rows`. Throws FormatError for a set that no image can hold.
-  ImageWriter(std::shared_ptr<const ImagePlan> plan, const SetInfo& set, size_t most_rows);
+  ImageWriter(std::shared_ptr<const ImagePlan> plan, const SetInfo& set, size_t most_rows,
+              bool with_identity = false);
 
   const ImagePlan& plan() const { return *plan_; }
   const std::string& instance() const { return instance_; }
@@ -77,7 +78,7 @@ class ImageWriter {
   size_t most_rows() const { return most_rows_; }
   uint32_t metadata_size() const { return metadata_size_; }
   uint32_t heap_size() const { return heap_size_; }
-  uint32_t slot_size() const { return static_cast<uint32_t>(plan_->values_end_ + heap_size_); }
+  uint32_t slot_size() const { return static_cast<uint32_t>(heap_at() + heap_size_); }
 
   void append_metadata(std::string& out, const SetInfo& set, const Access& access) const;
   void append_slot(std::string& out, const Sample& sample, uint64_t generation) const;
@@ -87,6 +88,7 @@ class ImageWriter {
 
  private:
   size_t descriptors_at() const;
+  size_t heap_at() const;
   size_t entry_stride() const;
   void put_record_type(char* at) const;
   void put_values(char* at, const ImagePlan::Members& members, const Sample& sample,
@@ -97,6 +99,7 @@ class ImageWriter {
   std::string instance_;
   std::string schema_;
   size_t most_rows_;
+  bool with_identity_;
   uint32_t metadata_size_ = 0;
   uint32_t heap_size_ = 0;
 };

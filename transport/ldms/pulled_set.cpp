@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/random.hpp"
+#include "core/model/runs.hpp"
 
 namespace tessera::ldms {
 
@@ -68,18 +69,34 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
     const bool unseen = is_unseen(head, &head == &found.back().head);
     last_ = head;
     if (!unseen || is_copy) continue;
-    const auto& samples = reader_->read(slot, track_->epoch, interval.value_or(read_every_));
+    const std::optional<ImageReader::Identity> copied = identity_to_copy(slot);
+    const auto& samples = reader_->read(slot, copied ? copied->epoch : track_->epoch,
+                                        interval.value_or(read_every_), copied ? copied_run : 0);
     track_->newest = head.time;
     track_->taken_at = steady_now();
-    ++track_->seq;
+    const uint64_t seq = copied ? copied->seq : ++track_->seq;
     for (Sample* sample : samples) {
-      sample->seq = track_->seq;
+      sample->seq = seq;
       intake_.take(*sample, read_every_);
       ++outcome.taken;
     }
   }
   if (lags) reader_.reset();
   return outcome;
+}
+
+/// A sample that its node also forwards keeps its identity, so that the journal drops the second
+/// copy. If the node forwards to some other collector, the holes between such samples would never
+/// be filled, and the ledger would grow with each.
+std::optional<ImageReader::Identity> PulledSet::identity_to_copy(std::string_view slot) {
+  constexpr size_t most_holes = 64;
+  const std::optional<ImageReader::Identity> identity = reader_->identity_in(slot);
+  if (!identity) return std::nullopt;
+  const auto last = std::exchange(track_->last_copy, *identity);
+  if (identity->epoch == last.epoch && identity->seq > last.seq + 1) ++track_->holes_in_copies;
+  const bool is_worth_it =
+      track_->holes_in_copies <= most_holes || intake_.has_forwarded(reader_->producer());
+  return is_worth_it ? identity : std::nullopt;
 }
 
 /// Oldest first.

@@ -19,6 +19,8 @@ class Intake {
     uint64_t seq;
     Nanos newest;
     Nanos taken_at = steady_now();
+    ImageReader::Identity last_copy;
+    size_t holes_in_copies = 0;
   };
 
   /// The time of the last sample of a set that the journal has had, or 0.
@@ -26,6 +28,8 @@ class Intake {
   /// Whether its node also forwards the set, which makes the pulled samples copies.
   std::function<bool(const std::string& producer, const std::string& set)> comes_natively =
       [](auto&, auto&) { return false; };
+  /// Whether a node has ever forwarded anything to this daemon.
+  std::function<bool(const std::string& producer)> has_forwarded = [](auto&) { return false; };
   /// `delay` is how often the set is read.
   std::function<void(const Sample& sample, Nanos delay)> take;
 
@@ -68,6 +72,7 @@ class PulledSet {
 
   std::vector<Candidate> find_new(std::string_view slots, const SlotHead& later,
                                   Outcome& outcome) const;
+  std::optional<ImageReader::Identity> identity_to_copy(std::string_view slot);
   bool is_unseen(const SlotHead& head, bool is_freshest) const;
 
   Intake& intake_;

@@ -137,9 +137,10 @@ std::vector<Sample> Server::select(const Request& request) {
   refresh_();
   std::vector<Sample> samples;
   std::map<const SetInfo*, Sample> still_shown;
-  latest_.for_each(pipeline::Moment::now(), [&](const Sample& sample, bool stale) {
+  latest_.for_each(pipeline::Moment::now(), [&](const pipeline::Latest::Entry& entry) {
+    const Sample& sample = entry.sample;
     const SetInfo& set = *sample.set;
-    if (stale) return;
+    if (entry.stale) return;
     if ((!hosts || hosts->contains(set.producer.name)) &&
         (sets.empty() || matches_any(sets, set.name))) {
       hold_steps_back(samples.emplace_back(sample));

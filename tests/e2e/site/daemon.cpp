@@ -81,7 +81,9 @@ Daemon& Daemon::start(const Words& environment) {
   // scripts/test --threads names one that is built with TSan.
   const char* chosen = getenv("TESSERA_TEST_DAEMON");
   const std::string program = chosen != nullptr ? chosen : build_path("bin/tesserad");
-  process_.emplace(Words{program, "--config", path()}, environment);
+  Words command = wrapper;
+  command.insert(command.end(), {program, "--config", path()});
+  process_.emplace(command, environment);
   const bool answers =
       eventually([&] { return !process_->running() || tessera({"ls"}).status == 0; });
   if (!answers || !process_->running()) fail("{} did not start: {}", name_, process_->err());

@@ -1,0 +1,94 @@
+#include "transport/partner.hpp"
+
+#include <algorithm>
+
+#include "core/base/units.hpp"
+
+namespace tessera::transport {
+namespace {
+
+constexpr Nanos time_to_answer = 10s;
+
+}  // namespace
+
+Partner::Partner(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
+                 Endpoint endpoint)
+    : loop_(loop),
+      security_(security),
+      pipeline_(pipeline),
+      endpoint_(std::move(endpoint)),
+      ask_every_(std::min<Nanos>(pipeline.config().alerts.silent_after / 6, 10s)),
+      timer_(loop, [this] { on_timer(); }) {
+  timer_.set(0ns);
+}
+
+void Partner::on_timer() {
+  if (dial_) return closed("no answer in " + format_duration(time_to_answer), false);
+  if (overdue_nodes().empty()) {
+    fault_.clear();
+    return timer_.set(ask_every_);
+  }
+  timer_.set(time_to_answer);
+  welcomed_ = answered_ = false;
+  dial_.emplace(loop_, endpoint_, [this](Fd socket, const std::string& cause) {
+    if (!socket) return closed(cause, false);
+    try {
+      greet(std::move(socket));
+    } catch (const std::runtime_error& error) {
+      closed(error.what(), false);
+    }
+  });
+}
+
+void Partner::greet(Fd socket) {
+  Owner& owner = *this;
+  connection_.emplace(loop_, std::move(socket), security_, Side::dialler, owner);
+  connection_->send(FrameType::hello, encode(Hello{.name = pipeline_.config().producer,
+                                                   .wall_time = wall_now(),
+                                                   .timeout = time_to_answer,
+                                                   .is_partner = true}));
+  connection_->flush();
+}
+
+NodeTimes Partner::overdue_nodes() const {
+  NodeTimes overdue;
+  const Nanos now = steady_now();
+  pipeline_.latest().for_each_node([&](const std::string& name, const pipeline::Node& node) {
+    if (node.is_overdue(now)) overdue.emplace_back(name, node.due - now);
+  });
+  return overdue;
+}
+
+bool Partner::may_receive(const FrameHeader& header) {
+  const FrameType expected = welcomed_ ? FrameType::expectations : FrameType::welcome;
+  if (header.type != expected && header.type != FrameType::refusal) {
+    throw FormatError("it sent a frame out of turn");
+  }
+  return true;
+}
+
+void Partner::received(FrameType type, std::string_view payload) {
+  if (type == FrameType::refusal) fail<FormatError>("it refused: {}", payload);
+  if (type == FrameType::welcome) {
+    if (!parse_welcome(payload).knows_node_frames) throw FormatError("its release is too old");
+    welcomed_ = true;
+    connection_->send(FrameType::enquiry, encode(overdue_nodes()));
+    return connection_->flush();
+  }
+  const Nanos now = steady_now();
+  for (const auto& [name, due_in] : parse_node_times(payload)) {
+    pipeline_.latest().note_partner_expects(name, now + due_in, now);
+  }
+  answered_ = true;
+  throw LinkClosed("it has answered");
+}
+
+void Partner::closed(const std::string& cause, bool /*peer_at_fault*/) {
+  fault_ = answered_ ? "" : fmt::format("cannot ask the partner {}: {}", endpoint_.text(), cause);
+  if (!answered_) log_(fault_);
+  timer_.set(ask_every_);
+  connection_.reset();
+  dial_.reset();
+}
+
+}  // namespace tessera::transport

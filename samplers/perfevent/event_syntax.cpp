@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "samplers/common/kernel_file.hpp"
+#include "samplers/common/perf/xe_engines.hpp"
 #include "samplers/common/scan.hpp"
 #include "samplers/perfevent/generic_events.hpp"
 
@@ -195,6 +196,17 @@ void check_modes(const ChosenEvent& event) {
   }
 }
 
+void check_xe_engine(const ChosenEvent& event) {
+  if (!event.pmu || !event.pmu->name().starts_with("xe_")) return;
+  // The fields engine_class and engine_instance, however they were spelt.
+  const uint64_t config = event.code.config;
+  if (perf::xe_engine_can_vanish(config >> 20 & 0xff, config >> 12 & 0xff)) {
+    throw EncodingError(
+        "lowering ccs_mode would crash the kernel while it is open; of the compute engines, only "
+        "instance 0 can be counted");
+  }
+}
+
 }  // namespace
 
 perf_event_attr ChosenEvent::attr() const {
@@ -215,7 +227,10 @@ std::vector<ChosenEvent> parse_events(Context context, const std::vector<std::st
       const std::vector<ChosenEvent> found = slashes(spelling) > 0
                                                  ? pmu_events(context, spelling)
                                                  : std::vector{plain_event(context, spelling)};
-      for (const ChosenEvent& event : found) check_modes(event);
+      for (const ChosenEvent& event : found) {
+        check_modes(event);
+        check_xe_engine(event);
+      }
       events.insert(events.end(), found.begin(), found.end());
     } catch (const EncodingError& error) {
       throw BadOption("event '" + spelling + "': " + error.what());

@@ -31,6 +31,8 @@ constexpr int64_t retry_ns = 60 * ns_per_second;
 constexpr uint64_t longest_c6_gap_ns = 90ULL * 60 * ns_per_second;
 /// Stands in where sysfs does not give the hardware's highest frequency.
 constexpr uint64_t highest_conceivable_mhz = 4000;
+/// A GT that slept for this share of an interval is idle, but for the sampler's own reads.
+constexpr double idle_c6_percent = 99;
 
 std::optional<double> ratio(std::optional<uint64_t> part, std::optional<uint64_t> whole,
                             double scale) {
@@ -143,6 +145,16 @@ struct Gpu::Gt {
   Count c6_ns;
   std::optional<uint64_t> highest_mhz;
   int64_t c6_read_ns = 0;
+  std::optional<double> c6_share;
+
+  /// Nothing if the GT cannot run that fast. The registers of a GPU that no longer answers read as
+  /// all ones, which the drivers give as 8517 MHz.
+  template <class Number>
+  std::optional<Number> possible(std::optional<Number> mhz) const {
+    const uint64_t highest = highest_mhz.value_or(highest_conceivable_mhz);
+    const uint64_t limit = highest + highest / 4;
+    return mhz && *mhz <= static_cast<Number>(limit) ? mhz : std::nullopt;
+  }
 };
 
 struct Gpu::Engine {
@@ -155,17 +167,18 @@ Gpu::Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger)
     : context_(context),
       card_(std::move(card)),
       tried_ns_(raw_clock_ns()),
-      runtime_status_(complaints, device_path(context, card_) + "/power/runtime_status") {
+      runtime_status_(complaints, device_path(context, card_) + "/power/runtime_status"),
+      autosuspend_gap_(complaints, device_path(context, card_)) {
   // Noted before the events are opened, so that a change in between shows.
   using Also = Witness::Also;
   witnesses_.emplace_back(card_.path, Also::nothing);
-  const bool may_use_pmu = context.text("source") != "sysfs";
-  if (may_use_pmu) {
+  const bool uses_pmu = may_use_pmu(context, card_);
+  if (uses_pmu) {
     // After an unbind, reads go on succeeding with frozen counts: only this file tells.
     witnesses_.emplace_back(
-        context.path("/sys/bus/event_source/devices/" + card_.pmu_name() + "/type"), Also::content);
+        context.path("/sys/bus/event_source/devices/" + card_.pmu_name + "/type"), Also::content);
   }
-  if (may_use_pmu && card_.is_xe()) {
+  if (uses_pmu && card_.is_xe()) {
     witnesses_.emplace_back(card_.render_node, Also::nothing);
     witnesses_.emplace_back(device_path(context, card_) + "/sriov_numvfs", Also::content);
   }
@@ -179,15 +192,14 @@ Gpu::Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger)
                     SourceFile(complaints, gt.path + files.highest),
                     SourceFile(complaints, gt.path + files.c6_ms), Count(ledger, label + " actual"),
                     Count(ledger, label + " requested"), Count(ledger, label + " c6")});
-    reads_twice_ = reads_twice_ || (card_.is_xe() && (gt.actual || gt.requested));
-    // The list of compute engines follows this setting.
-    if (gt.held_awake) witnesses_.emplace_back(gt.path + "/ccs_mode", Also::content);
+    if (card_.is_xe() && (gt.actual || gt.requested)) samples_frequencies_ = true;
   }
   for (const EngineLayout& engine : layout_.engines) {
     const std::string& label = engine_labels_.emplace_back(card_.address + "/" + engine.name);
     engines_.push_back({engine, Count(ledger, label + " active"), Count(ledger, label + " total")});
   }
-  first_read_.resize(layout_.group.size());
+  last_values_.resize(layout_.group.size());
+  least_steps_.resize(layout_.group.size());
 }
 
 Gpu::~Gpu() {
@@ -216,23 +228,37 @@ bool Gpu::fault_has_passed() {
 
 bool Gpu::read_group() {
   const perf::GroupReading previous = reading_;
-  if (reads_twice_) {
-    const perf::GroupReading first = layout_.group.read();
-    if (!first.ok()) return false;
-    std::copy(first.values.begin(), first.values.end(), first_read_.begin());
-  }
   reading_ = layout_.group.read();
+  if (samples_frequencies_ && reading_.ok()) read_steps();
   elapsed_ns_ = reading_.enabled_ns - previous.enabled_ns;
   const bool stopped =
       previous.ok() && elapsed_ns_ > 0 && reading_.running_ns == previous.running_ns;
   return reading_.ok() && !stopped;
 }
 
+// xe adds the frequency to the count at each read, and whenever anybody opens another event on the
+// GPU. So the frequency is the step between two reads in a row, and time plays no part. Another
+// program can only enlarge a step, so the least of several is taken.
+void Gpu::read_steps() {
+  constexpr int steps = 3;
+  std::fill(least_steps_.begin(), least_steps_.end(), UINT64_MAX);
+  for (int step = 0; step < steps; ++step) {
+    std::copy(reading_.values.begin(), reading_.values.end(), last_values_.begin());
+    reading_ = layout_.group.read();
+    if (!reading_.ok()) return;
+    for (size_t slot = 0; slot < least_steps_.size(); ++slot) {
+      least_steps_[slot] = std::min(least_steps_[slot], reading_.values[slot] - last_values_[slot]);
+    }
+  }
+}
+
 void Gpu::publish_gts(const Set& set, size_t first_row) {
   const auto status = runtime_status_.text();
   const bool suspended = status == "suspended" || status == "suspending";
+  const int64_t now = raw_clock_ns();
   for (Gt& gt : gts_) {
     const Values row = set.row(first_row++);
+    gt.c6_share.reset();
     row.put(GtMetric::driver, card_.driver);
     row.put(GtMetric::source, gt.layout.actual ? "pmu" : "sysfs");
     row.put(GtMetric::tile, gt.layout.tile);
@@ -240,19 +266,25 @@ void Gpu::publish_gts(const Set& set, size_t first_row) {
     if (!intact_) continue;
     if (status) row.put(GtMetric::suspended, suspended ? 1 : 0);
     // Reading a GT's files would wake the GPU.
-    if (!suspended) {
+    if (suspended) {
+      if (!gt.layout.c6) gt.c6_ns.forget_last();
+    } else if (!autosuspend_gap_.covers(now)) {
       publish_sysfs_values(gt, row);
-    } else if (!gt.layout.c6) {
-      gt.c6_ns.forget_last();
     }
     row.put(GtMetric::highest_frequency, gt.highest_mhz);
     publish_pmu_values(gt, row);
+    row.put(GtMetric::c6_share, gt.c6_share);
   }
+  const auto is_idle = [](const Gt& gt) { return gt.c6_share >= idle_c6_percent; };
+  if (!suspended && std::all_of(gts_.begin(), gts_.end(), is_idle)) autosuspend_gap_.note_idle(now);
 }
 
 void Gpu::publish_sysfs_values(Gt& gt, Values row) const {
+  if (!gt.highest_mhz) {
+    if (const auto mhz = gt.highest_file.number(); mhz > 0U) gt.highest_mhz = mhz;
+  }
   if (!card_.is_xe() || !gt.layout.actual) {
-    row.put(GtMetric::actual_frequency, gt.actual_file.number());
+    row.put(GtMetric::actual_frequency, gt.possible(gt.actual_file.number()));
   }
   // A GT that our own events keep awake would show no sleep, whatever the jobs do.
   const bool c6_is_wanted = !gt.layout.c6 && !gt.layout.held_awake;
@@ -263,14 +295,13 @@ void Gpu::publish_sysfs_values(Gt& gt, Values row) const {
     // More than the time that has passed is a reset, which the driver has taken for a wrap.
     const auto change =
         gt.c6_ns.advance(*c6_ms * ns_per_ms, elapsed + elapsed / 10 + ns_per_second);
-    row.put(GtMetric::c6_share, percent(change, elapsed));
+    gt.c6_share = percent(change, elapsed);
     row.put(GtMetric::c6_residency, gt.c6_ns.total() / ns_per_ms);
   }
   // Last, since it wakes the GT for a moment.
   if (!card_.is_xe() || !gt.layout.requested) {
-    row.put(GtMetric::requested_frequency, gt.requested_file.number());
+    row.put(GtMetric::requested_frequency, gt.possible(gt.requested_file.number()));
   }
-  if (!gt.highest_mhz) gt.highest_mhz = gt.highest_file.number();
 }
 
 void Gpu::publish_pmu_values(Gt& gt, Values row) const {
@@ -283,20 +314,16 @@ void Gpu::publish_pmu_values(Gt& gt, Values row) const {
     return slot ? count.advance(reading_.values[*slot]) : std::nullopt;
   };
   row.put(GtMetric::mean_actual_frequency,
-          ratio(change(gt.actual_integral, gt.layout.actual), elapsed_ns_, 1e9));
+          gt.possible(ratio(change(gt.actual_integral, gt.layout.actual), elapsed_ns_, 1e9)));
   row.put(GtMetric::mean_requested_frequency,
-          ratio(change(gt.requested_integral, gt.layout.requested), elapsed_ns_, 1e9));
-  row.put(GtMetric::c6_share, percent(change(gt.c6_ns, gt.layout.c6), elapsed_ns_));
-  if (gt.layout.c6) row.put(GtMetric::c6_residency, gt.c6_ns.total() / ns_per_ms);
+          gt.possible(ratio(change(gt.requested_integral, gt.layout.requested), elapsed_ns_, 1e9)));
+  if (!gt.layout.c6) return;
+  gt.c6_share = percent(change(gt.c6_ns, gt.layout.c6), elapsed_ns_);
+  row.put(GtMetric::c6_residency, gt.c6_ns.total() / ns_per_ms);
 }
 
-// xe adds the frequency to the count at each read, and whenever anybody opens another event on the
-// GPU. So the frequency is the difference between two reads in a row, and time plays no part.
 std::optional<uint64_t> Gpu::sampled_frequency(const Gt& gt, Slot slot) const {
-  if (!slot) return std::nullopt;
-  const uint64_t mhz = reading_.values[*slot] - first_read_[*slot];
-  const uint64_t highest = gt.highest_mhz > 0U ? *gt.highest_mhz : highest_conceivable_mhz;
-  return mhz <= highest + highest / 4 ? std::optional(mhz) : std::nullopt;
+  return slot ? gt.possible(std::optional(least_steps_[*slot])) : std::nullopt;
 }
 
 void Gpu::publish_engines(const Set& set, size_t first_row) {

@@ -9,6 +9,7 @@
 #include <tessera/sampler.hpp>
 
 #include "samplers/common/source_file.hpp"
+#include "samplers/xe/autosuspend.hpp"
 #include "samplers/xe/layout.hpp"
 
 namespace tessera::samplers::xe {
@@ -46,6 +47,7 @@ class Gpu {
   struct Engine;
 
   bool read_group();
+  void read_steps();
   bool fault_has_passed();
   void publish_pmu_values(Gt& gt, Values row) const;
   void publish_sysfs_values(Gt& gt, Values row) const;
@@ -57,14 +59,16 @@ class Gpu {
   Layout layout_;
   int64_t tried_ns_;  ///< When its events were last asked for.
   SourceFile runtime_status_;
+  AutosuspendGap autosuspend_gap_;
   std::vector<Gt> gts_;
   std::vector<Engine> engines_;
   std::vector<std::string> gt_labels_;
   std::vector<std::string> engine_labels_;
 
-  bool reads_twice_ = false;
+  bool samples_frequencies_ = false;  ///< It has frequency events of xe.
   bool intact_ = false;
-  std::vector<uint64_t> first_read_;
+  std::vector<uint64_t> last_values_;
+  std::vector<uint64_t> least_steps_;  ///< By slot: the least that one read of this round added.
   perf::GroupReading reading_;
   uint64_t elapsed_ns_ = 0;  ///< Between the last two rounds, by the group's clock.
 };

@@ -8,6 +8,7 @@
 
 #include "samplers/common/directory_watch.hpp"
 #include "samplers/common/perf/pmu.hpp"
+#include "samplers/common/perf/xe_engines.hpp"
 #include "samplers/common/source_file.hpp"
 #include "samplers/xe/query.hpp"
 
@@ -50,7 +51,7 @@ class Opener {
     const std::string source = context_.text("source");
     try {
       list_gts();
-      if (source != "sysfs") open_pmu(source == "pmu");
+      if (may_use_pmu(context_, card_)) open_pmu(source == "pmu");
     } catch (const perf::EncodingError& error) {
       layout_.faults.emplace_back(error.what());
     } catch (const std::runtime_error& error) {
@@ -85,10 +86,10 @@ class Opener {
   }
 
   void open_pmu(bool required) {
-    pmu_ = perf::Pmu::find(context_, card_.pmu_name());
+    pmu_ = perf::Pmu::find(context_, card_.pmu_name);
     if (!pmu_) {
       if (required) {
-        layout_.faults.push_back("there is no PMU " + card_.pmu_name() +
+        layout_.faults.push_back("there is no PMU " + card_.pmu_name +
                                  " (xe has one from Linux 6.15); set source to auto or sysfs");
       }
       return;
@@ -138,9 +139,27 @@ class Opener {
         pmu_->has_field("function")
             ? to_number<uint16_t>(read_name(device_ + "/sriov_numvfs")).value_or(0)
             : 0;
+    const std::vector<QueriedEngine> engines = safe_engines(found);
     for (unsigned function = 0; function <= virtual_functions; ++function) {
-      for (const QueriedEngine& engine : found.engines) open_xe_engine(engine, function);
+      for (const QueriedEngine& engine : engines) open_xe_engine(engine, function);
     }
+  }
+
+  std::vector<QueriedEngine> safe_engines(const Topology& found) {
+    std::vector<QueriedEngine> engines;
+    std::string left_out;
+    for (const QueriedEngine& engine : found.engines) {
+      if (perf::xe_engine_can_vanish(engine.engine_class, engine.instance)) {
+        left_out += (left_out.empty() ? "" : ", ") + engine_name(engine);
+      } else {
+        engines.push_back(engine);
+      }
+    }
+    if (!left_out.empty()) {
+      layout_.faults.push_back("leaving out " + left_out +
+                               ", whose events would crash the kernel if ccs_mode were lowered");
+    }
+    return engines;
   }
 
   void open_xe_engine(const QueriedEngine& engine, unsigned function) {
@@ -210,14 +229,24 @@ class Opener {
   Layout layout_;
 };
 
-}  // namespace
-
-std::string Card::pmu_name() const {
-  if (!is_xe() && address == "0000:00:02.0") return driver;
-  std::string name = driver + "_" + address;
-  std::replace(name.begin(), name.end(), ':', '_');
-  return name;
+/// A PMU is named after its driver and address, except that one GPU's is plain "i915". That is the
+/// integrated GPU: older kernels take it to be the one at 0000:00:02.0, and newer ones find it at
+/// any address, as in a virtual machine.
+void name_pmus(Context context, std::vector<Card>& cards) {
+  std::vector<Card*> without_pmu;
+  for (Card& card : cards) {
+    card.pmu_name = card.driver + "_" + card.address;
+    std::replace(card.pmu_name.begin(), card.pmu_name.end(), ':', '_');
+    if (!card.is_xe() && !perf::Pmu::find(context, card.pmu_name)) without_pmu.push_back(&card);
+  }
+  // Where the owner is in doubt, no GPU gets counts that may be another's.
+  const bool has_one_claimant = without_pmu.size() == 1 && perf::Pmu::find(context, "i915");
+  for (Card* card : without_pmu) {
+    if (has_one_claimant || card->address == "0000:00:02.0") card->pmu_name = "i915";
+  }
 }
+
+}  // namespace
 
 // Not with drmGetDevices2(), which cannot be given a root, and does not say which driver has a GPU.
 std::vector<Card> find_cards(Context context, const std::vector<std::string>& names) {
@@ -242,11 +271,17 @@ std::vector<Card> find_cards(Context context, const std::vector<std::string>& na
   std::vector<Card> cards;
   cards.reserve(by_address.size());
   for (auto& entry : by_address) cards.push_back(std::move(entry.second));
+  name_pmus(context, cards);
   return cards;
 }
 
 std::string device_path(Context context, const Card& card) {
   return context.path("/sys/bus/pci/devices/" + card.address);
+}
+
+bool may_use_pmu(Context context, const Card& card) {
+  const std::string source = context.text("source");
+  return source == "pmu" || (source == "auto" && !card.is_xe());
 }
 
 Layout open_layout(Context context, const Card& card) {

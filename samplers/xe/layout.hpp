@@ -18,9 +18,9 @@ struct Card {
   std::string driver;
   std::string path;         ///< In /sys/class/drm.
   std::string render_node;  ///< In /dev/dri; empty if there is none.
+  std::string pmu_name;     ///< The PMU need not exist.
 
   bool is_xe() const { return driver == "xe"; }
-  std::string pmu_name() const;
   bool operator==(const Card&) const = default;
 };
 
@@ -57,6 +57,9 @@ struct Layout {
 };
 
 std::string device_path(Context context, const Card& card);
+
+/// What the option `source` means for this GPU. Open events keep an xe GPU awake, but not i915's.
+bool may_use_pmu(Context context, const Card& card);
 
 /// Finds the GTs and engines, and opens their events, as the option `source` allows.
 Layout open_layout(Context context, const Card& card);

@@ -15,7 +15,7 @@ class Xe {
     std::vector<Option> options = NameFilter::options("PCI addresses");
     options.insert(options.begin(),
                    {"source", OptionType::text,
-                    "pmu adds engines, but keeps xe GPUs awake; auto takes it where it can", "auto",
+                    "pmu adds engines, but keeps xe GPUs awake; auto takes it only on i915", "auto",
                     "auto|pmu|sysfs"});
     return {.name = "xe",
             .summary = "Frequencies, sleep and engine activity of Intel GPUs (xe and i915)",

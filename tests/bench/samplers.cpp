@@ -33,7 +33,7 @@ std::vector<Source> sources_for(const Scratch& site, const Words& plugins) {
        site / "simulated",
        {preload({"sim_gpcd", "sim_xe"})},
        {{"gpcd", ""},
-        {"xe", ""},
+        {"xe", R"("source": "pmu")"},
         {"nvml", R"("library": ")" + build_path("tests/lib/libsim_nvml.so") + "\""}}},
       {"software events", "/", {preload({"perf_stand_in"})}, {{"monotonic", ""}}}};
   for (const auto& [plugin, folder] : {std::pair("infiniband", "sys/class/infiniband"),

@@ -23,7 +23,9 @@ struct Site {
     }
     for (const char* tree : {"gpcd", "xe"})
       run({source_path(fmt::format("tests/sim/{}/demo-tree", tree)), site / "gear/root"});
-    add("gear", {"gpcd", "xe"}).start({preload({"sim_gpcd", "sim_xe"})});
+    add("gear", {"gpcd"})
+        .sampler("xe", R"("plugin": "xe", "interval": "200ms", "options": {"source": "pmu"})")
+        .start({preload({"sim_gpcd", "sim_xe"})});
     for (const char* set : {"low/meminfo", "high/meminfo", "high/t", "gpcd/tiles", "xe/engines"})
       REQUIRE(collector.takes_samples(set, 2));
   }

@@ -79,6 +79,22 @@ TEST_CASE_METHOD(NodeWithPmus, "each spelling of an event reaches the kernel rig
   }
 }
 
+TEST_CASE_METHOD(NodeWithPmus, "an xe engine that ccs_mode can take away is refused") {
+  add_pmu("xe_0000_03_00.0", {{"type", "40"},
+                              {"cpumask", "0"},
+                              {"format/event", "config:0-11"},
+                              {"format/engine_instance", "config:12-19"},
+                              {"format/engine_class", "config:20-27"},
+                              {"events/engine-active-ticks", "event=0x02"}});
+  for (const std::string terms :
+       {"engine-active-ticks,engine_class=4,engine_instance=1", "config=0x403003"}) {
+    CHECK_THAT(refusal<BadOption>("perfevent", {"events=xe_0000_03_00.0/" + terms + "/"}),
+               has_text("ccs_mode"));
+  }
+  count("xe_0000_03_00.0/config=0x400002/,xe_0000_03_00.0/config=0x101002/,cpu/config=0x401002/");
+  CHECK(groups_on(0) == 3);
+}
+
 TEST_CASE_METHOD(NodeWithPmus, "modes, pinning and a choice of CPUs reach the kernel") {
   count("cycles:u,cpu/mem-loads/kh", {"pinned=true", "cpus=2,7-9"});
   REQUIRE(machine.events.size() == 2);

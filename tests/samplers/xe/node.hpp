@@ -80,7 +80,11 @@ class GpuNode {
     return path;
   }
 
-  SamplerRig open(const Words& options = {}) const { return {"xe", root.path(), options}; }
+  /// Most tests are of the PMU, which xe GPUs use only on request.
+  static inline const Words from_pmu = {"source=pmu"};
+  static inline const Words by_default = {};
+
+  SamplerRig open(const Words& options = from_pmu) const { return {"xe", root.path(), options}; }
 
   bool has_event(uint64_t config) const {
     return std::any_of(machine.events.begin(), machine.events.end(),
@@ -94,14 +98,14 @@ class GpuNode {
   std::map<std::string, int> cards_;
 };
 
-/// A main GT with engines rcs0 and ccs1, and a media GT with vcs0.
+/// A main GT with engines rcs0 and ccs0, and a media GT with vcs0.
 inline Gpu media_gpu(Shape shape = Shape::complete) {
   return {"0000:03:00.0",
           "xe",
           0,
           shape,
           {{0, 0, false, 1200, 1500, 0.25}, {1, 0, true, 650, 900, 0.75}},
-          {{0, 0, 0, {0.5}}, {0, 4, 1, {0.25}}, {1, 2, 0, {0.125}}}};
+          {{0, 0, 0, {0.5}}, {0, 4, 0, {0.25}}, {1, 2, 0, {0.125}}}};
 }
 
 /// Two tiles, whose GTs are 0 and 2.

@@ -72,6 +72,18 @@ TEST_CASE("the simulator refuses what the kernel refuses, and notices a second c
   CHECK(std::exchange(node.machine.violations, 0) == 1);
 }
 
+TEST_CASE("the simulator notices a read and a close of an engine that has gone") {
+  GpuNode node;
+  Gpu model = media_gpu();
+  model.engines.push_back({0, 4, 1});
+  Gpu& gpu = node.plug(0, model);
+  Fd event = open_event({.type = gpu.type, .config = 0x401002});
+  sim::xe::Machine::set_ccs_mode(gpu, 1);
+  count_of(event);
+  event.reset();
+  CHECK(std::exchange(node.machine.violations, 0) == 2);
+}
+
 TEST_CASE("the simulator's query takes only the exact size") {
   GpuNode node;
   node.plug(0, two_tile_gpu());

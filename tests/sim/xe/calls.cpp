@@ -74,7 +74,7 @@ Machine& machine() {
                    first_type + 1,
                    Shape::complete,
                    {{0, 0}, {2, 1}},
-                   {{0, 4, 0}, {0, 4, 1}, {2, 4, 0}, {2, 4, 1}}}};
+                   {{0, 1, 0}, {0, 4, 0}, {2, 1, 0}, {2, 4, 0}}}};
     current = demo;
   }
   return *current;

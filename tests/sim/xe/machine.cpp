@@ -54,6 +54,7 @@ int connect_xe(Event& event) {
     const Engine* engine =
         find_engine(gpu, gt, bits(event.config, 20, 27), bits(event.config, 12, 19));
     if (engine == nullptr || function > gpu.total_vfs) return ENOENT;
+    event.xe_engine = engine;
     follow(event, id == 2 ? engine->busy_seconds.at(function) : engine->total_seconds,
            ticks_per_second);
     return 0;
@@ -224,6 +225,16 @@ void Machine::unplug(Gpu& gpu, Unplug how) {
   }
 }
 
+void Machine::set_ccs_mode(Gpu& gpu, unsigned engines) {
+  for (Engine& engine : gpu.engines) {
+    if (engine.engine_class == 4) engine.reserved = engine.instance >= engines;
+  }
+}
+
+void Machine::look_up_engine(const Event& event) {
+  if (!event.frozen && event.xe_engine != nullptr && event.xe_engine->reserved) ++violations;
+}
+
 void Machine::reschedule(const Gpu& gpu) {
   for (Event& event : events) {
     if (event.gpu == &gpu) refresh(event);
@@ -263,7 +274,9 @@ ssize_t Machine::read_event(Event& event, void* buffer, size_t size) {
   if (size < 8 * words) return -ENOSPC;
 
   for (Event& other : events) {
-    if (is_member(other) && events_run) refresh(other);
+    if (!is_member(other) || !events_run) continue;
+    look_up_engine(other);
+    refresh(other);
   }
   size_t at = 0;
   const auto put = [&](uint64_t word) { put_at(buffer, 8 * at++, word); };
@@ -291,6 +304,7 @@ int Machine::control_event(Event& event, unsigned long request) {
 }
 
 void Machine::close_event(Event& event) {
+  look_up_engine(event);
   for (Event& other : events) {
     if (other.leader == &event) other.leader = nullptr;
   }

@@ -78,6 +78,7 @@ struct Event {
   bool enabled;
 
   const Gt* holds_awake = nullptr;
+  const Engine* xe_engine = nullptr;
   const double* per_read = nullptr;  ///< What each refresh adds, or else
   const double* running = nullptr;   ///< what the count follows, times `scale`.
   double scale = 1;
@@ -102,11 +103,14 @@ class Machine {
 
   uint64_t reads = 0;
   uint64_t node_opens = 0;
-  /// Descriptors closed twice, and xe queries sent to another driver.
+  /// Descriptors closed twice, xe queries sent to another driver, and reads and closes of an xe
+  /// event whose engine has gone, which crash the real kernel.
   uint64_t violations = 0;
 
   void pass(double seconds);
   void unplug(Gpu& gpu, Unplug how);
+  /// Reserves the compute engines from this instance on, as writing to ccs_mode does.
+  static void set_ccs_mode(Gpu& gpu, unsigned engines);
   /// What the opening of any event does to the GPU's others: it stops and restarts them.
   void reschedule(const Gpu& gpu);
 
@@ -119,6 +123,7 @@ class Machine {
 
  private:
   void follow_clock();
+  void look_up_engine(const Event& event);
 
   std::optional<double> followed_seconds_;
 };

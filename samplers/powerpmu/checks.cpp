@@ -38,6 +38,12 @@ Check disturbable(Check check) {
   return check;
 }
 
+/// POWER10's driver gained PMCCEXT, the threshold and C56RUN one by one, the last in Linux 5.16.
+Check late_on_power10(Check check, const Platform& platform) {
+  check.driver_may_lack = platform.isa_3_1 && platform.predates({5, 16});
+  return check;
+}
+
 Check threshold_compare(const Platform& platform) {
   constexpr uint64_t power9_field = 0x13e;
   constexpr uint64_t power10_threshold = 1000;
@@ -48,7 +54,7 @@ Check threshold_compare(const Platform& platform) {
   Check check =
       disturbable(encoding("mmcra_thresh_cmp", event, mmcra::thresh_cmp(isa_3_1).is(field)));
   if (platform.compatibility_mode) check.why_not_applicable = "compatibility mode";
-  return check;
+  return late_on_power10(check, platform);
 }
 
 /// exclude_kernel freezes a counter in whichever state the kernel runs in.
@@ -98,8 +104,10 @@ std::vector<Check> checks_for(const Platform& platform) {
 
       disturbable(sampling("mmcr0_exceptionbits", instructions_on_pmc5,
                            mmcr0::pmae.is(0) | mmcr0::pmao.is(1))),
-      isa_3_1(sampling("mmcr0_cc56run", instructions_on_pmc5, mmcr0::c56run.is(1))),
-      isa_3_1(sampling("mmcr0_pmccext", cycles_on_pmc4, mmcr0::pmccext.is(1))),
+      isa_3_1(late_on_power10(sampling("mmcr0_cc56run", instructions_on_pmc5, mmcr0::c56run.is(1)),
+                              platform)),
+      isa_3_1(late_on_power10(sampling("mmcr0_pmccext", cycles_on_pmc4, mmcr0::pmccext.is(1)),
+                              platform)),
       // If the event is moved off PMC5, whoever took its place sets these two bits alike.
       sampling("mmcr0_pmcjce", instructions_on_pmc5, mmcr0::pmcjce.is(1)),
       sampling("mmcr0_fc56_pmc56", instructions_on_pmc5, mmcr0::fc56.is(0)),
@@ -132,6 +140,10 @@ uint64_t valid_branch_filters(const Platform& platform) {
   return platform.power10_driver ? power10 : power9;
 }
 
+bool must_refuse_filter_pairs(const Platform& platform) {
+  return !platform.predates({6, 1});
+}
+
 Finding judge(const Check& check, const Snapshot& snapshot) {
   const Registers& registers = snapshot.registers;
   const Pattern expected = msr::hypervisor.in(registers) == 1
@@ -143,10 +155,31 @@ Finding judge(const Check& check, const Snapshot& snapshot) {
                   .snapshot = snapshot,
                   .shared = shows_other_events(check, registers)};
   if (expected.matches(registers)) return finding;
+  if (check.driver_may_lack) {
+    finding.verdict = Verdict::not_applicable;
+    finding.reason = "needs Linux 5.16";
+    return finding;
+  }
   const bool excused = finding.shared && check.others_can_disturb;
   finding.verdict = excused ? Verdict::inconclusive : Verdict::fail;
   finding.reason = excused ? "other events share the register" : "wrong register value";
   return finding;
+}
+
+Check survey_check() {
+  return disturbable(sampling("survey", instructions_on_pmc5, {}));
+}
+
+bool would_replace_filter(const Check& check, const Finding& survey, const Platform& platform) {
+  // The filter is set even for an event that gets no counter.
+  if (!survey.snapshot) return survey.verdict == Verdict::inconclusive;
+  const Registers& registers = survey.snapshot->registers;
+  // Before ISA 3.1, a recording of all branches looks the same as none.
+  const bool may_record = !platform.isa_3_1 || mmcra::bhrb_disable.in(registers) == 0;
+  if (!survey.shared || !may_record) return false;
+  constexpr uint64_t filter_by_ifm[] = {PERF_SAMPLE_BRANCH_ANY, PERF_SAMPLE_BRANCH_ANY_CALL,
+                                        PERF_SAMPLE_BRANCH_IND_CALL, PERF_SAMPLE_BRANCH_COND};
+  return check.branch_filter != filter_by_ifm[mmcra::ifm.in(registers)];
 }
 
 }  // namespace tessera::samplers::power

@@ -39,6 +39,11 @@ struct Check {
   /// Whether somebody else's event on the same CPU could rightly change the bits.
   bool others_can_disturb = false;
   const char* why_not_applicable = nullptr;
+  /// The kernel is older than the driver's setting of these bits. Its maker may have added that, so
+  /// the check runs, but a wrong value is no failure.
+  bool driver_may_lack = false;
+
+  bool opens_branch_stack() const { return branch_filter != 0 || method == Method::filter_map; }
 };
 
 /// Every check, in the order of the rows.
@@ -46,6 +51,9 @@ std::vector<Check> checks_for(const Platform& platform);
 
 /// The branch filters that the driver should accept, as PERF_SAMPLE_BRANCH_ bits.
 uint64_t valid_branch_filters(const Platform& platform);
+
+/// Older drivers take two branch filters at once, and apply one of them.
+bool must_refuse_filter_pairs(const Platform& platform);
 
 struct Snapshot {
   Registers registers;
@@ -69,5 +77,13 @@ struct Finding {
 };
 
 Finding judge(const Check& check, const Snapshot& snapshot);
+
+/// Takes a sample without a branch stack, in which any other event on the CPU shows.
+Check survey_check();
+
+/// Whether the check could change what another program records, going by the survey of its CPU. A
+/// CPU has one branch filter. The driver sets it even for an event that is only opened, and never
+/// puts the earlier one back.
+bool would_replace_filter(const Check& check, const Finding& survey, const Platform& platform);
 
 }  // namespace tessera::samplers::power

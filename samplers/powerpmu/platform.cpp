@@ -30,6 +30,15 @@ std::optional<uint32_t> read_pvr(Context context) {
   return static_cast<uint32_t>(*version << 16 | *revision);
 }
 
+/// From such as "5.14.0-427.el9.ppc64le".
+std::optional<Release> read_release(Context context) {
+  KernelFile file(context.path("/proc/sys/kernel/osrelease"));
+  std::string_view text = file.try_read().value_or("");
+  const auto first = to_number<unsigned>(take_until(text, '.'));
+  const auto second = to_number<unsigned>(take_until(text, '.'));
+  return first && second ? std::optional(Release(*first, *second)) : std::nullopt;
+}
+
 /// The driver that a kernel without caps/pmu_name would choose.
 std::string driver_for(std::optional<uint32_t> pvr) {
   const uint32_t version = pvr.value_or(0) >> 16;
@@ -55,7 +64,8 @@ Platform detect_platform(Context context) {
   Platform platform{.pmu_name = pmu->attribute("caps/pmu_name"),
                     .pvr = read_pvr(context),
                     .isa_3_1 = (features & arch_3_1) != 0,
-                    .compatibility_mode = !base.empty() && base != processor};
+                    .compatibility_mode = !base.empty() && base != processor,
+                    .kernel = read_release(context)};
   const std::string driver = platform.pmu_name.value_or(driver_for(platform.pvr));
   platform.power10_driver = driver == "POWER10" || driver == "Power11";
   if (!platform.power10_driver && driver != "POWER9") {

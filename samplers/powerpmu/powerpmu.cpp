@@ -49,7 +49,7 @@ Schema schema() {
       {gauge("passed", "checks", "Checks that passed"),
        gauge("failed", "checks", "Checks that failed"),
        gauge("inconclusive", "checks", "Checks that other users of the PMU kept from a verdict"),
-       gauge("not_applicable", "checks", "Checks of features that this processor lacks"),
+       gauge("not_applicable", "checks", "Checks of features that this processor or kernel lacks"),
        text("pmu_name", 16, "The kernel's PMU driver"),
        constant("pvr", "", "Processor version register"),
        constant("isa_3_1", "", "1 if the features of ISA 3.1 (POWER10) are there"),

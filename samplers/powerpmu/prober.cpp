@@ -1,5 +1,6 @@
 #include "samplers/powerpmu/prober.hpp"
 
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include "samplers/common/perf/pmu.hpp"
@@ -34,6 +35,26 @@ perf_event_attr user_mode_attr(uint32_t type, RawEvent event) {
   return attr;
 }
 
+/// Keeps the thread on the CPU that it is on.
+class CpuPin {
+ public:
+  CpuPin() {
+    Mask here = {};
+    CPU_SET_S(sched_getcpu(), sizeof here, here);
+    if (sched_getaffinity(0, sizeof allowed_, allowed_) != 0 ||
+        sched_setaffinity(0, sizeof here, here) != 0) {
+      throw_errno("cannot keep the probe on one CPU");
+    }
+  }
+  CpuPin(const CpuPin&) = delete;
+  CpuPin& operator=(const CpuPin&) = delete;
+  ~CpuPin() { sched_setaffinity(0, sizeof allowed_, allowed_); }
+
+ private:
+  using Mask = cpu_set_t[8];  // for 8,192 CPUs
+  Mask allowed_ = {};
+};
+
 }  // namespace
 
 Prober::Prober(Context context, Platform platform, std::vector<Check> checks)
@@ -47,9 +68,7 @@ Prober::Prober(Context context, Platform platform, std::vector<Check> checks)
     const Method method = probe.check.method;
     if (probe.check.why_not_applicable != nullptr) {
       probe.lasting = {Verdict::not_applicable, probe.check.why_not_applicable};
-    } else if (method == Method::filter_map) {
-      probe.lasting = try_branch_filters();
-    } else if (method != Method::sample) {
+    } else if (method == Method::software_branches || method == Method::software_registers) {
       probe.lasting = try_software_event(method);
     }
     probes_.push_back(std::move(probe));
@@ -59,6 +78,19 @@ Prober::Prober(Context context, Platform platform, std::vector<Check> checks)
 Finding Prober::run(size_t check) {
   Probe& probe = probes_.at(check);
   if (probe.lasting) return *probe.lasting;
+  return probe.check.opens_branch_stack() ? run_with_branches(probe) : measure_until_sure(probe);
+}
+
+Finding Prober::run_with_branches(Probe& probe) {
+  const CpuPin pin;
+  if (would_replace_filter(probe.check, measure_until_sure(survey_), platform_)) {
+    return {Verdict::inconclusive, "other events may use the branch filter"};
+  }
+  if (probe.check.method == Method::filter_map) return probe.lasting.emplace(try_branch_filters());
+  return measure_until_sure(probe);
+}
+
+Finding Prober::measure_until_sure(Probe& probe) {
   for (int attempt = 1;; ++attempt) {
     const Finding finding = measure(probe);
     // An event that the kernel has moved to another counter stays there until it is reopened.
@@ -81,7 +113,7 @@ perf_event_attr Prober::sampling_attr(RawEvent event, uint64_t branch_filter) co
 perf::Event Prober::open_ring_owner() const {
   perf::Event event(sampling_attr(any_event, 0), perf::Target::this_thread());
   if (event.error() == EINVAL || event.error() == EOPNOTSUPP) {
-    throw Unavailable("the kernel's PMU driver cannot sample the MMCRs; use a newer kernel");
+    throw Unavailable("the kernel's PMU driver cannot sample the MMCRs; use Linux 5.9 or later");
   }
   if (!event) perf::throw_open_failure(context_, "a sampling event", event.error());
   return event;
@@ -111,7 +143,9 @@ Finding Prober::try_branch_filters() const {
     }
   }
   if (filters.raw != valid) return {Verdict::fail, "wrong set of filters accepted", filters};
-  if (took_a_pair) return {Verdict::fail, "two filters accepted at once", filters};
+  if (took_a_pair && must_refuse_filter_pairs(platform_)) {
+    return {Verdict::fail, "two filters accepted at once", filters};
+  }
   return {Verdict::pass, nullptr, filters};
 }
 

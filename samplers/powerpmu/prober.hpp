@@ -42,6 +42,8 @@ class Prober {
   Finding try_branch_filters() const;
   Finding try_software_event(Method method) const;
 
+  Finding run_with_branches(Probe& probe);
+  Finding measure_until_sure(Probe& probe);
   bool open(Probe& probe);
   Finding measure(Probe& probe);
   std::optional<Snapshot> parse(perf::Record record, bool has_branches) const;
@@ -52,6 +54,7 @@ class Prober {
   /// Never enabled. All probes write to its ring, since a ring each would lock 128 KiB each.
   perf::Event ring_owner_;
   perf::Ring ring_;
+  Probe survey_{survey_check()};
   std::vector<Probe> probes_;
 };
 

@@ -24,9 +24,12 @@ constexpr const char* name_of(Register which) {
   return names[static_cast<int>(which) - static_cast<int>(Register::mmcra)];
 }
 
-/// Every register that the driver can sample. POWER9 lacks MMCR3, SIER2 and SIER3.
+/// Only those that the checks read. A driver refuses a mask with any register that it lacks, and
+/// the counters, SDAR and SIAR came in later kernels than the MMCRs. POWER9 has no MMCR3.
 constexpr uint64_t register_mask(bool isa_3_1) {
-  return isa_3_1 ? 0x07ff'ffff'ffff'ffff : 0x07f8'ffff'ffff'ffff;
+  const auto bit = [](Register which) { return uint64_t{1} << static_cast<int>(which); };
+  return bit(Register::msr) | bit(Register::mmcra) | bit(Register::mmcr0) | bit(Register::mmcr1) |
+         bit(Register::mmcr2) | (isa_3_1 ? bit(Register::mmcr3) : 0);
 }
 
 struct Registers {

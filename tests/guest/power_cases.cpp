@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "tests/guest/driver.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace tessera::test {
 namespace {
@@ -183,17 +184,36 @@ void fail_beside_monotonic() {
   tampered("flip 44 2000000000", [] { require_equal(probe()(with_branches, "verdict"), "fail"); });
 }
 
-/// As `perf record -a -b` would: on PMC6, where MMCR1 does not show it.
-void run_beside_branch_profiler() {
+/// As `perf record -a -j FILTER` would: on PMC6, where MMCR1 does not show it.
+void run_beside_branch_profiler(const Machine& machine) {
   const Fd profiler = open_on_cpu0({.type = PERF_TYPE_RAW,
                                     .config = 0x600f4,
                                     .sample_period = 100'000'000,
                                     .sample_type = PERF_SAMPLE_BRANCH_STACK,
-                                    .branch_sample_type = PERF_SAMPLE_BRANCH_COND});
+                                    .branch_sample_type = PERF_SAMPLE_BRANCH_ANY_CALL});
   const Reading reading = probe();
   require_none(reading, "fail");
+  // This check comes after all those of branches, and shows the filter that they left.
+  require_equal(reading("mmcr0_pmcjce", "ifm"), 1);
+  require_equal(reading("mmcra_bhrb_any_call", "verdict"), "pass");
+  require_equal(reading("mmcra_bhrb_any", "verdict"), "inconclusive");
+  require_equal(reading("bhrb_filter_map", "verdict"), "inconclusive");
+  if (!machine.isa_3_1) return;
   require_equal(reading(without_branches, "verdict"), "inconclusive");
   require_equal(reading(without_branches, "bhrb_disable"), 0);
+}
+
+/// The driver of Linux 5.10 samples no register after MMCR2 or SIER3, and never sets C56RUN.
+void run_on_old_kernel(const Machine& machine) {
+  tampered(machine.isa_3_1 ? "lack 51" : "lack 48", [&] { require_clean(probe(), machine); });
+  const Scratch root;
+  root.link("sys", "/sys");
+  root.write("proc/sys/kernel/osrelease", "5.10.0-32-powerpc64le\n");
+  tampered("flip 45 100", [&] {
+    const Reading reading = SamplerRig("powerpmu", root.path()).sample();
+    require_none(reading, "fail");
+    require_equal(reading("mmcr0_cc56run", "verdict"), "not applicable");
+  });
 }
 
 void run_without_counters() {
@@ -239,8 +259,11 @@ void run_all_cases(const Machine& machine) {
   if (machine.isa_3_1) {
     run_case("powerpmu: --expect failed=0 exits 1 on a wrong bit 37", fail_health_check);
     run_case("powerpmu: a true alarm beside monotonic", fail_beside_monotonic);
-    run_case("powerpmu: inconclusive beside a branch profiler", run_beside_branch_profiler);
   }
+  run_case("powerpmu: a branch profiler keeps its filter",
+           [&] { run_beside_branch_profiler(machine); });
+  run_case("powerpmu: no refusal or false alarm with an older driver",
+           [&] { run_on_old_kernel(machine); });
   run_case("powerpmu: inconclusive when others hold every counter", run_without_counters);
   run_case("powerpmu: any thread may sample", [&] { follow_calling_thread(machine); });
   run_case("powerpmu: a steady sample allocates nothing and opens no file", [] {

@@ -4,6 +4,7 @@
 //   flip N BITS   inverts BITS (hexadecimal) in register N of every sample
 //   mute          drops every sample
 //   accept        lets a refused perf_event_open succeed
+//   lack N        refuses a mask with register N or a later one, as an older driver does
 //   index N       makes an event's page name counter N - 1 for direct reads
 //   double N      doubles word N of what read(2) gives for an event
 #undef _FORTIFY_SOURCE  // it would define read() inline
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 #include <bit>
+#include <cerrno>
 #include <cstdarg>
 #include <cstdint>
 #include <cstdlib>
@@ -82,9 +84,15 @@ long syscall(long number, ...) noexcept {
   long args[6];
   for (long& arg : args) arg = va_arg(rest, long);
   va_end(rest);
+  const auto* attr = reinterpret_cast<const perf_event_attr*>(args[0]);
+  if (const auto lacking = number == SYS_perf_event_open ? ordered("lack") : std::nullopt;
+      lacking && attr->sample_regs_intr >> lacking->number != 0) {
+    errno = EINVAL;
+    return -1;
+  }
   const long result = REAL(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5]);
   if (number != SYS_perf_event_open) return result;
-  sampled_registers |= reinterpret_cast<const perf_event_attr*>(args[0])->sample_regs_intr;
+  sampled_registers |= attr->sample_regs_intr;
   return result < 0 && ordered("accept") ? eventfd(0, EFD_CLOEXEC) : result;
 }
 

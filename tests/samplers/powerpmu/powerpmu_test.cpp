@@ -52,7 +52,7 @@ Check find_check(const std::string& name, const Platform& platform = power10) {
   throw std::logic_error("there is no check " + name);
 }
 
-std::string verdict(const std::string& name, Values values, const Platform& platform = power10) {
+Snapshot snapshot_of(Values values) {
   Snapshot snapshot;
   auto& registers = snapshot.registers.by_number;
   registers[33] = values.msr;
@@ -61,7 +61,11 @@ std::string verdict(const std::string& name, Values values, const Platform& plat
   registers[46] = values.mmcr1;
   registers[47] = values.mmcr2;
   registers[48] = values.mmcr3;
-  return name_of(judge(find_check(name, platform), snapshot).verdict);
+  return snapshot;
+}
+
+std::string verdict(const std::string& name, Values values, const Platform& platform = power10) {
+  return name_of(judge(find_check(name, platform), snapshot_of(values)).verdict);
 }
 
 TEST_CASE("bit 37 must be clear with a branch stack, and set without") {
@@ -149,6 +153,53 @@ TEST_CASE("checks of features that a processor lacks are not applicable") {
   CHECK(left_out(power9) == Words{"mmcra_bhrb_disable", "mmcra_bhrb_disable_no_branch",
                                   "mmcra_bhrb_ind_call", "mmcra_bhrb_cond", "mmcr0_cc56run",
                                   "mmcr0_pmccext", "mmcr2_l2l3", "mmcr3_src"});
+}
+
+TEST_CASE("only registers that Linux 5.10 can sample are asked for") {
+  // Its masks end with MMCR2 on POWER9, and with SIER3 on POWER10.
+  CHECK(register_mask(false) >> 48 == 0);
+  CHECK(register_mask(true) >> 51 == 0);
+}
+
+TEST_CASE("what a driver is too old to set is no failure, and passes where it was backported") {
+  Platform old = power10;
+  old.kernel = {5, 15};
+  Platform recent = power10;
+  recent.kernel = {5, 16};
+  const Values unset = {.mmcr0 = 0x8200'4080};
+  for (const char* check : {"mmcr0_cc56run", "mmcr0_pmccext", "mmcra_thresh_cmp"}) {
+    CHECK(verdict(check, unset, old) == "not applicable");
+    CHECK(verdict(check, unset, recent) == "fail");
+    CHECK(verdict(check, {.mmcra = 0x1faULL << 45}, old) == "pass");
+  }
+  CHECK(verdict("mmcra_bhrb_disable", {}, old) == "fail");
+  CHECK(verdict("mmcra_thresh_cmp", {}, {.kernel = Release(5, 10)}) == "fail");
+  CHECK_FALSE(must_refuse_filter_pairs({.kernel = Release(6, 0)}));
+  CHECK(must_refuse_filter_pairs({.kernel = Release(6, 1)}));
+}
+
+TEST_CASE("no check runs that could replace another program's branch filter") {
+  const auto held_back = [](const Finding& survey, const Platform& platform) {
+    Words names;
+    for (const Check& check : checks_for(platform)) {
+      if (check.why_not_applicable == nullptr && check.opens_branch_stack() &&
+          would_replace_filter(check, survey, platform)) {
+        names.emplace_back(check.name);
+      }
+    }
+    return names;
+  };
+  const auto seen = [](Values values) { return judge(survey_check(), snapshot_of(values)); };
+  constexpr uint64_t stranger = 0x0200'0000;
+  CHECK(held_back(seen({}), power10).empty());
+  CHECK(held_back(seen({.mmcra = 0}), power9).empty());
+  CHECK(held_back(seen({.mmcr1 = stranger}), power10).empty());
+  CHECK(held_back(seen({.mmcra = 0xc000'0000, .mmcr1 = stranger}), power10) ==
+        Words{"mmcra_bhrb_disable", "mmcra_bhrb_any", "mmcra_bhrb_any_call", "mmcra_bhrb_ind_call",
+              "bhrb_filter_map"});
+  CHECK(held_back(seen({.mmcra = 0, .mmcr1 = stranger}), power9) ==
+        Words{"mmcra_bhrb_any_call", "bhrb_filter_map"});
+  CHECK(held_back({Verdict::inconclusive}, power10).size() == 6);
 }
 
 std::string refusal(const char* processor, unsigned long features, const Scratch& root) {

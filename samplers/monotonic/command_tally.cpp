@@ -31,10 +31,19 @@ bool is_known(const Name& name) {
   return name[0] != '\0';
 }
 
+/// The first pid namespace has a fixed number. A kernel without namespaces has no such link.
+bool is_in_first_pid_namespace(Context context) {
+  const std::string name = link_name(context.path("/proc/self/ns/pid"));
+  return name.empty() || name == "pid:[4026531836]";
+}
+
 }  // namespace
 
 CommandTally::CommandTally(Context context)
-    : path_(context.path("/proc/")), proc_length_(path_.size()), processes_(most_processes) {
+    : path_(context.path("/proc/")),
+      proc_length_(path_.size()),
+      sees_all_processes_(is_in_first_pid_namespace(context)),
+      processes_(most_processes) {
   path_.reserve(proc_length_ + sizeof "4294967295/comm");
   commands_.reserve(most_commands);
 }
@@ -48,7 +57,7 @@ void CommandTally::survey() {
 void CommandTally::count(uint32_t pid, const Counts& samples) {
   all_samples_ += samples.all;
   // Pid 0 is the idle task, or one outside our pid namespace; -1 is a task that is being reaped.
-  if (pid == 0 && samples.user == 0) credit(to_name("swapper"), samples);
+  if (pid == 0 && samples.user == 0 && sees_all_processes_) credit(to_name("swapper"), samples);
   if (pid != 0 && pid != UINT32_MAX) find_or_add(pid).samples.add(samples);
 }
 

@@ -73,6 +73,7 @@ class CommandTally {
 
   std::string path_;  ///< Begins with the path of /proc.
   size_t proc_length_;
+  bool sees_all_processes_;
   std::vector<Process> processes_;
   std::vector<Command> commands_;
   uint64_t uses_ = 0;

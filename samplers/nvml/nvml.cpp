@@ -78,11 +78,17 @@ Schema schema() {
            gauge("throttle_hw_power_brake", "", "1 while the power supply has clocks cut")}};
 }
 
+// No GPU comes near these. A reading beyond them is a fault of the sensor or the driver.
+constexpr unsigned most_megahertz = 100'000;
+constexpr unsigned most_milliwatts = 100'000'000;
+constexpr int least_degrees = -273;
+constexpr int most_degrees = 250;
+
 /// NVML can also say "not available" by success and a value of all ones.
 template <class Unsigned>
-std::optional<uint64_t> scaled(Unsigned value, uint64_t factor = 1) {
+std::optional<uint64_t> scaled(Unsigned value, uint64_t factor = 1, uint64_t most = UINT64_MAX) {
   uint64_t product = 0;
-  const bool available = value != std::numeric_limits<Unsigned>::max();
+  const bool available = value != std::numeric_limits<Unsigned>::max() && value <= most;
   if (!available || __builtin_mul_overflow(value, factor, &product)) return std::nullopt;
   return product;
 }
@@ -140,7 +146,8 @@ class Gpu {
          {std::pair(graphics_clock, Clock::graphics), std::pair(sm_clock, Clock::sm),
           std::pair(memory_clock, Clock::memory), std::pair(video_clock, Clock::video)}) {
       unsigned megahertz = 0;
-      if (ask(library_->clock, clock, &megahertz)) row.put(column, scaled(megahertz, 1));
+      if (ask(library_->clock, clock, &megahertz))
+        row.put(column, scaled(megahertz, 1, most_megahertz));
     }
     unsigned state = 0;
     if (ask(library_->performance_state, &state) && state <= lowest_performance_state) {
@@ -150,29 +157,37 @@ class Gpu {
 
   void read_memory(const Values& row) {
     if (MemoryV2 memory{}; ask(library_->memory, &memory)) {
+      if (memory.total == 0) return;
       row.put(memory_total, scaled(memory.total));
-      row.put(memory_free, scaled(memory.free));
-      row.put(memory_used, scaled(memory.used));
-      row.put(memory_reserved, scaled(memory.reserved));
-    } else if (MemoryV1 old{}; ask(library_->old_memory, &old)) {
+      row.put(memory_free, scaled(memory.free, 1, memory.total));
+      row.put(memory_used, scaled(memory.used, 1, memory.total));
+      row.put(memory_reserved, scaled(memory.reserved, 1, memory.total));
+    } else if (MemoryV1 old{}; ask(library_->old_memory, &old) && old.total > 0) {
       row.put(memory_total, scaled(old.total));
-      row.put(memory_free, scaled(old.free));
+      row.put(memory_free, scaled(old.free, 1, old.total));
     }
   }
 
   void read_power(const Values& row) {
     unsigned milliwatts = 0;
-    if (ask(library_->power, &milliwatts)) row.put(power, scaled(milliwatts, 1000));
-    if (ask(library_->power_limit, &milliwatts)) row.put(power_limit, scaled(milliwatts, 1000));
+    if (ask(library_->power, &milliwatts)) {
+      row.put(power, scaled(milliwatts, 1000, most_milliwatts));
+    }
+    if (ask(library_->power_limit, &milliwatts) && milliwatts > 0) {
+      row.put(power_limit, scaled(milliwatts, 1000, most_milliwatts));
+    }
     unsigned long long millijoules = 0;
     if (ask(library_->energy, &millijoules)) row.put(energy, scaled(millijoules, 1000));
   }
 
   void read_temperature(const Values& row) {
     if (Temperature die{}; ask(library_->temperature, &die)) {
-      if (die.degrees != -1) row.put(temperature, int64_t{die.degrees} * 1000);  // as in scaled()
+      const bool available = die.degrees != -1;  // as in scaled()
+      if (available && die.degrees >= least_degrees && die.degrees <= most_degrees) {
+        row.put(temperature, int64_t{die.degrees} * 1000);
+      }
     } else if (unsigned degrees = 0; ask(library_->old_temperature, Sensor::gpu, &degrees)) {
-      row.put(temperature, scaled(degrees, 1000));
+      row.put(temperature, scaled(degrees, 1000, most_degrees));
     }
   }
 

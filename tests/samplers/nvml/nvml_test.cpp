@@ -112,6 +112,22 @@ TEST_CASE_METHOD(ThreeGpus, "values that are unsupported, fail or are not availa
   CHECK(rig.sample()("gpu1", "ecc_corrected") == 101);
 }
 
+TEST_CASE_METHOD(ThreeGpus, "values that no GPU can have are absent") {
+  sim_nvml.gpus[0].excess = 451;
+  sim_nvml.gpus[1].excess = -(30LL << 30) + 1'000'000;  // a subtraction that went below 0
+  sim_nvml.gpus[2].excess = -700'002;
+  const Reading reading = open().sample();
+  CHECK(reading("gpu0", "temperature") == absent);
+  CHECK(reading("gpu0", "sm_clock") == 2151);
+  for (const char* metric : {"memory_used", "sm_clock", "power", "power_limit", "temperature"}) {
+    CAPTURE(metric);
+    CHECK(reading("gpu1", metric) == absent);
+  }
+  CHECK(reading("gpu1", "memory_total") == 80 * gib + 1);
+  CHECK(reading("gpu2", "power_limit") == absent);
+  CHECK(reading("gpu2", "temperature") == absent);
+}
+
 TEST_CASE_METHOD(ThreeGpus, "a lost GPU keeps its names, stops no other, and may come back") {
   SamplerRig rig = open();
   rig.sample();

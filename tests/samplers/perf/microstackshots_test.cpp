@@ -40,6 +40,16 @@ struct SamplingNode : SimulatedNode {
   }
 };
 
+TEST_CASE_METHOD(SamplingNode, "in a pid namespace, outsiders are not taken for the idle task") {
+  const bool is_first = GENERATE(true, false);
+  root.link("proc/self/ns/pid", is_first ? "pid:[4026531836]" : "pid:[4026532201]");
+  start_sampling();
+  machine.overflow(0, kernel, 0, 15);
+  next();
+  CHECK(ranking() == (is_first ? "swapper:15" : ""));
+  CHECK(commands("unlisted_samples") == (is_first ? 0 : 15));
+}
+
 TEST_CASE_METHOD(SamplingNode, "microstackshots are split by mode, and ranked by command") {
   add_process(100, "lmp");
   add_process(101, "lmp");

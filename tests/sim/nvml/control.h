@@ -12,6 +12,8 @@ struct sim_nvml_gpu {
   int result;         /* of every call on it */
   int ecc_result;     /* of the call for ECC errors */
   int gives_all_ones; /* its values are NVML_VALUE_NOT_AVAILABLE */
+  /* Added to its load, clocks, powers, temperature and used memory, as by a failing sensor. */
+  long long excess;
   unsigned long long throttle_reasons;
   unsigned calls;
 };

@@ -1,6 +1,10 @@
 /* A stand-in for NVIDIA's management library. It shares no declaration with the sampler, so that
  * the two must agree on the binary interface. Most values have the GPU's index added. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "tests/sim/nvml/control.h"
 
@@ -27,7 +31,7 @@ static int finish(device gpu) {
 }
 
 static int give(device gpu, unsigned* out, unsigned base) {
-  *out = (unsigned)value(gpu, base);
+  *out = (unsigned)(value(gpu, base) + (u64)gpu->excess);
   return finish(gpu);
 }
 
@@ -36,7 +40,15 @@ static int give_text(device gpu, char* out, unsigned room, const char* start) {
   return finish(gpu);
 }
 
+/* The driver makes no device files. NVML does, if they are missing: here, the one that
+ * SIM_NVML_DEVICE names. It has the null device's number, and is never opened. */
+static int has_device_file(void) {
+  const char* path = getenv("SIM_NVML_DEVICE");
+  return path == NULL || access(path, F_OK) == 0 || mknod(path, S_IFCHR, makedev(1, 3)) == 0;
+}
+
 int nvmlInit_v2(void) {
+  if (!has_device_file()) return DRIVER_NOT_LOADED;
   if (sim_nvml.init_result == SUCCESS) ++sim_nvml.users;
   return sim_nvml.init_result;
 }
@@ -148,14 +160,14 @@ int nvmlDeviceGetMemoryInfo_v2(device gpu, struct memory_v2* memory) {
   memory->total = value(gpu, 80ULL << 30);
   memory->reserved = value(gpu, 1ULL << 30);
   memory->free = value(gpu, 50ULL << 30);
-  memory->used = value(gpu, 29ULL << 30);
+  memory->used = value(gpu, 29ULL << 30) + (u64)gpu->excess;
   return finish(gpu);
 }
 
 int nvmlDeviceGetTemperatureV(device gpu, int version_sensor_degrees[3]) {
   if (version_sensor_degrees[0] != 0x0100000c) return ARGUMENT_VERSION_MISMATCH;
   if (version_sensor_degrees[1] != 0) return INVALID_ARGUMENT;
-  version_sensor_degrees[2] = (int)value(gpu, 60);
+  version_sensor_degrees[2] = (int)(value(gpu, 60) + (u64)gpu->excess);
   return finish(gpu);
 }
 

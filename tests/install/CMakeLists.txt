@@ -6,7 +6,7 @@ if(TESSERA_SANITIZE)
   tessera_skipped_tests(packages "nothing is packaged under a sanitizer")
 elseif(TESSERA_DAEMON)
   tessera_test(packages SOURCES manual_test.cpp packages_test.cpp LIBRARIES test_site TIMEOUT 4000)
-  add_dependencies(test_packages product)
+  add_dependencies(test_packages product sim_nvml)
 endif()
 
 # Only so that the project's warnings and lint reach the examples.

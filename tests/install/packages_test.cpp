@@ -150,6 +150,53 @@ TEST_CASE("a clone builds with g++-11, and runs from another prefix after it is 
   run_site_from(site, site / "moved");
 }
 
+/// Empty if the unit does not have the setting.
+std::string setting_of(const std::string& unit, const std::string& name) {
+  const std::string text = slurp(source_path("scripts/systemd/" + unit + ".service.in"));
+  for (const std::string& line : split(text, '\n')) {
+    if (line.starts_with(name + "=")) return line.substr(name.size() + 1);
+  }
+  return "";
+}
+
+bool can_drop_capabilities() {
+  return geteuid() == 0 && find_program("setpriv") &&
+         run({"setpriv", "--bounding-set=-all", "true"}).status == 0;
+}
+
+Words with_capabilities_of_node_unit(Words command) {
+  std::string kept = "--bounding-set=-all";
+  for (const std::string& name : split(setting_of("tesserad", "CapabilityBoundingSet"), ' '))
+    kept += ",+" + lowercase(name.substr(4));
+  command.insert(command.begin(), {"setpriv", "--no-new-privs", "--inh-caps=-all", kept});
+  return command;
+}
+
+TEST_CASE("NVML can make its device files with the capabilities of the node's unit") {
+  const Scratch site;
+  if (!can_drop_capabilities() || run({"mknod", site / "trial", "c", "1", "3"}).status != 0)
+    SKIP_TEST("it takes root, with the right to make device files");
+  output_of(with_capabilities_of_node_unit({build_path("bin/tessera"), "sample", "nvml",
+                                            "library=" + build_path("tests/lib/libsim_nvml.so")}),
+            {"SIM_NVML_DEVICE=" + site / "nvidiactl"});
+  CHECK(std::filesystem::is_character_file(site / "nvidiactl"));
+}
+
+TEST_CASE("the units hide no file, keep stores from other users, and allow many peers") {
+  const std::string unit = GENERATE("tesserad", "tessera-collector");
+  CAPTURE(unit);
+  CHECK(setting_of(unit, "ProtectHome") == "read-only");
+  for (const char* hiding : {"PrivateTmp", "DynamicUser", "InaccessiblePaths",
+                             "TemporaryFileSystem", "ProtectProc", "ProcSubset"}) {
+    CAPTURE(hiding);
+    CHECK(setting_of(unit, hiding).empty());
+  }
+  // SQLite sorts in temporary files.
+  CHECK_THAT(setting_of(unit, "ReadWritePaths"), has_text("/var/tmp"));
+  CHECK(setting_of(unit, "UMask") == "0007");
+  CHECK(std::stoul("0" + setting_of(unit, "LimitNOFILE")) >= 100'000);
+}
+
 TEST_CASE(
     "the daemon tells systemd when it is ready, and needs no capability that its unit lacks") {
   const Scratch site;
@@ -161,16 +208,10 @@ TEST_CASE(
   Daemon node(site, "node");
   node.sampler("meminfo", R"("plugin": "meminfo", "interval": "100ms")");
   Words command = {build_path("bin/tesserad"), "--config", node.path()};
-  if (geteuid() == 0 && find_program("setpriv") &&
-      run({"setpriv", "--bounding-set=-all", "true"}).status == 0) {
+  if (can_drop_capabilities()) {
     std::filesystem::permissions(site.path(), std::filesystem::perms(0755));
     node.config["user"] = "nobody";
-    const std::string unit = slurp(source_path("scripts/systemd/tesserad.service.in"));
-    const size_t start = unit.find('=', unit.find("\nCapabilityBoundingSet")) + 1;
-    std::string kept = "--bounding-set=-all";
-    for (const std::string& name : split(unit.substr(start, unit.find('\n', start) - start), ' '))
-      kept += ",+" + lowercase(name.substr(4));
-    command.insert(command.begin(), {"setpriv", "--no-new-privs", kept});
+    command = with_capabilities_of_node_unit(command);
   } else {
     note_skip("limiting capabilities needs root and setpriv");
   }

@@ -89,7 +89,7 @@ std::string Table::render_json() const {
   std::string out;
   for (const std::vector<Entry>& row : rows_) {
     for (size_t column = 0; column < row.size(); ++column) {
-      append_json_text(out += column == 0 ? '{' : ',', columns_[column]);
+      append_json_key(out += column == 0 ? '{' : ',', columns_[column]);
       row[column].append_json(out += ':');
     }
     out += "}\n";

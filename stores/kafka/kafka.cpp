@@ -77,6 +77,8 @@ class KafkaStore {
 
   void commit(std::string_view /*cursor*/) { writer_.flush(); }
 
+  StoreHealth health() const { return {.problem = writer_.recent_drops()}; }
+
  private:
   const std::string no_cursor_;
   TopicWriter writer_;

@@ -29,6 +29,18 @@ std::string obstacle_in(const rd_kafka_metadata_t& metadata) {
   return "";
 }
 
+/// Older versions repeat their nonce in SCRAM's last message, which Kafka 4 takes for a wrong
+/// password.
+std::string scram_advice(const Settings& settings) {
+  constexpr int first_sound_version = 0x020601'00;
+  if (rd_kafka_version() >= first_sound_version ||
+      !settings.value_of("sasl.mechanisms").starts_with("SCRAM")) {
+    return "";
+  }
+  return fmt::format("; SCRAM with Kafka 4 needs librdkafka 2.6.1 or later, and this is {}",
+                     rd_kafka_version_str());
+}
+
 }  // namespace
 
 TopicWriter::TopicWriter(Context context, Settings settings, std::string topic,
@@ -131,7 +143,14 @@ void TopicWriter::flush() {
     if (deliver_alone(message.key, message.value)) continue;
     context_.warn(fmt::format("dropped a sample from {} as too large for topic {} ({} so far)",
                               message.key, topic_name_, ++dropped_));
+    last_drop_ = Clock::now();
   }
+}
+
+std::string TopicWriter::recent_drops() const {
+  if (dropped_ == 0 || Clock::now() - last_drop_ > std::chrono::hours(1)) return "";
+  return fmt::format("samples dropped as too large for topic {}: {}; raise its max.message.bytes",
+                     topic_name_, dropped_);
 }
 
 bool TopicWriter::deliver_alone(std::string_view key, std::string_view value) {
@@ -199,6 +218,7 @@ void TopicWriter::on_error(int error, std::string_view reason) {
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && !trouble_.empty()) return;
   // Without "(after 3ms in state CONNECT)" one fault reads the same each time, and is logged once.
   trouble_ = reason.substr(0, reason.rfind(" (after "));
+  if (error == RD_KAFKA_RESP_ERR__AUTHENTICATION) trouble_ += scram_advice(settings_);
 }
 
 void TopicWriter::fail(std::string_view cause) {

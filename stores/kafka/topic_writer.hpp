@@ -27,6 +27,9 @@ class TopicWriter {
   void send(std::string_view key, std::string_view value);
   /// Returns once all that was sent is delivered.
   void flush();
+  /// Tells of messages that were found too large after send() had taken them. Empty if there was
+  /// none in the last hour.
+  std::string recent_drops() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -65,6 +68,7 @@ class TopicWriter {
   size_t largest_taken_ = 0;
   size_t smallest_refused_ = SIZE_MAX;
   uint64_t dropped_ = 0;
+  Clock::time_point last_drop_;
 
   // These come last: their callbacks use the rest.
   Owned<rd_kafka_t, rd_kafka_destroy> client_;

@@ -33,6 +33,27 @@ inline void append_json_text(std::string& out, std::string_view text) {
   out += '"';
 }
 
+/// Appends a name as a key. Different names give different keys, since a parser keeps only one
+/// value of a repeated key: a byte that is not UTF-8 becomes U+FFFD and two hexadecimal digits, and
+/// so does each byte of a real U+FFFD.
+inline void append_json_key(std::string& out, std::string_view name) {
+  constexpr std::string_view replacement = "\xef\xbf\xbd";
+  std::string marked;
+  size_t copied = 0;
+  for (size_t at = 0; at < name.size();) {
+    const size_t length = utf8_length(name.substr(at));
+    if (length > 0 && name.substr(at, length) != replacement) {
+      at += length;
+      continue;
+    }
+    const auto byte = static_cast<unsigned char>(name[at]);
+    (marked += name.substr(copied, at - copied)) += replacement;
+    for (const int digit : {byte >> 4, byte & 15}) marked += "0123456789abcdef"[digit];
+    copied = ++at;
+  }
+  append_json_text(out, copied == 0 ? name : std::string_view(marked += name.substr(copied)));
+}
+
 /// Writes the samples of one layout, each as one object.
 class JsonLayout {
  public:
@@ -65,7 +86,7 @@ class JsonLayout {
     out += R"(,"rows":{)";
     for (size_t row = 0; row < sample.row_count; ++row) {
       if (row > 0) out += ',';
-      append_json_text(out, sample.row_labels[row]);
+      append_json_key(out, sample.row_labels[row]);
       row_.append(out += ':', cells, values_.cell_count() + row * row_.cell_count());
     }
     out += "}}";
@@ -78,7 +99,7 @@ class JsonLayout {
     explicit Object(const std::vector<Metric>& metrics) {
       for (const Metric& metric : metrics) {
         if (!slots_.empty()) end_ += ',';
-        append_json_text(end_, metric.name);
+        append_json_key(end_, metric.name);
         end_ += metric.is_array() ? ":[" : ":";
         for (size_t i = 0; i < (metric.is_array() ? metric.length : 1); ++i) {
           slots_.push_back({i == 0 ? end_ : ",", cell_count_ + i, metric.type, metric.length});

@@ -100,6 +100,10 @@ TEST_CASE("text stays text in every place of a message") {
   const std::string given = odd + "\xff\xc0\x80\xed\xa0\x80\xe2\x82";
   std::string read = odd;
   for (int stray_bytes = 8; stray_bytes > 0; --stray_bytes) read += "\ufffd";
+  std::string name = odd;
+  for (const char* byte : {"ff", "c0", "80", "ed", "a0", "80", "e2", "82"}) {
+    (name += "\ufffd") += byte;
+  }
 
   const Site site;
   StoreRig store = site.open();
@@ -115,8 +119,21 @@ TEST_CASE("text stays text in every place of a message") {
   CHECK(message.value.find_first_of("\x1b\n\x7f\x9b\xff\xc0\xed") == std::string::npos);
   const Json::Value sample = parse_json(message.value);
   for (const char* key : {"producer", "set", "schema", "job_id"}) CHECK(sample[key] == read);
-  CHECK(sample["values"][read] == read);
-  CHECK(sample["rows"][read][read] == read);
+  CHECK(sample["values"][name] == read);
+  CHECK(sample["rows"][name][name] == read);
+}
+
+TEST_CASE("names that differ only in bytes that are not UTF-8 keep a key each") {
+  const Words names = {"a\xfe", "a\xff", "a\ufffd", "a\ufffdff"};
+  Schema schema{"s", {}, "thing", {gauge("v", "", "")}};
+  for (const std::string& name : names) schema.metrics.push_back(gauge(name, "", ""));
+  const Site site;
+  StoreRig store = site.open();
+  store.write({.schema = schema, .labels = names});
+  store->commit("c");
+  const Json::Value sample = parse_json(site.cluster.messages().at(0).value);
+  CHECK(sample["values"].size() == names.size());
+  CHECK(sample["rows"].size() == names.size());
 }
 
 TEST_CASE("a producer's samples stay in one partition and in order, through retries") {
@@ -235,11 +252,13 @@ TEST_CASE("a batch that is too large is sent again message by message") {
     for (uint64_t seq = 2; seq <= 4; ++seq) store.write(plain(seq));
     store->commit("c");
     CHECK(site.seqs() == up_to(4));
+    CHECK(store->health().problem.empty());
   }
   SECTION("and one that no longer fits holds nothing up") {
     site.cluster.answer_with({too_large, accepted, too_large, accepted, too_large});
     for (uint64_t seq = 2; seq <= 4; ++seq) store.write(plain(seq));
     store->commit("c");
+    CHECK_THAT(store->health().problem, has_text("dropped as too large for topic tessera: 1;"));
     CHECK_THROWS_AS(store.write(plain(5)), Rejected);
     CHECK(site.seqs() == std::vector<uint64_t>{1, 2, 4});
   }
@@ -328,6 +347,40 @@ TEST_CASE("a daemon tries SASL as its file says, and shows the password nowhere"
   daemon.stop();
   CHECK_THAT(status.err, has_text("sink kafka: failing"));
   CHECK_THAT(daemon.log() + status.out + status.err + check.out + check.err, !has_text("hunter2"));
+}
+
+TEST_CASE("a failed SCRAM login tells if librdkafka is too old for Kafka 4") {
+  const Site site;
+  const std::string mechanism = GENERATE("SCRAM-SHA-512", "PLAIN");
+  std::string failure;
+  // The mock knows no SASL, so every login fails.
+  REQUIRE(eventually([&] {
+    failure = failure_of([&] {
+      site.open(
+          "security.protocol=sasl_plaintext\nsasl.username=u\nsasl.password=hunter2\n"
+          "sasl.mechanism=" +
+              mechanism,
+          "1s");
+    });
+    return count_of(failure, "SASL") > 0;
+  }));
+  CAPTURE(failure);
+  const bool is_too_old = mechanism != "PLAIN" && rd_kafka_version() < 0x020601'00;
+  CHECK(count_of(failure, "needs librdkafka 2.6.1") == (is_too_old ? 1 : 0));
+}
+
+TEST_CASE("a check finds a wrong topic or setting, and needs no broker") {
+  const Scratch scratch;
+  const Library library(build_path("lib/tessera/kafka.so"));
+  const auto check = [&](const std::string& option) {
+    check_store(library, "kafka", parse_settings(library.info(), {"brokers=127.0.0.1:1", option}));
+  };
+  CHECK_NOTHROW(check("topic=ab"));
+  CHECK_THROWS_WITH(check("topic=a b"), has_text("no name for a topic"));
+  scratch.write("kafka.conf", "acks=1\n");
+  chmod((scratch / "kafka.conf").c_str(), 0600);
+  CHECK_THROWS_WITH(check("settings_file=" + scratch / "kafka.conf"),
+                    has_text("acks cannot be changed"));
 }
 
 TEST_CASE("a daemon rides out an outage, and a restart within it, with nothing missing") {

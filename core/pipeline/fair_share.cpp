@@ -56,8 +56,9 @@ std::optional<double> FairShare::lagging_speed(Nanos now) {
     const uint64_t passed = values_before(forwards ? state.kept : state.read);
     const uint64_t taken = forwards ? passed : state.values_read;
 
-    // A sink lags if it has more left than it took in about the last second.
-    const Nanos span = forwards ? 1s + 2 * forward_every_ : 1s;
+    // A sink lags if it has more left than it took in about the last second. Acks come only
+    // once in each period of sending.
+    const Nanos span = forwards ? 500ms + forward_every_ * 3 / 2 : 1s;
     std::deque<Progress>& history = progress_[&cursor];
     if (history.empty() || now - history.back().time > span / 10) history.push_back({now, taken});
     while (history.size() > 1 && now - history[1].time > span) history.pop_front();

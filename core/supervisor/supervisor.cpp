@@ -92,10 +92,16 @@ void Supervisor::run() {
     if (stop_by_ && hosts_.empty()) worker_->stop(*stop_by_);
     next = std::min(next, worker_->tend(now, hosts_));
     hosts_.set_follower(worker_->follower());
-    if (stop_by_ && worker_->finished()) return;
+    if (stop_by_ && worker_->finished()) break;
     answer_when_done();
     sleep_until(next);
   }
+  if (!fatal_.empty()) throw std::runtime_error(fatal_);
+}
+
+void Supervisor::begin_stop() {
+  stop_by_ = steady_now() + time_for_all;
+  hosts_.stop(steady_now() + time_for_hosts);
 }
 
 void Supervisor::sleep_until(Nanos time) {
@@ -113,12 +119,12 @@ void Supervisor::take_signals() {
   while (read(signals_.get(), &caught, sizeof caught) == sizeof caught) {
     if (stop_by_ || caught.ssi_signo == SIGCHLD) continue;
     restore_state_dir();  // so that the worker can leave its journal there
+    if (stop_by_) continue;
     if (caught.ssi_signo == SIGHUP) {
       reload();
       worker_->reconfigure(config_.pipeline);
     } else {
-      stop_by_ = steady_now() + time_for_all;
-      hosts_.stop(steady_now() + time_for_hosts);
+      begin_stop();
     }
   }
   int status = 0;
@@ -232,6 +238,11 @@ bool Supervisor::restore_state_dir() try {
   return true;
 } catch (const std::system_error& error) {
   restore_log_(error.what());
+  // A service manager may be able to make what this process, in its sandbox, cannot.
+  if (const int code = error.code().value(); !stop_by_ && (code == EROFS || code == EACCES)) {
+    fatal_ = fmt::format("state_dir was removed, and cannot be made again: {}", error.what());
+    begin_stop();
+  }
   return false;
 }
 

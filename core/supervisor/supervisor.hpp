@@ -25,6 +25,7 @@ class Supervisor {
  private:
   void sleep_until(Nanos time);
   void take_signals();
+  void begin_stop();
   void obey(const worker::Request& request);
   worker::Reply reload();
   void answer_when_done();
@@ -47,6 +48,7 @@ class Supervisor {
   std::optional<WorkerProcess> worker_;
   std::vector<worker::Request> unanswered_;
   std::optional<Nanos> stop_by_;
+  std::string fatal_;  // why it stops, if nobody asked it to
   LimitedLog restore_log_;
 };
 

@@ -1,4 +1,5 @@
 // A daemon whose limits are too tight, or whose state is taken away, says so or carries on.
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -120,6 +121,25 @@ TEST_CASE("a state directory that is removed under a collector comes back, and n
   collector.stop();
   require_whole(trial_in_csv(collector), 1, last);
   CHECK(trial_in_sqlite(collector) == trial_in_csv(collector));
+}
+
+TEST_CASE("a daemon that may not make its state directory again delivers what it has, and ends") {
+  const Scratch site;
+  Daemon node(site, "node");
+  const std::string disk = node.path("run");
+  std::filesystem::create_directories(disk);
+  if (!enter_private_mounts() || mount("small", disk.c_str(), "tmpfs", 0, "size=8m") != 0) {
+    SKIP_TEST("making a small disk needs root");
+  }
+  node.config["state_dir"] = disk + "/state";
+  REQUIRE(node.trial("t", "10ms").store("csv").start().takes_samples("t", 10));
+  const uint64_t last = node.latest_seq("t");
+  // This is what the unit's sandbox is left with.
+  REQUIRE(mount("empty", disk.c_str(), "tmpfs", MS_RDONLY, nullptr) == 0);
+  CHECK(eventually([&] { return !is_alive(node.pid()); }));
+  CHECK_THAT(node.log(), has_text("state_dir was removed, and cannot be made again"));
+  require_whole(trial_in_csv(node), 1, last);
+  for (int mounts = 2; mounts > 0; --mounts) umount2(disk.c_str(), MNT_DETACH);
 }
 
 TEST_CASE("a node whose state directory is removed keeps its unsent samples, and its lock") {

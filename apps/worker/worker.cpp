@@ -76,7 +76,7 @@ void Worker::open_network(const Setup& setup) {
   }
   if (auto listeners = listeners_of(Port::Service::prometheus); !listeners.empty()) {
     pipeline_.is_served = true;
-    prometheus_.emplace(loop_, pipeline_.latest(), std::move(listeners), [this] {
+    prometheus_.emplace(loop_, pipeline_.latest(), std::move(listeners), setup.journal_dir, [this] {
       on_doorbell();
       forget_removed_samplers(Moment::now());
     });

@@ -18,7 +18,8 @@ class Relay final : Exports::Audience {
     if (sample.set->cell_count() > 10'000) return;
     exports.update(sample, 1s);
     std::string text;
-    prometheus::Exposition({sample}).append_more(text, 1 << 20);
+    prometheus::SavedTable names;
+    prometheus::Exposition({{sample}}, names).append_more(text, 1 << 20);
   }
 
   Exports exports{*this};

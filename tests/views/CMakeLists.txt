@@ -3,5 +3,6 @@ if(NOT TESSERA_DAEMON)
 endif()
 
 tessera_test(views LIBRARIES store_rig tessera_prometheus test_site SOURCES
-             prometheus_test.cpp rates_test.cpp report_test.cpp top_test.cpp)
+             prometheus_test.cpp prometheus_time_test.cpp
+             rates_test.cpp report_test.cpp top_test.cpp)
 add_dependencies(test_views product sim_gpcd sim_xe)

@@ -1,3 +1,6 @@
+#include <list>
+#include <regex>
+
 #include "core/base/text.hpp"
 #include "tests/e2e/site/checks.hpp"
 #include "tests/stores/rig/store_rig.hpp"
@@ -6,11 +9,14 @@
 namespace tessera::test {
 namespace {
 
-std::string exposed(const std::vector<SampleSpec>& specs, size_t piece = 1 << 20) {
-  std::vector<Sample> samples;
+std::string exposed(const std::vector<SampleSpec>& specs, size_t piece = 1 << 20,
+                    prometheus::SavedTable* name_owners = nullptr) {
+  std::vector<prometheus::StampedSample> samples;
   samples.reserve(specs.size());
-  for (const SampleSpec& spec : specs) samples.push_back(sample_of(spec));
-  prometheus::Exposition exposition(std::move(samples));
+  for (const SampleSpec& spec : specs) samples.push_back({sample_of(spec)});
+  prometheus::SavedTable unsaved;
+  prometheus::Exposition exposition(std::move(samples),
+                                    name_owners != nullptr ? *name_owners : unsaved);
   std::string text;
   while (exposition.append_more(text, piece)) {
   }
@@ -44,16 +50,69 @@ struct Served {
     return eventually([&] { return get().find(text) != std::string::npos; });
   }
 
+  /// Makes a daemon's wall clock wrong, from its start or while it runs. Returns its environment.
+  Words shift_clock(const std::string& name, Nanos shift) const {
+    std::string bytes;
+    put_word(bytes, shift.count());
+    const std::string path = site / (name + ".shift");
+    write_at(open_file(path, O_WRONLY | O_CREAT).get(), bytes, 0, path);
+    return {preload({"wall_step"}), "WALL_STEP_FILE=" + path};
+  }
+
   Scratch site;
   Daemon node{site, "n1"};
   std::string address = free_address();
+};
+
+/// A real Prometheus that scrapes one address.
+class Prometheus {
+ public:
+  Prometheus(const Scratch& site, const std::string& target, const std::string& interval) {
+    site.write("prometheus.yml", "scrape_configs:\n- {job_name: t, scrape_interval: " + interval +
+                                     ", static_configs: [{targets: ['" + target + "']}]}\n");
+    process_.emplace(Words{"prometheus", "--config.file=" + site / "prometheus.yml",
+                           "--storage.tsdb.path=" + site / "tsdb", "--web.listen-address=" + web_});
+  }
+
+  /// The first series of the answer, or null.
+  Json::Value ask(const std::string& query) const {
+    const std::string text =
+        run({"curl", "--silent", "--fail", "--noproxy", "*", "--data-urlencode", "query=" + query,
+             "http://" + web_ + "/api/v1/query"})
+            .out;
+    return text.empty() ? Json::Value() : parse_json(text)["data"]["result"][0];
+  }
+
+  /// One scrape that times out on a loaded machine hides series until the next.
+  Json::Value answer_to(const std::string& query) const {
+    Json::Value series;
+    eventually([&] { return !(series = ask(query)).isNull(); }, 60s);
+    return series;
+  }
+
+  /// How many it has refused for their time stamps.
+  int dropped_samples() const {
+    const std::string text =
+        run({"curl", "--silent", "--fail", "--noproxy", "*", "http://" + web_ + "/metrics"}).out;
+    int dropped = 0;
+    for (const char* cause : {"duplicate_timestamp", "out_of_bounds", "out_of_order"}) {
+      const std::string name = fmt::format("\nprometheus_target_scrapes_sample_{}_total ", cause);
+      REQUIRE(text.find(name) != std::string::npos);
+      dropped += std::stoi(text.substr(text.find(name) + name.size()));
+    }
+    return dropped;
+  }
+
+ private:
+  std::string web_ = free_address();
+  std::optional<Process> process_;
 };
 
 TEST_CASE("metrics get conventional names and base units, exactly") {
   const Schema schema{"Odd-one",
                       {counter("rx_bytes", "bytes", "In\\out\n"),
                        gauge("MemFree", "kB", ""),
-                       gauge("mem_free", "kB", ""),
+                       gauge("mem_used", "kB", ""),
                        counter("busy_ns", "ns", ""),
                        gauge("heat", "millidegrees", "", Type::s64),
                        gauge("job_count", "", ""),
@@ -79,7 +138,7 @@ TEST_CASE("metrics get conventional names and base units, exactly") {
         "tessera_odd_one_rx_bytes_total" +
             labels + "} 18446744073709551615",
         "tessera_odd_one_mem_free_bytes" + labels + "} 2048",
-        "tessera_odd_one_mem_free_3_bytes" + labels + "} 3072",
+        "tessera_odd_one_mem_used_bytes" + labels + "} 3072",
         "tessera_odd_one_busy_seconds_total" + labels + "} 18446744073.709551615",
         "tessera_odd_one_heat_celsius" + labels + "} -1.5",
         "tessera_odd_one_job_count_value" + labels + "} 4",
@@ -113,6 +172,42 @@ TEST_CASE("a family stands together across layouts, however the text is cut") {
   CHECK(std::is_permutation(whole.begin(), whole.end(), cut.begin(), cut.end()));
 }
 
+TEST_CASE("names that clash depend on no position, and none passes to another metric") {
+  const Metric dash = gauge("x-y", "", "");
+  const Metric dot = gauge("x.y", "", "");
+  const SampleSpec dash_first{{"s", {dash, dot}}, {"1", "2"}};
+  const SampleSpec dot_first{{"s", {gauge("z", "", ""), dot, dash}}, {"-", "2", "1"}};
+  CHECK(exposed({dash_first}) == exposed({dot_first}));
+  CHECK(count_of(exposed({dash_first}), "# TYPE tessera_s_x_y_") == 2);
+
+  const SampleSpec dash_alone{{"s", {dash}}, {"1"}};
+  const SampleSpec dot_alone{{"s", {dot}}, {"2"}};
+  const SampleSpec other_schema{{"s_x", {gauge("y", "", "")}}, {"3"}};
+  CHECK(count_of(exposed({dash_alone, dot_alone, other_schema}), "# TYPE tessera_s_x_y_") == 3);
+
+  prometheus::SavedTable owners;
+  const std::string plain = "\ntessera_s_x_y{producer=\"n1\",set=\"s\"} ";
+  CHECK_THAT(exposed({dash_alone}, 1 << 20, &owners), has_text(plain + "1\n"));
+  CHECK_THAT(exposed({dot_first}, 1 << 20, &owners), has_text(plain + "1\n"));
+  CHECK_THAT(exposed({dot_alone}, 1 << 20, &owners), !has_text(plain) && has_text("} 2\n"));
+}
+
+TEST_CASE_METHOD(Served, "a name keeps its meaning as files come and go, and over a restart") {
+  site.write("root/run/x_y", "1\n");
+  node.sampler("f", R"("plugin": "file", "interval": "100ms", "options": {"files": "/run/x*"})");
+  node.start();
+  const std::string plain = "\ntessera_file_x_y{producer=\"n1\",set=\"f\"} ";
+  REQUIRE(shows(plain + "1\n"));
+  site.write("root/run/x-y", "2\n");
+  REQUIRE(shows("set=\"f\"} 2\n"));
+  CHECK_THAT(get(), has_text(plain + "1\n"));
+  node.stop();
+  REQUIRE(unlink((site / "root/run/x_y").c_str()) == 0);
+  node.start();
+  REQUIRE(shows("set=\"f\"} 2\n"));
+  CHECK_THAT(get(), !has_text(plain + "2\n"));
+}
+
 TEST_CASE("promtool accepts every metric of every shipped sampler") {
   if (!find_program("promtool")) SKIP_TEST("there is no promtool");
   const Scratch site;
@@ -126,7 +221,9 @@ TEST_CASE("promtool accepts every metric of every shipped sampler") {
     }
   }
   CHECK(specs.size() > 24);
-  const Outcome outcome = check_metrics(site, exposed(specs));
+  const std::string text = exposed(specs);
+  CHECK_FALSE(std::regex_search(text, std::regex("_[0-9a-f]{8}[_{]")));  // no two names clash
+  const Outcome outcome = check_metrics(site, text);
   INFO(outcome.err);
   CHECK(outcome.status == 0);
 }
@@ -148,12 +245,12 @@ TEST_CASE("promtool accepts what a node serves of this machine") {
 
 TEST_CASE_METHOD(Served, "stale sets are left out, filters work, and idle time never steps back") {
   node.start();
-  REQUIRE(shows("cpu=\"cpu0\"} 1000\n"));
+  REQUIRE(shows("cpu=\"cpu0\"} 1000 "));
   write_stat(99'998);
   REQUIRE(eventually([&] { return node.latest("cpustat")["rows"]["cpu0"]["idle"] == 99'998; }));
-  CHECK_THAT(get(), has_text("cpu=\"cpu0\"} 1000\n") && !has_text("iowait"));
+  CHECK_THAT(get(), has_text("cpu=\"cpu0\"} 1000 ") && !has_text("iowait"));
   write_stat(100'001);
-  CHECK(shows("cpu=\"cpu0\"} 1000.01\n"));
+  CHECK(shows("cpu=\"cpu0\"} 1000.01 "));
 
   REQUIRE(shows("tessera_meminfo"));
   CHECK_THAT(get("/metrics?set=mem*&node=n%5B1-3%5D"), has_text("meminfo") && !has_text("cpustat"));
@@ -161,6 +258,80 @@ TEST_CASE_METHOD(Served, "stale sets are left out, filters work, and idle time n
   pause_sampler(node, "meminfo");
   CHECK(eventually([&] { return get().find("tessera_meminfo") == std::string::npos; }));
   CHECK_THAT(get(), has_text("tessera_cpustat"));
+}
+
+TEST_CASE_METHOD(Served, "a 32-bit counter goes on past its wrap, new rows and a restart") {
+  const auto write_busy_time = [&](uint32_t milliseconds, const std::string& before = "") {
+    site.write("root/proc/diskstats",
+               fmt::format("{}8 16 sdb 1 0 8 1 1 0 8 1 0 {} 2\n", before, milliseconds));
+  };
+  const auto shows_busy_time = [&](const std::string& seconds) {
+    const std::regex line(R"(busy_time_seconds_total\{.*"sdb"\} )" + seconds + R"(\s)");
+    return eventually([&] { return std::regex_search(get("/metrics?set=disks"), line); });
+  };
+  write_busy_time(4'294'967'000);
+  node.sampler("disks", R"("plugin": "diskstats", "interval": "100ms")").start();
+  REQUIRE(shows_busy_time("4294967"));
+  write_busy_time(704, "8 0 sda 1 0 8 1 1 0 8 1 0 5 2\n");
+  REQUIRE(shows_busy_time("4294968"));
+  node.stop();
+  write_busy_time(1704);
+  node.start();
+  REQUIRE(shows_busy_time("4294969"));
+  write_busy_time(500);  // which no wrap explains
+  CHECK(shows_busy_time("0.5"));
+}
+
+TEST_CASE_METHOD(Served, "idle time is also held while the CPUs change") {
+  node.start();
+  REQUIRE(shows("cpu=\"cpu0\"} 1000"));
+  site.write("root/proc/stat", "cpu 150 0 2 99998\ncpu0 150 0 2 99998\ncpu1 0 0 0 0\nctxt 9\n");
+  REQUIRE(shows("cpu=\"cpu1\""));
+  CHECK_THAT(get(), has_text("cpu=\"cpu0\"} 1000 ") && !has_text("} 999.98"));
+}
+
+TEST_CASE_METHOD(Served, "counters have time stamps, unless the daemon's own clock is in doubt") {
+  const auto has_stamp = [&](const std::string& name) {
+    std::smatch line;
+    std::string text;
+    const std::regex pattern("\n" + name + R"(\{.*\} \d+( \d+)?\n)");
+    REQUIRE(eventually(
+        [&] { return std::regex_search(text = get("/metrics?set=cpu*,mem*"), line, pattern); }));
+    return line[1].matched;
+  };
+  node.start(shift_clock("n1", 1h - wall_now()));
+  CHECK_FALSE(has_stamp("tessera_cpustat_ctxt_total"));
+  shift_clock("n1", 0s);
+  CHECK(has_stamp("tessera_cpustat_ctxt_total"));
+  CHECK_FALSE(has_stamp("tessera_meminfo_mem_total_bytes"));
+  shift_clock("n1", 365 * 24h);
+  CHECK_FALSE(has_stamp("tessera_cpustat_ctxt_total"));
+  shift_clock("n1", 0s);
+  CHECK(has_stamp("tessera_cpustat_ctxt_total"));
+}
+
+TEST_CASE_METHOD(Served, "the text is compressed for a client that takes gzip") {
+  node.trial("t", "100ms", R"("values": 5000)").start();  // enough for several pieces
+  REQUIRE(shows("tessera_trial_v4999"));
+  const auto download = [&](const std::string& accepted, const char* version = "--http1.1") {
+    const Outcome outcome =
+        run({"curl", "--silent", "--fail", "--noproxy", "*", version, "--dump-header", "-",
+             "--header", "Accept-Encoding: " + accepted, "--output", site / "body",
+             "http://" + address + "/metrics?set=t"});
+    REQUIRE(outcome.status == 0);
+    return outcome.out;
+  };
+  for (const char* version : {"--http1.1", "--http1.0"}) {
+    CHECK_THAT(download("br, GZIP;q=0.5", version), has_text("Content-Encoding: gzip\r\n"));
+    const Outcome unpacked = run({"gzip", "--decompress", "--stdout", site / "body"});
+    CHECK(unpacked.status == 0);
+    CHECK(count_of(unpacked.out, "\ntessera_trial_v") == 5000);
+    CHECK(slurp(site / "body").size() < unpacked.out.size() / 4);
+  }
+  for (const char* accepted : {"identity", "gzip;q=0.0", "gzipped"}) {
+    CHECK_THAT(download(accepted), !has_text("Content-Encoding"));
+    CHECK(slurp(site / "body").starts_with("# HELP"));
+  }
 }
 
 TEST_CASE_METHOD(Served, "requests that are no scrapes get their answers, and do no harm") {
@@ -194,31 +365,66 @@ TEST_CASE_METHOD(Served, "a real Prometheus scrapes the right values from a coll
   node.forward({collector.address()})
       .trial("t", "500ms", R"("values": 3000, "label": "a\"b,<script>\\")")
       .start();
-  site.write("prometheus.yml",
-             "scrape_configs:\n- {job_name: t, scrape_interval: 3s, static_configs: [{targets: ['" +
-                 address + "']}]}\n");
-  const std::string web = free_address();
-  const Process prometheus({"prometheus", "--config.file=" + site / "prometheus.yml",
-                            "--storage.tsdb.path=" + site / "tsdb", "--web.listen-address=" + web});
-  const auto ask = [&](const std::string& query) {
-    const std::string text =
-        run({"curl", "--silent", "--fail", "--noproxy", "*", "--data-urlencode", "query=" + query,
-             "http://" + web + "/api/v1/query"})
-            .out;
-    return text.empty() ? Json::Value() : parse_json(text)["data"]["result"][0];
-  };
-  // One scrape that times out on a loaded machine hides every series until the next.
-  const auto answer_to = [&](const std::string& query) {
-    Json::Value series;
-    eventually([&] { return !(series = ask(query)).isNull(); }, 60s);
-    return series;
-  };
-  CHECK(answer_to("tessera_meminfo_mem_total_bytes{producer='n1'}")["value"][1] == "1024000");
-  CHECK(answer_to("tessera_meminfo_huge_pages_total_value")["value"][1] == "3");
-  CHECK(answer_to("tessera_cpustat_user_seconds_total{cpu='cpu0'}")["value"][1] == "1.5");
-  CHECK(answer_to("count({__name__=~'tessera_trial_v.*'})")["value"][1] == "3000");
-  CHECK(answer_to("tessera_trial_echo_info")["metric"]["thing"] == "a\"b,<script>\\");
+  const Prometheus prometheus(site, address, "3s");
+  CHECK(prometheus.answer_to("tessera_meminfo_mem_total_bytes{producer='n1'}")["value"][1] ==
+        "1024000");
+  CHECK(prometheus.answer_to("tessera_meminfo_huge_pages_total_value")["value"][1] == "3");
+  CHECK(prometheus.answer_to("tessera_cpustat_user_seconds_total{cpu='cpu0'}")["value"][1] ==
+        "1.5");
+  CHECK(prometheus.answer_to("count({__name__=~'tessera_trial_v.*'})")["value"][1] == "3000");
+  CHECK(prometheus.answer_to("tessera_trial_echo_info")["metric"]["thing"] == "a\"b,<script>\\");
   CHECK(collector.health("daemon")["ok"] == 1);
+}
+
+TEST_CASE_METHOD(Served,
+                 "a real Prometheus gets a steady counter's rate right, whatever a node's clock") {
+  if (!find_program("prometheus")) SKIP_TEST("there is no prometheus");
+  Daemon collector(site, "collector");
+  collector.config["prometheus"]["listen"] = address;
+  collector.listen().start();
+  const std::map<std::string, Nanos> shifts = {{"right", 0s},
+                                               {"unset", 1h - wall_now()},
+                                               {"ahead", 365 * 24h},
+                                               {"behind", -7min},
+                                               {"early", 4min}};
+  std::list<Daemon> nodes;
+  for (const auto& [name, shift] : shifts) {
+    nodes.emplace_back(site, name)
+        .sampler("up", R"("plugin": "file", "interval": "1s",
+            "options": {"files": "/proc/uptime field=1 type=f64 kind=counter unit=seconds"})")
+        .forward({collector.address()})
+        .start(shift_clock(name, shift));
+  }
+  const Prometheus prometheus(site, address, "1500ms");
+  const auto series_of = [](const std::string& name) {
+    return "tessera_file_uptime_seconds_total{producer='" + name + "'}";
+  };
+  // Without stamps every rate is 0.67 or 1.33. With them, one is off only if the node was held up
+  // between reading its clock and its file.
+  const auto has_steady_rate = [&](const std::string& name, double after_uptime) {
+    const Json::Value points = prometheus.ask(series_of(name) + "[5m]")["values"];
+    int run = 0;
+    for (Json::ArrayIndex i = 1; i < points.size() && run < 3; ++i) {
+      const double before = std::stod(points[i - 1][1].asString());
+      const double rate = (std::stod(points[i][1].asString()) - before) /
+                          (points[i][0].asDouble() - points[i - 1][0].asDouble());
+      run = before > after_uptime && std::abs(rate - 1) < 0.1 ? run + 1 : 0;
+    }
+    return run == 3;
+  };
+  const auto check_all = [&] {
+    const double uptime = std::stod(slurp("/proc/uptime"));
+    for (const auto& entry : shifts) {
+      CAPTURE(entry.first);
+      REQUIRE(eventually([&] { return has_steady_rate(entry.first, uptime); }, 60s));
+    }
+  };
+  check_all();
+  shift_clock("right", -25s);
+  shift_clock("ahead", 0s);
+  shift_clock("early", -1h);
+  check_all();
+  CHECK(prometheus.dropped_samples() == 0);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <tessera/utf8.hpp>
 
 #include "core/base/format.hpp"
+#include "core/model/runs.hpp"
 
 namespace tessera::prometheus {
 namespace {
@@ -67,21 +68,27 @@ void append_value(std::string& out, Cells cells, size_t cell, const Exposed& exp
 
 }  // namespace
 
-Exposition::Exposition(std::vector<Sample> samples) {
+Exposition::Exposition(std::vector<StampedSample> samples, SavedTable& name_owners) {
   sets_.reserve(samples.size());
-  for (Sample& sample : samples) {
+  for (auto& [sample, timestamp] : samples) {
     Set& set = sets_.emplace_back(Set{std::move(sample)});
     const SetInfo& info = *set.sample.set;
     append_label(set.labels, "producer", info.producer.name);
     append_label(set.labels, "set", info.name);
     set.labels[0] = '{';
+    if (timestamp) set.timestamp = ' ' + std::to_string(*timestamp / 1ms);
     const auto [entry, is_new] = layouts_.try_emplace(info.schema.get());
     if (is_new) entry->second = {expose(*info.schema), row_label_name(*info.schema)};
     entry->second.sets.push_back(&set);
   }
-  for (const auto& [schema, layout] : layouts_) {
-    for (const Exposed& metric : layout.metrics) steps_.push_back({&layout, &metric});
+  std::vector<Exposed*> metrics;
+  for (auto& [schema, layout] : layouts_) {
+    for (Exposed& metric : layout.metrics) {
+      steps_.push_back({&layout, &metric});
+      metrics.push_back(&metric);
+    }
   }
+  settle_clashes(metrics, name_owners);
   std::stable_sort(steps_.begin(), steps_.end(), [](const Step& one, const Step& other) {
     return one.metric->family < other.metric->family;
   });
@@ -117,6 +124,9 @@ void Exposition::append_series(std::string& out, const Step& step, const Set& se
   const Metric& metric = *exposed.metric;
   const SetInfo& info = *set.sample.set;
   const Cells cells = set.sample.cells();
+  // A rate needs the stamp. But Prometheus goes on showing a stamped series for 5 minutes after it
+  // has gone, which is wrong for a gauge. LDMS does not say which of its metrics are counters.
+  const bool is_stamped = metric.is_counter() || !is_native(info.producer);
   for (size_t row = 0; row < (exposed.of_rows ? info.row_count() : 1); ++row) {
     for (size_t element = 0; element < (metric.is_array() ? metric.length : 1); ++element) {
       const size_t cell =
@@ -131,6 +141,7 @@ void Exposition::append_series(std::string& out, const Step& step, const Set& se
         out += "} 1";
       } else {
         append_value(out += "} ", cells, cell, exposed);
+        if (is_stamped) out += set.timestamp;
       }
       out += '\n';
     }

@@ -1,16 +1,23 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "core/model/sample.hpp"
 #include "transport/prometheus/names.hpp"
 
 namespace tessera::prometheus {
 
+struct StampedSample {
+  Sample sample;
+  std::optional<Nanos> timestamp;  ///< Without one, Prometheus takes the time of its scrape.
+};
+
 /// Samples in Prometheus's text format 0.0.4, a piece at a time: a collector's can be gigabytes.
 class Exposition {
  public:
-  explicit Exposition(std::vector<Sample> samples);
+  /// `name_owners` is for settle_clashes().
+  Exposition(std::vector<StampedSample> samples, SavedTable& name_owners);
 
   /// Appends about `bytes`, or the rest. Returns false once there is no more.
   bool append_more(std::string& out, size_t bytes);
@@ -19,6 +26,7 @@ class Exposition {
   struct Set {
     Sample sample;
     std::string labels;
+    std::string timestamp;  ///< With the blank before it, or empty.
   };
   struct Layout {
     std::vector<Exposed> metrics;

@@ -4,6 +4,7 @@
 
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/rfc7230.hpp>
 #include <charconv>
 
 #include "core/base/error.hpp"
@@ -30,6 +31,19 @@ std::string url_decoded(std::string_view text) {
   return plain;
 }
 
+/// A coding with the weight q=0 is one that the client refuses.
+bool takes_gzip(const http::fields& fields) {
+  for (const auto& [coding, parameters] : http::ext_list(fields[http::field::accept_encoding])) {
+    if (!boost::beast::iequals(coding, "gzip")) continue;
+    for (const auto& [name, value] : parameters) {
+      if (boost::beast::iequals(name, "q") && value.find_first_not_of("0.") == value.npos)
+        return false;
+    }
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<Request> parse_request(std::string_view input) {
@@ -53,7 +67,8 @@ std::optional<Request> parse_request(std::string_view input) {
                   target.substr(0, mark),
                   {},
                   head.version() >= 11,
-                  head.version() >= 11 && parser.keep_alive() && parser.is_done()};
+                  head.version() >= 11 && parser.keep_alive() && parser.is_done(),
+                  takes_gzip(head)};
   for (const std::string& pair : split(target.substr(std::min(mark + 1, target.size())), '&')) {
     const size_t equals = std::min(pair.find('='), pair.size());
     if (pair.empty()) continue;

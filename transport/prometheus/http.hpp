@@ -14,6 +14,7 @@ struct Request {
   std::multimap<std::string, std::string> parameters;
   bool takes_chunks = false;  ///< HTTP/1.1, which can also keep the connection.
   bool keep_alive = false;
+  bool takes_gzip = false;
 };
 
 /// Nothing until the head is whole. Throws FormatError, also for one of over 8 KiB.

@@ -1,9 +1,10 @@
 #include "transport/prometheus/names.hpp"
 
 #include <algorithm>
-#include <set>
+#include <unordered_map>
 #include <utility>
 
+#include "core/base/format.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::prometheus {
@@ -81,7 +82,8 @@ std::vector<std::string> words_of(std::string_view name) {
 
 Exposed name_metric(const Schema& schema, const Metric& metric) {
   Exposed exposed{.help = metric.help.empty() ? metric.name + " of " + schema.name : metric.help,
-                  .metric = &metric};
+                  .metric = &metric,
+                  .schema = &schema};
   std::vector<std::string> words = words_of(schema.name);
   if (words.empty() || words[0] != "tessera") words.insert(words.begin(), "tessera");
   const auto* unit = std::find_if(std::begin(units), std::end(units), [&](const Unit& one) {
@@ -121,24 +123,45 @@ Exposed name_metric(const Schema& schema, const Metric& metric) {
   return exposed;
 }
 
+/// The same in every layout of a schema, and on every daemon.
+uint64_t identity_of(const Exposed& exposed) {
+  return stable_hash(exposed.schema->name + (exposed.of_rows ? "\nrow\n" : "\n") +
+                     exposed.metric->name);
+}
+
 }  // namespace
 
 std::vector<Exposed> expose(const Schema& schema) {
   std::vector<Exposed> all;
-  std::set<std::string> taken = {"tessera_sample_timestamp_seconds", "tessera_sample_job_info"};
   for (const bool of_rows : {false, true}) {
     size_t cell = 0;
     for (const Metric& metric : of_rows ? schema.row_metrics : schema.metrics) {
       Exposed& exposed = all.emplace_back(name_metric(schema, metric));
-      for (Metric renamed = metric; !taken.insert(exposed.family).second;) {
-        renamed.name += "_" + std::to_string(all.size());
-        exposed.family = name_metric(schema, renamed).family;
-      }
       exposed.of_rows = of_rows;
       exposed.cell = std::exchange(cell, cell + metric.cells());
     }
   }
   return all;
+}
+
+void settle_clashes(const std::vector<Exposed*>& metrics, SavedTable& owners) {
+  constexpr uint64_t nobody = 0;
+  std::unordered_map<std::string, uint64_t> claims = {{"tessera_sample_timestamp_seconds", nobody},
+                                                      {"tessera_sample_job_info", nobody}};
+  for (const Exposed* exposed : metrics) {
+    const uint64_t identity = identity_of(*exposed);
+    uint64_t& claim = claims.try_emplace(exposed->family, identity).first->second;
+    if (claim != identity) claim = nobody;
+  }
+  for (Exposed* exposed : metrics) {
+    const uint64_t key = stable_hash(exposed->family);
+    if (owners.find(key) == nullptr) owners.put(key, {claims.at(exposed->family)}, true);
+    const uint64_t identity = identity_of(*exposed);
+    if (owners.find(key)->value == identity) continue;
+    Metric renamed = *exposed->metric;
+    renamed.name += fmt::format("_{:08x}", static_cast<uint32_t>(identity ^ identity >> 32));
+    exposed->family = name_metric(*exposed->schema, renamed).family;
+  }
 }
 
 std::string row_label_name(const Schema& schema) {

@@ -6,6 +6,8 @@
 
 #include <tessera/schema.hpp>
 
+#include "transport/prometheus/saved_table.hpp"
+
 namespace tessera::prometheus {
 
 /// How one metric of a schema is exposed.
@@ -19,10 +21,15 @@ struct Exposed {
   /// `exponent`.
   uint64_t factor = 1;
   int exponent = 0;
+  const Schema* schema = nullptr;
 };
 
-/// Each gets a family of its own. They point into the schema.
+/// They point into the schema. Two may have one family, until settle_clashes().
 std::vector<Exposed> expose(const Schema& schema);
+
+/// A family belongs to the metric that had it first, and to none if several came at once. The
+/// others get a digest of their own names into theirs. `owners` remembers whose each family is.
+void settle_clashes(const std::vector<Exposed*>& metrics, SavedTable& owners);
 
 /// The label for a schema's rows.
 std::string row_label_name(const Schema& schema);

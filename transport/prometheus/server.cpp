@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/config/host_list.hpp"
-#include "core/model/counters.hpp"
-#include "transport/prometheus/exposition.hpp"
+#include "transport/prometheus/gzip.hpp"
 #include "transport/stream.hpp"
 
 namespace tessera::prometheus {
@@ -56,11 +56,14 @@ class Server::Client final : transport::Stream::Owner {
         }) == max_scrapes) {
       return refuse("503 Service Unavailable", "too many scrapes are under way");
     }
-    if (request.method == "GET") exposition_.emplace(server_.select(request));
+    if (request.method == "GET") exposition_ = server_.scrape(request);
+    if (exposition_ && request.takes_gzip) gzip_.emplace();
     chunked_ = request.takes_chunks;
     keep_alive_ = request.keep_alive;
     stream_.output() += fmt::format(
-        "HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n{}{}\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+        "Vary: Accept-Encoding\r\n{}{}{}\r\n",
+        request.takes_gzip ? "Content-Encoding: gzip\r\n" : "",
         chunked_ ? "Transfer-Encoding: chunked\r\n" : "",
         keep_alive_ ? "" : "Connection: close\r\n");
     if (exposition_) append_piece();
@@ -79,11 +82,15 @@ class Server::Client final : transport::Stream::Owner {
   void append_piece() {
     std::string piece;
     const bool more = exposition_->append_more(piece, piece_size);
+    if (gzip_) piece = gzip_->compress(piece, !more);
     std::string& out = stream_.output();
     if (chunked_ && !piece.empty()) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
     out += piece;
     if (chunked_ && !more) out += "0\r\n\r\n";
-    if (!more) exposition_.reset();
+    if (!more) {
+      exposition_.reset();
+      gzip_.reset();
+    }
     deadline_.set(longest_stall);
   }
 
@@ -100,15 +107,19 @@ class Server::Client final : transport::Stream::Owner {
   transport::Stream stream_;
   transport::Timer deadline_;
   std::optional<Exposition> exposition_;
+  std::optional<Gzip> gzip_;
   bool chunked_ = false;
   bool keep_alive_ = true;
 };
 
 Server::Server(transport::EventLoop& loop, const pipeline::Latest& latest,
-               std::vector<BoundPort> ports, transport::Callback refresh)
+               std::vector<BoundPort> ports, const std::string& directory,
+               transport::Callback refresh)
     : loop_(loop),
       latest_(latest),
       refresh_(std::move(refresh)),
+      wrapped_counters_(directory + "/prometheus-wraps", steady_now()),
+      name_owners_(directory + "/prometheus-names", steady_now()),
       acceptor_(loop, std::move(ports),
                 [this](Fd socket, const Port&) { accept(std::move(socket)); }) {}
 
@@ -123,7 +134,7 @@ void Server::accept(Fd socket) {
   clients_.emplace(id, std::make_unique<Client>(*this, id, std::move(socket)));
 }
 
-std::vector<Sample> Server::select(const Request& request) {
+Exposition Server::scrape(const Request& request) {
   std::vector<std::string> nodes;
   std::vector<std::string> sets;
   for (const auto& [name, value] : request.parameters) {
@@ -135,43 +146,48 @@ std::vector<Sample> Server::select(const Request& request) {
   sets = split(join(sets, ","), ',');
 
   refresh_();
-  std::vector<Sample> samples;
-  std::map<const SetInfo*, Sample> still_shown;
-  latest_.for_each(pipeline::Moment::now(), [&](const pipeline::Latest::Entry& entry) {
-    const Sample& sample = entry.sample;
-    const SetInfo& set = *sample.set;
+  const Moment now = Moment::now();
+  std::vector<StampedSample> samples;
+  std::map<std::string, SetHistory> histories;
+  std::map<std::string, Nanos> clock_offsets;
+  latest_.for_each(now, [&](const pipeline::Latest::Entry& entry) {
+    const SetInfo& set = *entry.sample.set;
+    const std::string key = set.producer.name + '/' + set.name;
+    histories.insert(histories_.extract(key));
     if (entry.stale) return;
-    if ((!hosts || hosts->contains(set.producer.name)) &&
-        (sets.empty() || matches_any(sets, set.name))) {
-      hold_steps_back(samples.emplace_back(sample));
+    const Nanos clock_offset(entry.clock_offset_ns);
+    clock_offsets.try_emplace(clock_offsets.end(), set.producer.name, clock_offset);
+    if ((hosts && !hosts->contains(set.producer.name)) ||
+        (!sets.empty() && !matches_any(sets, set.name))) {
+      return;
     }
-    still_shown.insert(shown_.extract(&set));
+    SetHistory& history = histories[key];
+    samples.push_back({entry.sample, history.timestamps.stamp(entry.sample, clock_offset, now)});
+    history.counters.smooth(samples.back().sample, wrapped_counters_);
   });
-  shown_ = std::move(still_shown);
-  return samples;
+  histories_ = std::move(histories);
+
+  if (!trusts_own_clock(now, clock_offsets)) {
+    for (StampedSample& sample : samples) sample.timestamp.reset();
+    for (auto& [key, history] : histories_) history.timestamps = {};
+  }
+  Exposition exposition(std::move(samples), name_owners_);
+  name_owners_.save(now.steady);
+  wrapped_counters_.save(now.steady);
+  return exposition;
 }
 
-/// Prometheus takes any decrease for a reset, and would show the counter's whole value as a spike.
-void Server::hold_steps_back(Sample& sample) {
-  const SetInfo& set = *sample.set;
-  const auto shown = shown_.find(&set);
-  bool counts_jiffies = false;
-  const auto hold = [&](const std::vector<Metric>& metrics, size_t cell) {
-    for (const Metric& metric : metrics) {
-      const size_t end = cell + metric.cells();
-      const bool may_step = metric.kind == Kind::counter && metric.unit == "jiffies";
-      counts_jiffies = counts_jiffies || may_step;
-      for (; may_step && shown != shown_.end() && cell < end; ++cell) {
-        const uint64_t before = shown->second.words[cell];
-        if (is_slight_step_back(metric, before, sample.words[cell])) sample.words[cell] = before;
-      }
-      cell = end;
-    }
-  };
-  hold(set.schema->metrics, 0);
-  for (size_t row = 0; row < set.row_count(); ++row)
-    hold(set.schema->row_metrics, set.first_cell_of_row(row));
-  if (counts_jiffies) shown_[&set] = sample;
+bool Server::trusts_own_clock(Moment now, const std::map<std::string, Nanos>& clock_offsets) {
+  std::vector<Nanos> offsets;
+  offsets.reserve(clock_offsets.size());
+  for (const auto& [producer, offset] : clock_offsets) offsets.push_back(offset);
+  const bool trusted = clock_check_.is_trusted(now, std::move(offsets));
+  if (std::exchange(stamping_, trusted) != trusted) {
+    log("prometheus: {}", trusted
+                              ? "counters have time stamps again"
+                              : "this machine's clock may be wrong, so time stamps are left out");
+  }
+  return trusted;
 }
 
 }  // namespace tessera::prometheus

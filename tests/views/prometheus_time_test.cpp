@@ -1,5 +1,6 @@
 // What /metrics does over minutes and days, by a made-up clock.
 #include "tests/stores/rig/store_rig.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 #include "transport/prometheus/saved_table.hpp"
 #include "transport/prometheus/timestamps.hpp"

@@ -1,7 +1,9 @@
 #include "core/journal/cursor.hpp"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <utility>
 
 #include "core/base/files.hpp"
 
@@ -23,6 +25,54 @@ struct Saved {
   }
 };
 
+/// What follows that. Older files end before it.
+struct SavedCount {
+  uint64_t given;
+  uint64_t sum;
+
+  uint64_t computed_sum(const Saved& saved) const {
+    return saved.sum ^ checksum({reinterpret_cast<const char*>(&given), sizeof given});
+  }
+};
+
+struct StoreCursor {
+  Position position;
+  std::optional<uint64_t> given;  ///< Older texts lack it.
+};
+
+/// Nothing if the text is not a position in this journal.
+std::optional<StoreCursor> parse_cursor(const std::string& text, uint64_t journal_id) {
+  uint64_t id = 0;
+  Position position;
+  uint64_t given = 0;
+  const int fields = sscanf(text.c_str(), "%" SCNx64 ":%" SCNu32 ":%" SCNu32 ":%" SCNu64, &id,
+                            &position.segment, &position.entry, &given);
+  if (fields < 3 || id != journal_id) return std::nullopt;
+  return StoreCursor{position, fields == 4 ? std::optional(given) : std::nullopt};
+}
+
+/// From the start of segment `first` up to `end`.
+uint64_t samples_before(const Shelf& shelf, uint32_t first, Position end) {
+  uint64_t samples = 0;
+  for (const Segment& segment : shelf.all()) {
+    if (segment.number < first || segment.start() >= end) continue;
+    if (segment.number < end.segment) {
+      samples += segment.entries - std::min(segment.losses, segment.entries);
+      continue;
+    }
+    samples += end.entry;
+    if (segment.losses == 0) continue;
+    try {
+      SegmentReader reader(segment_path(shelf.directory(), segment.number));
+      for (codec::Entry entry;
+           reader.entries_read() < end.entry && (entry = reader.next(segment.bytes));)
+        samples -= entry.sample == nullptr ? 1 : 0;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the replay counts damage
+    }
+  }
+  return samples;
+}
+
 }  // namespace
 
 Cursor::Cursor(const Shelf& shelf, uint64_t journal_id, std::string name)
@@ -40,6 +90,8 @@ Cursor::Cursor(const Shelf& shelf, uint64_t journal_id, std::string name)
       state_.kept = std::min(saved.kept, shelf.end());
       state_.dropped = saved.dropped;
       state_.last_loss = Nanos(saved.last_loss);
+      const auto count = input.word<SavedCount>();
+      if (count.sum == count.computed_sum(saved)) state_.given = count.given;
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the start is always safe
   }
@@ -66,35 +118,58 @@ void Cursor::count_dropped(uint64_t samples) {
 }
 
 void Cursor::save() {
+  const std::lock_guard lock(file_mutex_);
   Saved saved{};
-  update([&](const State& state) { saved = {state.kept, state.dropped, state.last_loss.count()}; });
-  if (saved_ == std::pair(saved.kept, saved.dropped)) return;
+  SavedCount count{};
+  update([&](const State& state) {
+    saved = {state.kept, state.dropped, state.last_loss.count()};
+    count.given = state.given;
+  });
+  if (saved_ == std::tuple(saved.kept, saved.dropped, count.given)) return;
   saved.sum = saved.computed_sum();
+  count.sum = count.computed_sum(saved);
   if (!file_) {
     Fd file = open_file(path_, O_WRONLY | O_CREAT);
     write_at(file.get(), file_header(journal_id_), 0, path_);
     file_ = std::move(file);
   }
-  write_at(file_.get(), {reinterpret_cast<const char*>(&saved), sizeof saved}, file_header_size,
-           path_);
-  saved_ = {saved.kept, saved.dropped};
+  std::string bytes;
+  put_word(bytes, saved);
+  put_word(bytes, count);
+  write_at(file_.get(), bytes, file_header_size, path_);
+  saved_ = {saved.kept, saved.dropped, count.given};
 }
 
 void Cursor::forget_file() {
+  const std::lock_guard lock(file_mutex_);
   file_.reset();
   saved_ = {};
 }
 
-std::string Cursor::to_text(Position position) const {
-  return fmt::format("{:016x}:{}:{}", journal_id_, position.segment, position.entry);
+std::string Cursor::to_text(Position position, uint64_t given) const {
+  return fmt::format("{:016x}:{}:{}:{}", journal_id_, position.segment, position.entry, given);
 }
 
-std::optional<Position> Cursor::from_text(std::string_view text) const {
-  uint64_t id = 0;
-  Position position;
-  const int fields = sscanf(std::string(text).c_str(), "%" SCNx64 ":%" SCNu32 ":%" SCNu32, &id,
-                            &position.segment, &position.entry);
-  return fields == 3 && id == journal_id_ ? std::optional(position) : std::nullopt;
+std::optional<Cursor::Gap> Cursor::resume(std::string_view text) {
+  const std::optional<StoreCursor> parsed = parse_cursor(std::string(text), journal_id_);
+  const std::lock_guard lock(mutex_);
+  // A store that once took samples from this journal, and now names another, is older than it.
+  if (!parsed && (text.empty() || state_.given == 0)) return std::nullopt;
+  const StoreCursor own = parsed.value_or(StoreCursor{});
+  const Position start = shelf_.start();
+  // Going back before the start would count evicted samples a second time.
+  const Position kept = std::exchange(
+      state_.kept, std::clamp(own.position, std::min(state_.kept, start), shelf_.end()));
+  const uint64_t given = std::exchange(state_.given, own.given.value_or(0));
+  if (own.position >= std::min(kept, start)) return std::nullopt;
+
+  const uint64_t accounted = state_.given + samples_before(shelf_, start.segment, kept);
+  const Gap gap{given - std::min(given, accounted), own.given.has_value()};
+  // Without counts, only the drops can show that the journal moved on while the store lagged.
+  if (gap.samples == 0 && (gap.is_exact || (given == 0 && state_.dropped > 0))) return std::nullopt;
+  state_.dropped += gap.samples;
+  state_.last_loss = wall_now();
+  return gap;
 }
 
 }  // namespace tessera::journal

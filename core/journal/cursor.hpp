@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "core/journal/shelf.hpp"
 
@@ -14,6 +15,8 @@ class Cursor {
   struct State {
     Position kept;  ///< The sink has made all before this durable.
     Position read;  ///< It has taken all before this.
+    /// How many of the samples before `kept` a store was given. Outlives restarts.
+    uint64_t given = 0;
     uint64_t delivered = 0;
     uint64_t rejected = 0;
     uint64_t dropped = 0;  ///< Evicted or damaged before the sink kept them. Outlives restarts.
@@ -48,24 +51,33 @@ class Cursor {
 
   void count_dropped(uint64_t samples);
 
-  /// Writes `kept` and `dropped` to the sink's file, if they have changed. They are not synced:
-  /// an old position only makes the sink repeat what its far end then drops.
+  /// Writes `kept`, `given` and `dropped` to the sink's file, if they have changed. They are not
+  /// synced: an old position only makes the sink repeat what its far end then drops.
   void save();
   /// The file is gone, and the next save() makes it again.
   void forget_file();
 
-  /// A position as text, for a store to keep.
-  std::string to_text(Position position) const;
-  /// Nothing if the text is not a position in this journal.
-  std::optional<Position> from_text(std::string_view text) const;
+  /// What a store keeps with its data, when it has been given this many samples before `position`.
+  std::string to_text(Position position, uint64_t given) const;
+
+  /// Samples that a store once held, and that neither it nor the journal has any more.
+  struct Gap {
+    uint64_t samples;
+    bool is_exact;  ///< Or else there may be more.
+  };
+
+  /// Goes to where a store's own text says, as far as the journal reaches. If the store has been
+  /// set back further, as by a restore, the gap is counted as dropped.
+  std::optional<Gap> resume(std::string_view text);
 
  private:
   const Shelf& shelf_;
   uint64_t journal_id_;
   std::string name_;
   std::string path_;
+  std::mutex file_mutex_;
   Fd file_;
-  std::pair<Position, uint64_t> saved_;
+  std::tuple<Position, uint64_t, uint64_t> saved_;
   mutable std::mutex mutex_;
   State state_;
 };

@@ -89,14 +89,18 @@ void StoreRunner::serve() {
 
 /// The store's own cursor moved with its data, so it overrules the one saved beside the journal.
 void StoreRunner::resume(const StoreInstance& store) {
-  const std::optional<journal::Position> own = cursor_.from_text(store.cursor());
-  const journal::Position start = shelf_.start();
-  const journal::Position end = shelf_.end();
-  cursor_.update([&](Cursor::State& state) {
-    // Going back before the start would count evicted samples a second time.
-    if (own) state.kept = std::clamp(*own, std::min(state.kept, start), end);
-    reader_.seek(state.kept);
-  });
+  const std::optional<Cursor::Gap> gap = cursor_.resume(store.cursor());
+  reader_.seek(cursor_.state().kept);
+  if (!gap) return;
+  const std::string count = gap->is_exact      ? std::to_string(gap->samples)
+                            : gap->samples > 0 ? fmt::format("at least {}", gap->samples)
+                                               : "an unknown number of";
+  const std::string detail =
+      fmt::format("was set back, as by a restore, and lacks {} samples that it once held", count);
+  cursor_.update([&](Cursor::State& state) { state.detail = detail; });
+  log("store {} {}", config_.name, detail);
+  // The store's next commit removes all trace of the gap.
+  cursor_.save();
 }
 
 bool StoreRunner::write(StoreInstance& store, Batch& batch, Nanos until) {
@@ -128,7 +132,8 @@ bool StoreRunner::write(StoreInstance& store, Batch& batch, Nanos until) {
 
 void StoreRunner::commit(StoreInstance& store, Batch& batch) {
   const Nanos start = steady_now();
-  store.commit(cursor_.to_text(reader_.position()));
+  const uint64_t given = cursor_.state().given + batch.written + batch.rejected;
+  store.commit(cursor_.to_text(reader_.position(), given));
   batch.busy += steady_now() - start;
   const auto bytes = static_cast<double>(reader_.bytes_read() - batch.first_byte);
   const double bytes_a_second = bytes / std::max(to_seconds(batch.busy), 1e-3);
@@ -138,6 +143,7 @@ void StoreRunner::commit(StoreInstance& store, Batch& batch) {
   bool recovered = false;
   cursor_.update([&](Cursor::State& state) {
     state.kept = std::max(state.kept, reader_.position());
+    state.given = given;
     state.delivered += batch.written;
     state.rejected += batch.rejected;
     state.problem = health.problem;

@@ -18,7 +18,7 @@ endif()
 # What needs an SQL, Kafka or ncurses library, or is of use only with those, is not for a node.
 set(TESSERA_COLLECTOR_PLUGINS clickhouse csv kafka sqlite)
 set(TESSERA_COLLECTOR_PARTS ${TESSERA_COLLECTOR_PLUGINS} tessera-import-ldmsd tessera-query
-    tessera-report tessera-top)
+    tessera-report tessera-top tessera-backup tessera-restore)
 function(tessera_component_of name result)
   set(${result} node PARENT_SCOPE)
   if(name IN_LIST TESSERA_COLLECTOR_PARTS)

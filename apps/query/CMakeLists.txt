@@ -4,9 +4,9 @@ endif()
 
 # Reading and filtering stored samples, apart from how they are shown.
 add_library(tessera_reading STATIC
-  column_decoder.cpp job_filter.cpp present.cpp sample_builder.cpp sqlite_reader.cpp
+  column_decoder.cpp job_filter.cpp present.cpp sample_builder.cpp sqlite_lines.cpp sqlite_reader.cpp
   store_reader.cpp times.cpp)
-target_link_libraries(tessera_reading PUBLIC tessera_core PRIVATE sqlite_catalogue)
+target_link_libraries(tessera_reading PUBLIC tessera_core PRIVATE sqlite_catalogue PkgConfig::jsoncpp)
 if(TARGET clickhouse_catalogue)
   target_sources(tessera_reading PRIVATE clickhouse_pager.cpp clickhouse_reader.cpp)
   target_link_libraries(tessera_reading PRIVATE clickhouse_catalogue)

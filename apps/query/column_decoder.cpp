@@ -4,6 +4,13 @@
 #include <map>
 
 namespace tessera::query {
+namespace {
+
+/// Names that come and go can add up to more metrics than one sample may have.
+constexpr size_t most_metrics_with_absent = 4096;
+constexpr size_t left_out = SIZE_MAX;
+
+}  // namespace
 
 ColumnDecoder::ColumnDecoder(std::vector<stores::StoredColumn> columns)
     : columns_(std::move(columns)) {
@@ -45,7 +52,13 @@ ColumnDecoder::Choice ColumnDecoder::choose() const {
   };
   Choice choice;
   choice.reserve(forms_.size());
+  const bool are_too_many = forms_.size() > most_metrics_with_absent;
   for (const std::vector<Form>& forms : forms_) {
+    // The first always stays, since rows need a metric.
+    if (are_too_many && !choice.empty() && std::ranges::none_of(forms, has_values)) {
+      choice.push_back(left_out);
+      continue;
+    }
     const auto found = std::find_if(forms.begin() + 1, forms.end(), has_values);
     choice.push_back(found == forms.end() ? 0 : found - forms.begin());
   }
@@ -55,13 +68,16 @@ ColumnDecoder::Choice ColumnDecoder::choose() const {
 std::vector<Metric> ColumnDecoder::metrics(const Choice& choice) const {
   std::vector<Metric> chosen;
   chosen.reserve(forms_.size());
-  for (size_t i = 0; i < forms_.size(); ++i) chosen.push_back(forms_[i][choice[i]].metric);
+  for (size_t i = 0; i < forms_.size(); ++i) {
+    if (choice[i] != left_out) chosen.push_back(forms_[i][choice[i]].metric);
+  }
   return chosen;
 }
 
 void ColumnDecoder::put_lines(const Choice& choice, tessera_set& set, size_t cell) const {
   for (size_t line = 0; line < lines_; ++line) {
     for (size_t i = 0; i < forms_.size(); ++i) {
+      if (choice[i] == left_out) continue;
       const Form& form = forms_[i][choice[i]];
       for (const size_t column : form.columns) {
         const Value& kept = value(line, column);
@@ -82,7 +98,7 @@ void ColumnDecoder::put_lines(const Choice& choice, tessera_set& set, size_t cel
 
 std::vector<Metric> metrics_in(std::vector<stores::StoredColumn> columns) {
   const ColumnDecoder decoder(std::move(columns));
-  return decoder.metrics(decoder.choose());
+  return decoder.metrics(decoder.first_forms());
 }
 
 }  // namespace tessera::query

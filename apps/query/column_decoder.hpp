@@ -31,7 +31,9 @@ class ColumnDecoder {
   /// Makes room for a line of the table. The caller sets each of its values, one for each column.
   std::span<Value> add_line();
 
+  /// For the lines that were added. Of thousands of metrics, it leaves out those that are absent.
   Choice choose() const;
+  Choice first_forms() const { return Choice(forms_.size()); }
   std::vector<Metric> metrics(const Choice& choice) const;
   /// Puts all lines into a set, one after another from `cell` on.
   void put_lines(const Choice& choice, tessera_set& set, size_t cell) const;

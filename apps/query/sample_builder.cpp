@@ -5,6 +5,11 @@
 #include "core/base/text.hpp"
 
 namespace tessera::query {
+namespace {
+
+constexpr size_t most_kept_schemas = 256;
+
+}  // namespace
 
 bool SampleBuilder::follow(std::vector<stores::StoredColumn> own, const std::string& row_name,
                            std::vector<stores::StoredColumn> rows) {
@@ -29,6 +34,7 @@ void SampleBuilder::begin_sample() {
 
 Sample SampleBuilder::build(FixedValues fixed, const std::vector<std::string>& labels) {
   const Choices choices(own_.choose(), rows_.choose());
+  if (schemas_.size() >= most_kept_schemas) schemas_.clear();
   SchemaPtr& schema = schemas_[choices];
   if (!schema) {
     schema = share_schema(

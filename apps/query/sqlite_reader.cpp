@@ -1,25 +1,25 @@
 #include "apps/query/sqlite_reader.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <filesystem>
 #include <tuple>
 #include <utility>
 
 #include "apps/query/sample_builder.hpp"
+#include "apps/query/sqlite_lines.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "stores/sqlite/catalogue.hpp"
+#include "stores/sqlite/overflow.hpp"
+#include "stores/sqlite/read_connection.hpp"
 
 namespace tessera::query {
 namespace {
 
 using sqlite::Database;
+using sqlite::ReadConnection;
 using sqlite::second_of;
 using sqlite::second_sql;
 using sqlite::sql_name;
 using sqlite::Statement;
-using sqlite::StoredColumn;
 using sqlite::StoredSchema;
 
 constexpr size_t most_batch_samples = 4096;
@@ -27,52 +27,6 @@ constexpr size_t most_batch_words = 1 << 20;
 constexpr uint64_t most_batch_visits = 1 << 18;  // to entries of the index
 /// A longer host list is matched against every entry, and not sought.
 constexpr size_t most_sought_nodes = 1 << 16;
-
-/// A read-only connection that leaves no file behind.
-///
-/// Without a -wal file nobody has the database open. SQLite would make one, which a reader may
-/// have no right to do, and which would lock out a daemon that runs as another user. So such a
-/// database is read as a fixed file, and is watched for changes.
-class Connection {
- public:
-  explicit Connection(const std::string& path)
-      : fixed_since_(std::filesystem::exists(path + "-wal")
-                         ? std::nullopt
-                         : std::optional(std::filesystem::last_write_time(path))),
-        database_(path, SQLITE_OPEN_READONLY, fixed_since_ ? immutable_uri(path) : "") {
-    if (!sqlite::has_catalogue(database_))
-      fail("{} was not written by Tessera's sqlite store", path);
-    // Room for one second of a large site, whose rows are not visited in their order on disk.
-    database_.execute("PRAGMA cache_size = -16384");
-  }
-
-  const Database& database() const { return database_; }
-
-  /// Runs `action` on one state of the database.
-  template <class Action>
-  auto in_snapshot(Action action) const {
-    database_.execute("BEGIN");
-    auto result = action();
-    database_.execute("COMMIT");
-    if (fixed_since_ && std::filesystem::last_write_time(database_.path()) != *fixed_since_) {
-      fail("a writer opened {} while it was read: try again", database_.path());
-    }
-    return result;
-  }
-
- private:
-  static std::string immutable_uri(const std::string& path) {
-    std::string uri = "file:";
-    for (const char letter : path) {
-      const bool special = letter == '%' || letter == '?' || letter == '#';
-      uri += special ? fmt::format("%{:02x}", int{letter}) : std::string(1, letter);
-    }
-    return uri + "?immutable=1";
-  }
-
-  std::optional<std::filesystem::file_time_type> fixed_since_;
-  Database database_;
-};
 
 enum class End : uint8_t { oldest, newest };
 
@@ -83,32 +37,6 @@ std::optional<Nanos> end_time(const Database& database, const StoredSchema& sche
       end == End::oldest ? "ASC" : "DESC");
   const std::optional<int64_t> time = Statement(database, sql).number();
   return time ? std::optional(Nanos(*time)) : std::nullopt;
-}
-
-/// The columns for a SELECT, each after a comma.
-std::string select_list(const ColumnDecoder& decoder) {
-  std::string sql;
-  for (const StoredColumn& column : decoder.columns()) sql += ", " + sql_name(column.name);
-  return sql;
-}
-
-/// Keeps the statement's current result, in which the decoder's columns begin at `first_column`.
-void add_line(ColumnDecoder& decoder, const Statement& statement, int first_column) {
-  const std::span<ColumnDecoder::Value> line = decoder.add_line();
-  for (size_t i = 0; i < line.size(); ++i) {
-    const int column = first_column + static_cast<int>(i);
-    const Type type = widened(decoder.columns()[i].metric.type);
-    ColumnDecoder::Value& kept = line[i];
-    kept.present = !statement.is_null(column);
-    if (!kept.present) continue;
-    if (type == Type::text) {
-      kept.text = statement.text(column);
-    } else if (type == Type::f64) {
-      kept.bits = std::bit_cast<uint64_t>(statement.real(column));
-    } else {
-      kept.bits = static_cast<uint64_t>(statement.integer(column));
-    }
-  }
 }
 
 /// A sample's sqlite::key_columns. Samples are given in this order.
@@ -308,20 +236,22 @@ class Scan {
     const std::optional<StoredSchema> schema = sqlite::find_schema(database(), selection_.schema);
     if (!schema) fail("schema '{}' was removed while it was read", selection_.schema);
     const bool changed =
-        builder_.follow(sqlite::stored_columns(database(), schema->table), schema->row_name,
-                        sqlite::stored_columns(database(), schema->rows_table()));
+        builder_.follow(sqlite::all_columns(database(), schema->table), schema->row_name,
+                        sqlite::all_columns(database(), schema->rows_table()));
     if (select_sample_ && !changed) return;
 
+    own_lines_.emplace(database(), schema->table, false, builder_.own());
     select_sample_.emplace(
         database(),
         fmt::format("SELECT job_id, component_id, app_id{} FROM {} WHERE {}",
-                    select_list(builder_.own()), sql_name(schema->table), Key::condition()));
+                    own_lines_->select_list(), sql_name(schema->table), Key::condition()));
     select_rows_.reset();
     if (!builder_.has_rows()) return;
+    row_lines_.emplace(database(), schema->rows_table(), true, builder_.rows());
     select_rows_.emplace(
         database(),
         fmt::format("SELECT row_label{} FROM {} WHERE {} {} ORDER BY rowid",
-                    select_list(builder_.rows()), sql_name(schema->rows_table()), Key::condition(),
+                    row_lines_->select_list(), sql_name(schema->rows_table()), Key::condition(),
                     selection_.rows.empty() ? "" : "AND wants_row(row_label)"));
   }
 
@@ -347,7 +277,7 @@ class Scan {
     if (labels.empty() && !selection_.rows.empty()) return std::nullopt;
     Statement& select = key.bind_to(*select_sample_);
     if (!select.step()) return std::nullopt;
-    add_line(builder_.own(), select, 3);
+    own_lines_->add_line(select, 3);
     Producer producer{key.producer};
     if (!select.is_null(1)) producer.component_id = static_cast<uint64_t>(select.integer(1));
     return builder_.build({.producer = std::move(producer),
@@ -366,15 +296,17 @@ class Scan {
     if (!select_rows_) return labels;
     for (key.bind_to(*select_rows_); select_rows_->step();) {
       labels.emplace_back(select_rows_->text(0));
-      add_line(builder_.rows(), *select_rows_, 1);
+      row_lines_->add_line(*select_rows_, 1);
     }
     return labels;
   }
 
-  Connection connection_;
+  ReadConnection connection_;
   const Selection& selection_;
   std::optional<KeyWalk> keys_;
   SampleBuilder builder_;
+  std::optional<SqliteLines> own_lines_;
+  std::optional<SqliteLines> row_lines_;
   std::optional<Statement> select_sample_;
   std::optional<Statement> select_rows_;
 };
@@ -384,15 +316,15 @@ class SqliteReader final : public StoreReader {
   explicit SqliteReader(std::string path) : path_(std::move(path)) {}
 
   std::vector<SchemaSummary> schemas() override {
-    const Connection connection(path_);
+    const ReadConnection connection(path_);
     const Database& database = connection.database();
     return connection.in_snapshot([&] {
       std::vector<SchemaSummary> summaries;
       for (const StoredSchema& schema : sqlite::stored_schemas(database)) {
         if (!sqlite::is_name_taken(database, schema.table)) continue;
         summaries.push_back(
-            {schema.name, metrics_in(sqlite::stored_columns(database, schema.table)),
-             schema.row_name, metrics_in(sqlite::stored_columns(database, schema.rows_table())),
+            {schema.name, metrics_in(sqlite::all_columns(database, schema.table)), schema.row_name,
+             metrics_in(sqlite::all_columns(database, schema.rows_table())),
              end_time(database, schema, End::oldest), end_time(database, schema, End::newest)});
       }
       return summaries;
@@ -405,7 +337,7 @@ class SqliteReader final : public StoreReader {
 
   std::vector<Sighting> find_row(const std::string& name, const std::string& label,
                                  Period period) override {
-    const Connection connection(path_);
+    const ReadConnection connection(path_);
     return connection.in_snapshot([&] {
       std::vector<Sighting> sightings;
       const std::optional<StoredSchema> schema = sqlite::find_schema(connection.database(), name);

@@ -1,8 +1,10 @@
 # What the store shares with the programs that read its databases.
-add_library(sqlite_catalogue STATIC catalogue.cpp database.cpp)
+add_library(sqlite_catalogue STATIC
+  catalogue.cpp commit_count.cpp database.cpp overflow.cpp read_connection.cpp)
 target_include_directories(sqlite_catalogue PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(sqlite_catalogue PUBLIC stores_common SQLite::SQLite3)
 
 tessera_plugin(sqlite
-  SOURCES pruner.cpp sqlite.cpp tables.cpp
+  SOURCES arrivals.cpp disk_room.cpp estimated_ages.cpp floods.cpp inserter.cpp pruner.cpp
+          retention.cpp sample_table.cpp scrubber.cpp sqlite.cpp store_file.cpp tables.cpp
   LIBRARIES sqlite_catalogue)

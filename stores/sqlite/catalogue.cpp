@@ -58,9 +58,9 @@ bool has_catalogue(const Database& database) {
   if (!is_name_taken(database, "tessera__format")) return false;
   const int64_t version = database.number("SELECT max(version) FROM tessera__format");
   if (version > format_version) {
-    throw std::runtime_error(database.path() + " has format " + std::to_string(version) +
-                             ", from a newer release of Tessera; this one knows format " +
-                             std::to_string(format_version));
+    throw NewerFormat(database.path() + " has format " + std::to_string(version) +
+                      ", from a newer release of Tessera; this one knows format " +
+                      std::to_string(format_version));
   }
   return true;
 }
@@ -92,20 +92,29 @@ std::optional<StoredSchema> find_schema(const Database& database, const std::str
   return found.empty() ? std::nullopt : std::optional(found.front());
 }
 
-std::vector<StoredColumn> stored_columns(const Database& database, const std::string& table) {
-  Statement select(database,
-                   "SELECT column_name, metric, type, kind, unit, help, text_bytes, element "
-                   "FROM tessera__metrics "
-                   "WHERE table_name = ? AND ifnull(element, 0) BETWEEN 0 AND 65535");
+StoredColumn read_description(const Database& database, const Statement& select) {
   const auto text = [&](int column) { return std::string(select.text(column)); };
   const std::string source = database.path() + ": tessera__metrics";
+  return {text(0),
+          {text(1), stores::type_named(text(2), source), stores::kind_named(text(3), source),
+           text(4), text(5), static_cast<uint32_t>(select.integer(6))},
+          only_if(!select.is_null(7), select.integer(7))};
+}
+
+Statement& bind_description(Statement& statement, const StoredColumn& column) {
+  const Metric& metric = column.metric;
+  return statement.with(column.name, metric.name, name_of(metric.type), name_of(metric.kind),
+                        metric.unit, metric.help,
+                        only_if(metric.type == Type::text, int64_t{metric.length}), column.element);
+}
+
+std::vector<StoredColumn> stored_columns(const Database& database, const std::string& table) {
+  Statement select(database, std::string("SELECT ") + description_sql +
+                                 " FROM tessera__metrics WHERE table_name = ? AND " +
+                                 sound_element_sql);
   std::map<std::string, StoredColumn> recorded;
   for (select.with(table); select.step();) {
-    recorded[text(0)] = {
-        text(0),
-        {text(1), stores::type_named(text(2), source), stores::kind_named(text(3), source), text(4),
-         text(5), static_cast<uint32_t>(select.integer(6))},
-        only_if(!select.is_null(7), select.integer(7))};
+    recorded[std::string(select.text(0))] = read_description(database, select);
   }
   std::vector<StoredColumn> columns;
   for (const std::string& name : column_names(database, table)) {
@@ -122,13 +131,11 @@ void record_schema(const Database& database, const StoredSchema& schema) {
 
 void record_columns(const Database& database, const std::string& table,
                     const std::vector<StoredColumn>& columns) {
-  Statement insert(database, "INSERT OR REPLACE INTO tessera__metrics VALUES (?,?,?,?,?,?,?,?,?)");
-  for (const auto& [name, metric, element] : columns) {
-    insert
-        .with(table, name, metric.name, element, name_of(metric.type),
-              only_if(metric.type == Type::text, int64_t{metric.length}), name_of(metric.kind),
-              metric.unit, metric.help)
-        .run();
+  Statement insert(database, std::string("INSERT OR REPLACE INTO tessera__metrics (") +
+                                 description_sql + ", table_name) VALUES (?,?,?,?,?,?,?,?,?)");
+  for (const StoredColumn& column : columns) {
+    bind_description(insert, column).bind(9, table);
+    insert.run();
   }
 }
 

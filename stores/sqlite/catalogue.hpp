@@ -26,6 +26,10 @@ constexpr int64_t second_of(int64_t time_ns) {
 using stores::StoredColumn;
 using stores::StoredSchema;
 
+struct NewerFormat : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 /// Whether the database has a catalogue. Throws if it is of a newer format, or no database.
 bool has_catalogue(const Database& database);
 void create_catalogue(const Database& database);
@@ -40,6 +44,14 @@ std::vector<StoredSchema> stored_schemas(const Database& database);
 std::optional<StoredSchema> find_schema(const Database& database, const std::string& name);
 /// The columns that hold metrics, oldest first.
 std::vector<StoredColumn> stored_columns(const Database& database, const std::string& table);
+
+/// What tessera__metrics and tessera__overflow_metrics say of a column, in SQL and back.
+constexpr const char* description_sql =
+    "column_name, metric, type, kind, unit, help, text_bytes, element";
+constexpr const char* sound_element_sql = "ifnull(element, 0) BETWEEN 0 AND 65535";
+StoredColumn read_description(const Database& database, const Statement& select);
+/// Starts the statement again, with the description as its parameters 1 to 8.
+Statement& bind_description(Statement& statement, const StoredColumn& column);
 
 void record_schema(const Database& database, const StoredSchema& schema);
 void record_columns(const Database& database, const std::string& table,

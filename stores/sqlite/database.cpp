@@ -15,6 +15,17 @@ std::string sql_name(std::string_view name) {
   return sql + '`';
 }
 
+std::string immutable_uri(std::string_view path) {
+  std::string uri = "file:";
+  for (const char letter : path) {
+    uri += letter == '%'   ? "%25"
+           : letter == '?' ? "%3f"
+           : letter == '#' ? "%23"
+                           : std::string{letter};
+  }
+  return uri + "?immutable=1";
+}
+
 Database::Database(std::string path, int flags, const std::string& uri) : path_(std::move(path)) {
   sqlite3* handle = nullptr;
   const int result = sqlite3_open_v2(uri.empty() ? path_.c_str() : uri.c_str(), &handle,
@@ -32,9 +43,29 @@ int64_t Database::number(const std::string& sql) const {
   return Statement(*this, sql).number().value_or(0);
 }
 
+sqlite3_file& Database::file() const {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  if (file == nullptr || file->pMethods == nullptr)
+    throw std::runtime_error(path_ + " is not open");
+  return *file;
+}
+
+int64_t Database::file_size() const {
+  sqlite3_file& handle = file();
+  sqlite3_int64 size = 0;
+  if (handle.pMethods->xFileSize(&handle, &size) != SQLITE_OK)
+    throw std::runtime_error("cannot tell the size of " + path_);
+  return size;
+}
+
 void Database::throw_error() const {
   const int code = sqlite3_errcode(get());
   std::string message = path_ + ": " + sqlite3_errmsg(get());
+  if (code == SQLITE_NOTADB) throw Damaged(message);
+  if (code == SQLITE_CORRUPT) {
+    throw Damaged(message + "; replace it with `tessera restore`, or move it away to begin anew");
+  }
   if (sqlite3_extended_errcode(get()) == SQLITE_READONLY_DIRECTORY) {
     message += " (its directory is not writable)";
   } else if (const int error = sqlite3_system_errno(get());

@@ -15,6 +15,14 @@ namespace tessera::sqlite {
 /// A name as SQL text, whatever it holds.
 std::string sql_name(std::string_view name);
 
+/// The file is no database, or parts of it make no sense.
+struct Damaged : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// For reading a file that nobody writes, with no lock and no -wal file.
+std::string immutable_uri(std::string_view path);
+
 /// Closing it rolls back an open transaction.
 class Database {
  public:
@@ -28,6 +36,12 @@ class Database {
   /// The first value of the first row, or 0.
   int64_t number(const std::string& sql) const;
   bool in_transaction() const { return sqlite3_get_autocommit(get()) == 0; }
+
+  /// The file, with links followed. Its -wal and -shm files are named after this.
+  std::string real_path() const { return sqlite3_db_filename(get(), "main"); }
+  /// SQLite's own handle. To close another descriptor of the file would drop the process's locks.
+  sqlite3_file& file() const;
+  int64_t file_size() const;
 
   void check(int result) const {
     if (result != SQLITE_OK) throw_error();

@@ -1,106 +1,76 @@
 #include "stores/sqlite/pruner.hpp"
 
 #include <algorithm>
-#include <tuple>
 #include <vector>
 
-#include "stores/sqlite/catalogue.hpp"
-
 namespace tessera::sqlite {
-namespace {
 
-constexpr int64_t most_step_rows = 2000;
-constexpr int64_t most_freed_pages = 4096;  // given back to the file system by one call
+using std::chrono::nanoseconds;
 
-/// A place in the index of every table.
-struct Cut {
-  int64_t second;
-  std::string producer;
-  int64_t time_ns = INT64_MIN;
+void Allowance::use(int64_t deleted_rows) {
+  was_used = true;
+  rows -= std::max<int64_t>(deleted_rows, 1);
+  is_out_of_room = has_room && !has_room();
+}
 
-  bool operator<(const Cut& other) const {
-    return std::tie(second, producer, time_ns) <
-           std::tie(other.second, other.producer, other.time_ns);
-  }
-};
+SampleTable::Removed Pruner::remove(SampleTable& table, const SampleTable::Selection& selection) {
+  const SampleTable::Removed removed = table.remove(selection, allowance_.step_rows);
+  arrivals_.follow_removal(table, selection.first_rowid,
+                           removed.last_rowid.value_or(selection.last_rowid));
+  allowance_.use(removed.rows);
+  return removed;
+}
 
-/// Walks all tables of samples from their oldest end.
-class OldestFirst {
- public:
-  explicit OldestFirst(const Database& database) : database_(database) {}
-
-  /// Deletes about `rows` rows a table at most, all from before `end_second`. Returns how many.
-  int64_t delete_some(int64_t rows, int64_t end_second) {
-    if (tables_.empty()) list_tables();
-    // All tables are cut at one place, so that a sample and its rows go together.
-    Cut cut{end_second};
-    for (Table& table : tables_) {
-      Statement& reach = table.reach.with(end_second, rows - 1);
-      if (!reach.step()) continue;
-      const int64_t time_ns = reach.integer(0);
-      cut = std::min(cut, {second_of(time_ns), std::string(reach.text(1)), time_ns});
-      reach.reset();
-    }
-    int64_t deleted = 0;
-    for (Table& table : tables_) {
-      deleted += table.delete_seconds.with(cut.second).run();
-      deleted += table.delete_within_second.with(cut.second, cut.producer, cut.time_ns).run();
-    }
-    return deleted;
-  }
-
- private:
-  struct Table {
-    Statement reach;
-    Statement delete_seconds;
-    Statement delete_within_second;
-  };
-
-  void list_tables() {
-    for (const StoredSchema& schema : stored_schemas(database_)) {
-      for (const std::string& name : {schema.table, schema.rows_table()}) {
-        if (!is_name_taken(database_, name)) continue;
-        const std::string where_second = " FROM " + sql_name(name) + " WHERE " + second_sql;
-        tables_.push_back(
-            {{database_, "SELECT time_ns, producer" + where_second + " < ? ORDER BY " + second_sql +
-                             ", producer, time_ns LIMIT 1 OFFSET ?"},
-             {database_, "DELETE" + where_second + " < ?"},
-             {database_, "DELETE" + where_second +
-                             " = ?1 AND producer <= ?2 AND (producer < ?2 OR time_ns <= ?3)"}});
-      }
+void Pruner::expire(nanoseconds arrived_by) {
+  // A step for each table in turn, so that none waits for a larger one.
+  for (bool found = true; found;) {
+    found = false;
+    for (auto& [name, table] : tables_) {
+      if (!allowance_.is_left()) return;
+      const std::optional<Mark> mark = arrivals_.find(table);
+      if (!mark || mark->arrived > arrived_by) continue;
+      remove(table, {.last_rowid = mark->last_rowid});
+      found = true;
     }
   }
+}
 
-  const Database& database_;
-  std::vector<Table> tables_;
-};
-
-}  // namespace
-
-void prune(const Database& database, const Retention& retention, int64_t most_rows) {
-  OldestFirst oldest(database);
-  const auto step = [&](int64_t rows, int64_t end_second) {
-    const int64_t deleted = most_rows > 0 ? oldest.delete_some(rows, end_second) : 0;
-    most_rows -= deleted;
-    return deleted > 0;
-  };
-
-  if (retention.max_age) {
-    const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-    while (step(most_step_rows, second_of((now - *retention.max_age).count()))) continue;
+std::optional<nanoseconds> Pruner::oldest_arrival() {
+  std::optional<nanoseconds> oldest;
+  for (const auto& [name, table] : tables_) {
+    const std::optional<Mark> mark = arrivals_.find(table);
+    if (mark && (!oldest || mark->arrived < *oldest)) oldest = mark->arrived;
   }
-  if (!retention.max_bytes) return;
+  return oldest;
+}
 
-  const int64_t most_pages = *retention.max_bytes / database.number("PRAGMA page_size");
-  const auto pages = [&] { return database.number("PRAGMA page_count"); };
-  const auto used_pages = [&] { return pages() - database.number("PRAGMA freelist_count"); };
-  // Even of the widest rows, one step takes only a small share of a small database.
-  const int64_t rows = std::clamp<int64_t>(*retention.max_bytes >> 18, 1, most_step_rows);
-  // A tenth stays free, so that the next commit reuses pages and the file need not grow.
-  while (used_pages() > most_pages - most_pages / 10 && step(rows, INT64_MAX)) continue;
-  if (const int64_t excess = std::min(pages() - most_pages, most_freed_pages); excess > 0) {
-    database.execute("PRAGMA incremental_vacuum(" + std::to_string(excess) + ")");
+std::optional<int64_t> Pruner::remove_oldest() {
+  const std::optional<nanoseconds> oldest = oldest_arrival();
+  if (!oldest) return std::nullopt;
+  // Among samples that came together, the stamps keep the tables in step with one another.
+  std::vector<std::pair<SampleTable*, int64_t>> marked;
+  int64_t last_time_ns = INT64_MAX;
+  for (auto& [name, table] : tables_) {
+    const std::optional<Mark> mark = arrivals_.find(table);
+    if (!mark || mark->arrived != *oldest) continue;
+    marked.emplace_back(&table, mark->last_rowid);
+    last_time_ns =
+        std::min(last_time_ns,
+                 table.latest_of_first(allowance_.step_rows, mark->last_rowid).value_or(INT64_MAX));
   }
+  int64_t samples = 0;
+  for (const auto& [table, last_rowid] : marked) {
+    if (samples > 0 && !allowance_.is_left()) break;
+    samples += remove(*table, {.last_rowid = last_rowid, .last_time_ns = last_time_ns}).samples;
+  }
+  return samples;
+}
+
+int64_t Pruner::remove(const Flood& flood) {
+  const SampleTable::Removed removed =
+      remove(tables_.at(flood.table), {flood.first_rowid, flood.last_rowid, flood.producer});
+  floods_.follow_removal(flood, removed.last_rowid.value_or(flood.last_rowid));
+  return removed.samples;
 }
 
 }  // namespace tessera::sqlite

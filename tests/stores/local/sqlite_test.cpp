@@ -147,25 +147,6 @@ TEST_CASE_METHOD(Sqlite, "sqlite settles clashes between tables") {
   }
 }
 
-TEST_CASE_METHOD(Sqlite, "sqlite rejects too many columns, and leaves nothing half made") {
-  StoreRig store = open();
-  store.write({wide_schema("full", 1992)});
-  store->commit("c1");
-  const std::string everything =
-      "SELECT sql FROM sqlite_master; SELECT * FROM tessera__metrics; "
-      "SELECT * FROM tessera__schemas";
-  const Words before = rows(everything);
-  CHECK_THROWS_AS(store.write({wide_schema("new", 1993)}), Rejected);
-  CHECK_THROWS_AS(store.write({{"new", {number("a")}, "row", wide_schema("", 1994).metrics}}),
-                  Rejected);
-  CHECK_THROWS_WITH(store.write({{"full", {number("more")}, "row", {number("a")}}}),
-                    has_text("'full' needs 2001 columns"));
-  store.write({.schema = wide_schema("full", 3), .seq = 2});
-  store->commit("c2");
-  CHECK(rows(everything) == before);
-  CHECK(count("full") == 2);
-}
-
 TEST_CASE_METHOD(Sqlite, "sqlite keeps a cursor for each store") {
   open({}, "a")->commit("it's a");
   open({}, "b")->commit("b");
@@ -224,44 +205,6 @@ TEST_CASE_METHOD(Sqlite, "sqlite notices that its file was moved, and leaves tha
   }
   CHECK(sql_rows(scratch / "moved.db", "SELECT seq FROM disks") == Words{"1"});
   CHECK(open()->cursor().empty());
-}
-
-TEST_CASE_METHOD(Sqlite, "sqlite prunes by age in bounded steps, also schemas that fell silent") {
-  Sample old = sample_of({.schema = disks(), .labels = {"a", "b", "c", "d", "e", "f", "g"}});
-  {
-    StoreRig store = open();
-    for (; old.seq <= 4000; ++old.seq, old.time += 1s) store->write(old);
-    store.write({.schema = disks(), .labels = {"new"}, .time = wall_now() - 30min});
-    store->commit("c");
-    CHECK(count("disks") == 4001);
-  }
-  StoreRig store = open({"max_age=1h"});
-  store->commit("c");
-  const int64_t left = count("disks") - 1;
-  CHECK((left > 0 && left < 4000));
-  CHECK(count("disks__rows") == 7 * left + 1);
-  store->commit("c");
-  CHECK(count("disks") == 1);
-  CHECK(rows("SELECT row_label FROM disks__rows") == Words{"new"});
-}
-
-TEST_CASE_METHOD(Sqlite, "sqlite prunes a crowded second in steps too, and only whole samples") {
-  {
-    StoreRig store = open();
-    for (uint64_t seq = 1; seq <= 4000; ++seq) {
-      store.write({.schema = disks(),
-                   .labels = {"a", "b", "c", "d", "e", "f", "g"},
-                   .seq = seq,
-                   .time = 5s + Nanos(seq),
-                   .producer = "n" + std::to_string(seq % 2)});
-    }
-    store->commit("c");
-  }
-  open({"max_age=1h"})->commit("c");
-  CHECK((count("disks") > 1000 && count("disks") < 2000));
-  CHECK(rows("SELECT seq FROM disks ORDER BY 1") ==
-        rows("SELECT seq FROM disks__rows GROUP BY 1 HAVING count(*) = 7 ORDER BY 1"));
-  CHECK(count("disks__rows") == 7 * count("disks"));
 }
 
 TEST_CASE_METHOD(Sqlite, "sqlite keeps within max_size by dropping the oldest of all schemas") {

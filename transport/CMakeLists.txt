@@ -1,6 +1,6 @@
+# What every protocol uses: the event loop and sockets.
 add_library(tessera_transport STATIC
-  acceptor.cpp connection.cpp control_server.cpp event_loop.cpp forwarder.cpp link.cpp partner.cpp
-  peer.cpp protocol.cpp receiver.cpp stream.cpp tcp.cpp)
+  acceptor.cpp buffered_socket.cpp event_loop.cpp tcp.cpp tls_socket.cpp)
 target_link_libraries(tessera_transport PUBLIC tessera_daemon PRIVATE Boost::boost OpenSSL::SSL)
 if(Boost_VERSION_STRING VERSION_LESS 1.69)
   find_package(Boost REQUIRED COMPONENTS system)

@@ -14,7 +14,7 @@ Acceptor::Listener::Listener(Acceptor& acceptor, EventLoop& loop, BoundPort its_
       watch(loop, bound.socket.get(), [this, &acceptor] { acceptor.accept(*this); }) {}
 
 Acceptor::Acceptor(EventLoop& loop, std::vector<BoundPort> ports, OnSocket on_socket)
-    : on_socket_(std::move(on_socket)), rest_(loop, [this] { watch_all(); }) {
+    : on_socket_(std::move(on_socket)), pause_(loop, [this] { watch_all(); }) {
   for (BoundPort& port : ports) listeners_.emplace_back(*this, loop, std::move(port));
   watch_all();
 }
@@ -33,7 +33,7 @@ void Acceptor::accept(Listener& listener) try {
   listener.watch.when_readable();
 } catch (const std::runtime_error& error) {
   log_(error.what());
-  rest_.set(100ms);
+  pause_.set(100ms);
 }
 
 }  // namespace tessera::transport

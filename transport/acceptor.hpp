@@ -28,7 +28,7 @@ class Acceptor {
 
   OnSocket on_socket_;
   std::list<Listener> listeners_;
-  Timer rest_;
+  Timer pause_;
   LimitedLog log_;
 };
 

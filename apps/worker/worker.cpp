@@ -35,7 +35,7 @@ Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>&
       run_(setup.run),
       earlier_failures_(setup.earlier_failures),
       control_path_(control_socket_path(parent_of(setup.journal_dir))),
-      security_(setup.pipeline.keys),
+      tls_context_(setup.pipeline.keys),
       pipeline_(setup.pipeline, setup.journal_dir, store_libraries,
                 [this] {
                   // The doorbell's handler sees to it itself, which spares a node a system call.
@@ -45,7 +45,7 @@ Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>&
       health_({setup.pipeline.producer, setup.run, setup.pipeline.component_id}, pipeline_, board_),
       control_(loop_, Fd(control_fd),
                [this](uint64_t client, auto& question) { answer(client, question); }),
-      supervisor_watch_(loop_, supervisor_.fd(), [this] { hear_supervisor(); }),
+      supervisor_watch_(loop_, supervisor_.fd(), [this] { read_supervisor(); }),
       doorbell_watch_(loop_, doorbell_.get(), [this] { on_doorbell(); }),
       housekeeping_(loop_, [this] { on_doorbell(); }),
       stopping_(loop_, [this] { continue_stop(); }),
@@ -63,12 +63,12 @@ void Worker::open_network(const Setup& setup) {
     }
     return listeners;
   };
-  if (!setup.pipeline.forward.to.empty()) forwarder_.emplace(loop_, security_, pipeline_);
+  if (!setup.pipeline.forward.to.empty()) forwarder_.emplace(loop_, tls_context_, pipeline_);
   if (auto listeners = listeners_of(Port::Service::native); !listeners.empty()) {
-    receiver_.emplace(loop_, security_, pipeline_, std::move(listeners));
+    receiver_.emplace(loop_, tls_context_, pipeline_, std::move(listeners));
   }
   for (const Endpoint& endpoint : setup.pipeline.partners) {
-    partners_.emplace_back(loop_, security_, pipeline_, endpoint);
+    partners_.emplace_back(loop_, tls_context_, pipeline_, endpoint);
   }
   if (!setup.pipeline.ldms.empty()) {
     ldms_.emplace(loop_, pipeline_, listeners_of(Port::Service::ldms), [this] { on_doorbell(); });
@@ -84,12 +84,12 @@ void Worker::open_network(const Setup& setup) {
 }
 
 void Worker::run() {
-  hear_supervisor();
+  read_supervisor();
   on_doorbell();
   loop_.run();
 }
 
-void Worker::hear_supervisor() {
+void Worker::read_supervisor() {
   supervisor_.flush();
   while (auto message = supervisor_.receive()) {
     std::visit(
@@ -115,7 +115,7 @@ void Worker::on_doorbell() {
   doorbell_watch_.when_readable();
   in_doorbell_ = true;
   pipeline_.drain_rings();
-  keep_house();
+  do_housekeeping();
   in_doorbell_ = false;
   journal_grew();
 }
@@ -125,7 +125,7 @@ void Worker::journal_grew() {
   if (receiver_) receiver_->journal_grew();
 }
 
-void Worker::keep_house() {
+void Worker::do_housekeeping() {
   journal::Journal& journal = pipeline_.journal();
   const Moment now = Moment::now();
   if (const int64_t minute = now.wall / HealthSet::interval;
@@ -142,7 +142,7 @@ void Worker::keep_house() {
   }
   journal.trim();
   check_state_dir(now.steady);
-  if (ldms_) ldms_->keep_house(now.steady);
+  if (ldms_) ldms_->do_housekeeping(now.steady);
   if (pipeline::KnownNodes* nodes = pipeline_.known_nodes()) nodes->save_if_changed(now);
 
   // It comes just after the minute at the latest, so that the health sets are on time.

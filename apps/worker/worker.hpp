@@ -3,12 +3,12 @@
 #include <optional>
 
 #include "core/pipeline/health.hpp"
-#include "transport/control_server.hpp"
-#include "transport/forwarder.hpp"
+#include "transport/control/server.hpp"
 #include "transport/ldms/bridge.hpp"
-#include "transport/partner.hpp"
+#include "transport/native/forwarder.hpp"
+#include "transport/native/partner.hpp"
+#include "transport/native/receiver.hpp"
 #include "transport/prometheus/server.hpp"
-#include "transport/receiver.hpp"
 
 namespace tessera::worker {
 
@@ -22,10 +22,10 @@ class Worker {
 
  private:
   void open_network(const Setup& setup);
-  void hear_supervisor();
+  void read_supervisor();
   void on_doorbell();
   void journal_grew();
-  void keep_house();
+  void do_housekeeping();
   void check_state_dir(Nanos now);
   void answer(uint64_t client, const control::Question& question);
   void forget_removed_samplers(pipeline::Moment now);
@@ -49,7 +49,7 @@ class Worker {
   std::string control_path_;
   Nanos next_state_check_{};
   bool is_ready_ = false;
-  transport::Security security_;
+  transport::TlsContext tls_context_;
   pipeline::Pipeline pipeline_;
   pipeline::Health health_;
   std::optional<transport::Forwarder> forwarder_;

@@ -4,7 +4,7 @@ endif()
 
 add_library(fuzz_targets STATIC peer_targets.cpp targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC test_support tessera_ldms tessera_ldms_import
-                      tessera_prometheus)
+                      tessera_native tessera_prometheus)
 foreach(plugin meminfo vmstat loadavg cpustat netdev diskstats interrupts pressure)
   add_dependencies(fuzz_targets plugin_${plugin})
 endforeach()

@@ -12,7 +12,7 @@ using namespace ldms;
 using Inputs = std::vector<std::string>;
 
 /// Serves each set as a collector would, and requires that the image can be read again.
-class Relay final : Exports::Audience {
+class Relay final : Exports::Observer {
  public:
   void take(const Sample& sample) {
     if (sample.set->cell_count() > 10'000) return;

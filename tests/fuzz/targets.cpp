@@ -14,7 +14,7 @@
 #include "tests/core/random_samples.hpp"
 #include "tests/support/sampler_rig.hpp"
 #include "tests/support/scratch.hpp"
-#include "transport/protocol.hpp"
+#include "transport/native/protocol.hpp"
 
 namespace tessera::test {
 namespace {

@@ -2,7 +2,6 @@ if(NOT TESSERA_DAEMON)
   return()
 endif()
 
-tessera_test(views LIBRARIES store_rig tessera_prometheus test_site SOURCES
-             prometheus_test.cpp prometheus_time_test.cpp
+tessera_test(views LIBRARIES store_rig test_site SOURCES
              rates_test.cpp report_test.cpp top_test.cpp)
 add_dependencies(test_views product sim_gpcd sim_xe)

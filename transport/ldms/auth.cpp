@@ -54,7 +54,7 @@ class Ovis final : public Authenticator {
     } else {
       fail("ovis: the peer spoke out of turn");
     }
-    if (answered_ || !theirs_ || (side_ == Side::listener && !verified_)) return {};
+    if (answered_ || !theirs_ || (side_ == Side::server && !verified_)) return {};
     answered_ = true;
     std::string answer;
     put_word(answer, response_kind);
@@ -110,7 +110,7 @@ class Munge final : public Authenticator {
   Munge(const std::string& munged, Side side, int socket)
       : munged_(munged), side_(side), socket_(socket) {}
 
-  Tokens begin() override { return side_ == Side::dialler ? credential() : Tokens(); }
+  Tokens begin() override { return side_ == Side::client ? credential() : Tokens(); }
 
   Tokens take(std::string_view token) override {
     const munge::Claim claim = munge::decode(munged_, std::string(up_to_nul(token)));
@@ -119,7 +119,7 @@ class Munge final : public Authenticator {
       fail("munge: the credential was made for another connection, or an address was translated");
     }
     peer_ = {claim.uid, claim.gid};
-    return side_ == Side::listener ? credential() : Tokens();
+    return side_ == Side::server ? credential() : Tokens();
   }
 
   std::optional<Identity> peer() const override { return peer_; }

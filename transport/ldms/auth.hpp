@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "transport/ldms/settings.hpp"
-#include "transport/link.hpp"
+#include "transport/tls_socket.hpp"
 
 namespace tessera::ldms {
 

@@ -63,7 +63,7 @@ void Bridge::flush() {
   pipeline_.journal().trim();
 }
 
-void Bridge::keep_house(Nanos now) {
+void Bridge::do_housekeeping(Nanos now) {
   if (!server_ || now < next_sweep_) return;
   next_sweep_ = now + 1s;
   server_->exports().remove_stale(now);

@@ -15,7 +15,7 @@ class Bridge {
   Bridge(transport::EventLoop& loop, pipeline::Pipeline& pipeline, std::vector<BoundPort> ports,
          transport::Callback refresh);
 
-  void keep_house(Nanos now);
+  void do_housekeeping(Nanos now);
   std::vector<pipeline::SourceStatus> sources() const;
 
   /// Pulls no more.

@@ -61,7 +61,7 @@ void Exports::update(const Sample& sample, Nanos stale_at) {
   // The time keeps generations rising across restarts: readers pass over one that they have seen.
   set.generation = std::max<uint64_t>(set.generation + 1, sample.time / 1us);
   if (keep_present(sample, set.kept) || !fits) return add_anew(set);
-  if (set.writer) audience_.sampled(set);
+  if (set.writer) observer_.sampled(set);
 }
 
 void Exports::add_anew(Export& set) {
@@ -82,12 +82,12 @@ void Exports::add_anew(Export& set) {
   }
   set.id = last_id_;
   by_id_[set.id] = &set;
-  audience_.added(set);
+  observer_.added(set);
 }
 
 void Exports::withdraw(const Export& set) {
   if (!set.writer) return;
-  audience_.removed(set);
+  observer_.removed(set);
   by_id_.erase(set.id);
 }
 

@@ -24,17 +24,17 @@ struct Export {
 /// The sets that are served.
 class Exports {
  public:
-  class Audience {
+  class Observer {
    public:
     virtual void added(const Export& set) = 0;
     virtual void sampled(const Export& set) = 0;
     virtual void removed(const Export& set) = 0;
 
    protected:
-    ~Audience() = default;
+    ~Observer() = default;
   };
 
-  explicit Exports(Audience& audience) : audience_(audience) {}
+  explicit Exports(Observer& observer) : observer_(observer) {}
 
   /// The daemon forwards its samples too, so a collector may get them both ways.
   void include_identities() { with_identities_ = true; }
@@ -54,7 +54,7 @@ class Exports {
   void add_anew(Export& set);
   void withdraw(const Export& set);
 
-  Audience& audience_;
+  Observer& observer_;
   std::map<std::string, Export> by_instance_;
   std::unordered_map<const SetInfo*, Export*> by_declaration_;
   std::unordered_map<uint32_t, const Export*> by_id_;

@@ -12,7 +12,8 @@ namespace tessera::ldms {
 class Pattern {
  public:
   explicit Pattern(const std::string& text)
-      : valid_(is_tame(text) && regcomp(&compiled_, text.c_str(), REG_EXTENDED | REG_NOSUB) == 0) {}
+      : valid_(is_cheap_to_compile(text) &&
+               regcomp(&compiled_, text.c_str(), REG_EXTENDED | REG_NOSUB) == 0) {}
   Pattern(const Pattern&) = delete;
   Pattern& operator=(const Pattern&) = delete;
   ~Pattern() {
@@ -26,7 +27,7 @@ class Pattern {
 
  private:
   /// glibc copies the repeated part for each count and each '+', so those must not multiply.
-  static bool is_tame(const std::string& text) {
+  static bool is_cheap_to_compile(const std::string& text) {
     const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
     const auto is_in = [](char letter, std::string_view set) {
       return set.find(letter) != set.npos;

@@ -23,9 +23,9 @@ class Server::Reader final : Session::Owner {
       : server_(server),
         id_(id),
         address_(transport::remote_address(socket.get())),
-        session_(server.loop_, std::move(socket), transport::Side::listener, auth, *this) {}
+        session_(server.loop_, std::move(socket), transport::Side::server, auth, *this) {}
 
-  bool is_stranger() const { return !session_.is_open(); }
+  bool is_unauthenticated() const { return !session_.is_open(); }
 
   void added(const Export& set) {
     if (!subscription_ || !keeps_up()) return;
@@ -77,14 +77,14 @@ class Server::Reader final : Session::Owner {
 
   void closed(const std::string& cause) override {
     // Readers come and go; ldms_ls does at every run.
-    if (is_stranger() || overrun_)
+    if (is_unauthenticated() || overrun_)
       server_.log_(fmt::format("dropped LDMS reader {}: {}", address_, cause));
     server_.readers_.erase(id_);
   }
 
   bool keeps_up() {
-    overrun_ = overrun_ || session_.stream().unsent() > max_unsent;
-    if (overrun_) session_.stream().abort("it does not read what it has asked for");
+    overrun_ = overrun_ || session_.socket().unsent() > max_unsent;
+    if (overrun_) session_.socket().abort("it does not read what it has asked for");
     return !overrun_;
   }
 
@@ -127,7 +127,7 @@ class Server::Reader final : Session::Owner {
   void offer(uint64_t lookup_id, const Export& set, bool more) {
     grants_.try_emplace(set.id);
     const ImageWriter& image = *set.writer;
-    put_offer(session_.stream().output(),
+    put_offer(session_.socket().output(),
               {.lookup_id = lookup_id,
                .key = set.id,
                .set_id = set.id,
@@ -149,7 +149,7 @@ class Server::Reader final : Session::Owner {
       response = size <= rest.size() ? ReadResponse{ReadStatus::good, rest.substr(0, size)}
                                      : ReadResponse{ReadStatus::out_of_range};
     }
-    put_read_response(session_.stream().output(), frame.tag, response);
+    put_read_response(session_.socket().output(), frame.tag, response);
   }
 
   /// The reader fetched the metadata when it looked the set up, so the slot is enough.
@@ -200,13 +200,13 @@ Server::~Server() = default;
 
 void Server::accept(Fd socket, const Port& port) {
   if (readers_.size() == max_readers) {
-    const auto stranger = std::find_if(readers_.begin(), readers_.end(), [](const auto& entry) {
-      return entry.second->is_stranger();
+    const auto oldest = std::find_if(readers_.begin(), readers_.end(), [](const auto& entry) {
+      return entry.second->is_unauthenticated();
     });
-    if (stranger == readers_.end()) {
+    if (oldest == readers_.end()) {
       return log_(fmt::format("refused an LDMS reader: {} are connected", max_readers));
     }
-    readers_.erase(stranger);
+    readers_.erase(oldest);
   }
   for (const Listener& listener : settings_.listeners) {
     if (listener.endpoint != port.endpoint) continue;

@@ -9,7 +9,7 @@
 namespace tessera::ldms {
 
 /// Serves the latest values to ldms_ls and to ldmsd aggregators.
-class Server final : Exports::Audience {
+class Server final : Exports::Observer {
  public:
   /// `refresh` brings in the samples that plugin hosts still hold. `settings` must outlive it.
   Server(transport::EventLoop& loop, const Settings& settings, std::vector<BoundPort> ports,

@@ -5,8 +5,8 @@ namespace {
 
 using transport::Side;
 
-constexpr Nanos time_to_authenticate = 10s;
-constexpr size_t max_stranger_frame = 4096;
+constexpr Nanos auth_timeout = 10s;
+constexpr size_t max_unauthenticated_frame = 4096;
 
 }  // namespace
 
@@ -14,15 +14,16 @@ Session::Session(transport::EventLoop& loop, Fd socket, Side side, const Auth& a
     : owner_(owner),
       side_(side),
       auth_(auth),
-      stream_(loop, std::move(socket), *this),
-      deadline_(loop, [this] { stream_.abort("it did not authenticate in 10s"); }) {
-  deadline_.set(time_to_authenticate);
-  if (side == Side::dialler) put_hello(stream_.output(), FrameType::connect, auth.method);
+      socket_(loop, std::move(socket), *this),
+      deadline_(loop, [this] { socket_.abort("it did not authenticate in 10s"); }) {
+  deadline_.set(auth_timeout);
+  if (side == Side::client) put_hello(socket_.output(), FrameType::connect, auth.method);
 }
 
 size_t Session::received(std::string_view input) {
-  const size_t limit = side_ == Side::dialler ? max_image_size + max_frame_size : max_frame_size;
-  const std::optional<Frame> frame = parse_frame(input, is_open() ? limit : max_stranger_frame);
+  const size_t limit = side_ == Side::client ? max_image_size + max_frame_size : max_frame_size;
+  const std::optional<Frame> frame =
+      parse_frame(input, is_open() ? limit : max_unauthenticated_frame);
   if (!frame) return 0;
   if (stage_ == Stage::open) {
     owner_.received(*frame);
@@ -41,7 +42,7 @@ size_t Session::received(std::string_view input) {
 }
 
 void Session::take_hello(const Frame& frame) {
-  const bool listening = side_ == Side::listener;
+  const bool listening = side_ == Side::server;
   if (!listening && frame.type == FrameType::rejected) {
     fail("it refused the connection: {}", up_to_nul(payload_of(frame)));
   }
@@ -50,7 +51,7 @@ void Session::take_hello(const Frame& frame) {
   }
   // The words are those that stock peers print.
   const auto reject = [&](const std::string& words) {
-    if (listening) put_payload(stream_.output(), FrameType::rejected, words + '\0');
+    if (listening) put_payload(socket_.output(), FrameType::rejected, words + '\0');
   };
   std::string_view method;
   try {
@@ -64,17 +65,17 @@ void Session::take_hello(const Frame& frame) {
     fail("the peer authenticates by '{}', and we by '{}'", method, auth_.method);
   }
   if (listening) {
-    put_hello(stream_.output(), FrameType::accepted, auth_.method);
+    put_hello(socket_.output(), FrameType::accepted, auth_.method);
     stage_ = Stage::awaiting_ack;
   } else {
-    put_payload(stream_.output(), FrameType::ack, "");
+    put_payload(socket_.output(), FrameType::ack, "");
     begin_auth();
   }
 }
 
 void Session::begin_auth() {
   stage_ = Stage::authenticating;
-  authenticator_ = Authenticator::make(auth_, side_, stream_.fd());
+  authenticator_ = Authenticator::make(auth_, side_, socket_.fd());
   continue_auth(authenticator_->begin());
 }
 

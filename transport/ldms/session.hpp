@@ -1,13 +1,13 @@
 #pragma once
 
+#include "transport/buffered_socket.hpp"
 #include "transport/ldms/auth.hpp"
 #include "transport/ldms/protocol.hpp"
-#include "transport/stream.hpp"
 
 namespace tessera::ldms {
 
 /// A connection in either role. Nothing reaches its owner until both sides have authenticated.
-class Session final : transport::Stream::Owner {
+class Session final : transport::BufferedSocket::Owner {
  public:
   /// The first two may throw a std::runtime_error, which ends the session.
   class Owner {
@@ -25,8 +25,8 @@ class Session final : transport::Stream::Owner {
   Session(transport::EventLoop& loop, Fd socket, transport::Side side, const Auth& auth,
           Owner& owner);
 
-  transport::Stream& stream() { return stream_; }
-  void send(const Message& message) { put_message(stream_.output(), message); }
+  transport::BufferedSocket& socket() { return socket_; }
+  void send(const Message& message) { put_message(socket_.output(), message); }
   bool is_open() const { return stage_ == Stage::open; }
 
  private:
@@ -41,7 +41,7 @@ class Session final : transport::Stream::Owner {
   Owner& owner_;
   transport::Side side_;
   const Auth& auth_;
-  transport::Stream stream_;
+  transport::BufferedSocket socket_;
   transport::Timer deadline_;
   Stage stage_ = Stage::awaiting_hello;
   std::unique_ptr<Authenticator> authenticator_;

@@ -6,7 +6,7 @@
 namespace tessera::ldms {
 namespace {
 
-constexpr Nanos time_to_dial = 10s;
+constexpr Nanos dial_timeout = 10s;
 constexpr Nanos longest_silence = 20s;
 constexpr size_t max_sets = 1'000'000;
 // The window of unanswered requests.
@@ -25,7 +25,7 @@ Source::Source(Common& common, const Pull& pull, Endpoint endpoint, std::string 
       redials_(std::min<Nanos>(250ms, pull.reconnect), pull.reconnect),
       timer_(common.loop, [this] { on_timer(); }),
       retry_(common.loop, [this] {
-        for (const uint64_t id : std::exchange(talk_.to_retry, {})) enqueue(id);
+        for (const uint64_t id : std::exchange(state_.to_retry, {})) enqueue(id);
         send_requests();
       }) {
   timer_.set(0ns);
@@ -33,13 +33,13 @@ Source::Source(Common& common, const Pull& pull, Endpoint endpoint, std::string 
 
 pipeline::SourceStatus Source::status() const {
   pipeline::SourceStatus status = status_;
-  for (const auto& [id, remote] : talk_.remotes) {
+  for (const auto& [id, remote] : state_.remotes) {
     if (remote.set) ++status.sets;
     if (status.fault.empty()) status.fault = remote.fault;
   }
-  if (status.fault.empty() && talk_.held_back)
+  if (status.fault.empty() && state_.held_back)
     status.fault = "the journal has no room, so rounds are skipped";
-  if (status.fault.empty() && talk_.listed && !talk_.has_sets && pull_.auth.method == "munge" &&
+  if (status.fault.empty() && state_.listed && !state_.has_sets && pull_.auth.method == "munge" &&
       geteuid() != 0) {
     status.fault =
         fmt::format("it shows no sets to uid {} and gid {}; do its samplers have gid= or perm=?",
@@ -55,15 +55,14 @@ void Source::on_timer() {
 }
 
 void Source::dial() {
-  timer_.set(time_to_dial);
+  timer_.set(dial_timeout);
   dial_.emplace(common_.loop, endpoint_, [this](Fd socket, const std::string& cause) {
     if (!socket) return closed(cause);
     timer_.cancel();
     dial_.reset();
     try {
       Session::Owner& owner = *this;
-      session_.emplace(common_.loop, std::move(socket), transport::Side::dialler, pull_.auth,
-                       owner);
+      session_.emplace(common_.loop, std::move(socket), transport::Side::client, pull_.auth, owner);
     } catch (const std::runtime_error& error) {
       closed(error.what());
     }
@@ -73,7 +72,7 @@ void Source::dial() {
 void Source::authenticated(Identity /*peer*/) {
   status_.connected = true;
   status_.fault.clear();
-  talk_.last_heard = steady_now();
+  state_.last_heard = steady_now();
   std::string with_changes;
   put_big<uint32_t>(with_changes, 1);
   session_->send({directory_id, Command::directory, 0, with_changes});
@@ -85,7 +84,7 @@ void Source::closed(const std::string& cause) {
     common_.log(fmt::format("cannot pull from {}: {}", status_.name, cause));
   status_.connected = false;
   status_.fault = cause;
-  talk_ = {};
+  state_ = {};
   retry_.cancel();
   const Nanos delay = redials_.next();
   timer_.set(delay / 2 + Nanos(random_u64() % (delay / 2).count()));
@@ -94,55 +93,55 @@ void Source::closed(const std::string& cause) {
 }
 
 void Source::start_round() {
-  const bool waiting = !talk_.listed || talk_.lookups > 0 || !talk_.reads.empty();
-  if (!waiting) talk_.last_heard = steady_now();
-  if (steady_now() - talk_.last_heard > longest_silence)
+  const bool waiting = !state_.listed || state_.lookups > 0 || !state_.reads.empty();
+  if (!waiting) state_.last_heard = steady_now();
+  if (steady_now() - state_.last_heard > longest_silence)
     return closed("it has not answered for 20s");
   timer_.set(pull_.interval - (wall_now() - pull_.offset) % pull_.interval);
   // Nothing is queued at the source for us, so a round that the journal has no room for is lost.
-  talk_.held_back = !common_.may_read();
-  for (auto& [id, remote] : talk_.remotes) {
+  state_.held_back = !common_.may_read();
+  for (auto& [id, remote] : state_.remotes) {
     remote.retried = false;
-    if (talk_.held_back || remote.busy) {
+    if (state_.held_back || remote.busy) {
       ++status_.skipped;
     } else {
       remote.busy = true;
-      talk_.queue.push_back(id);
+      state_.queue.push_back(id);
     }
   }
   send_requests();
 }
 
 void Source::enqueue(uint64_t id) {
-  const auto remote = talk_.remotes.find(id);
-  if (remote != talk_.remotes.end() && !std::exchange(remote->second.busy, true))
-    talk_.queue.push_back(id);
+  const auto remote = state_.remotes.find(id);
+  if (remote != state_.remotes.end() && !std::exchange(remote->second.busy, true))
+    state_.queue.push_back(id);
 }
 
 void Source::send_requests() {
-  while (!talk_.queue.empty() && talk_.lookups + talk_.reads.size() < max_requests &&
-         talk_.bytes_asked < max_bytes_asked) {
-    const uint64_t id = talk_.queue.front();
-    talk_.queue.pop_front();
-    const auto found = talk_.remotes.find(id);
-    if (found == talk_.remotes.end()) continue;
+  while (!state_.queue.empty() && state_.lookups + state_.reads.size() < max_requests &&
+         state_.bytes_asked < max_bytes_asked) {
+    const uint64_t id = state_.queue.front();
+    state_.queue.pop_front();
+    const auto found = state_.remotes.find(id);
+    if (found == state_.remotes.end()) continue;
     if (const std::optional<PulledSet>& set = found->second.set) {
-      put_read_request(session_->stream().output(), set->data_request());
-      put_read_request(session_->stream().output(), set->check_request());
-      talk_.reads.push_back({id, set->data_request().size});
-      talk_.bytes_asked += talk_.reads.back().size;
+      put_read_request(session_->socket().output(), set->data_request());
+      put_read_request(session_->socket().output(), set->check_request());
+      state_.reads.push_back({id, set->data_request().size});
+      state_.bytes_asked += state_.reads.back().size;
     } else {
       std::string body;
       put_big<uint32_t>(body, 0);
       put_text(body, found->second.instance);
       session_->send({id, Command::lookup, 0, body});
-      ++talk_.lookups;
+      ++state_.lookups;
     }
   }
 }
 
 void Source::received(const Frame& frame) {
-  talk_.last_heard = steady_now();
+  state_.last_heard = steady_now();
   if (frame.type == FrameType::read_response) {
     take_response(parse_read_response(frame));
   } else if (frame.type == FrameType::rendezvous) {
@@ -160,7 +159,7 @@ void Source::take_message(const Message& message) {
   if (message.command == Command::directory_reply || message.command == Command::directory_change) {
     if (message.status != 0)
       fail("it refused its directory: {}", strerror(static_cast<int>(message.status)));
-    talk_.listed = true;
+    state_.listed = true;
     take_directory(parse_directory(message.body));
   } else if (message.command == Command::lookup_reply) {
     end_lookup(message.id, std::nullopt);
@@ -173,33 +172,33 @@ void Source::take_message(const Message& message) {
 }
 
 void Source::take_directory(const DirectoryPart& part) {
-  talk_.has_sets = talk_.has_sets || !part.entries.empty();
+  state_.has_sets = state_.has_sets || !part.entries.empty();
   const bool wants_all = pull_.instances.empty() && pull_.schemas.empty();
   for (const auto& [instance, schema, interval] : part.entries) {
     if (part.kind == DirectoryKind::removed) {
       forget(instance);
-    } else if (const auto known = talk_.ids.find(instance); known != talk_.ids.end()) {
-      talk_.remotes.at(known->second).interval = interval;
+    } else if (const auto known = state_.ids.find(instance); known != state_.ids.end()) {
+      state_.remotes.at(known->second).interval = interval;
     } else if (part.kind != DirectoryKind::changed &&
                (wants_all || matches_any(pull_.instances, instance) ||
                 matches_any(pull_.schemas, schema))) {
-      if (talk_.ids.size() == max_sets) fail("it has over {} sets", max_sets);
-      const uint64_t id = talk_.ids[instance] = ++talk_.last_id;
-      talk_.remotes.emplace(id, Remote{instance, interval});
+      if (state_.ids.size() == max_sets) fail("it has over {} sets", max_sets);
+      const uint64_t id = state_.ids[instance] = ++state_.last_id;
+      state_.remotes.emplace(id, Remote{instance, interval});
       enqueue(id);
     }
   }
 }
 
 void Source::forget(const std::string& instance) {
-  if (const auto entry = talk_.ids.extract(instance)) talk_.remotes.erase(entry.mapped());
+  if (const auto entry = state_.ids.extract(instance)) state_.remotes.erase(entry.mapped());
 }
 
 void Source::end_lookup(uint64_t id, const std::optional<Offer>& offer) {
-  if (talk_.lookups == 0) throw FormatError("it answered a lookup that was not made");
-  --talk_.lookups;
-  const auto found = talk_.remotes.find(id);
-  if (found == talk_.remotes.end()) return;
+  if (state_.lookups == 0) throw FormatError("it answered a lookup that was not made");
+  --state_.lookups;
+  const auto found = state_.remotes.find(id);
+  if (found == state_.remotes.end()) return;
   Remote& remote = found->second;
   if (remote.set) throw FormatError("it answered a lookup twice");
   remote.busy = false;
@@ -208,24 +207,24 @@ void Source::end_lookup(uint64_t id, const std::optional<Offer>& offer) {
     remote.set.emplace(common_.intake, *offer, endpoint_.host, pull_.interval);
     if (common_.may_read()) enqueue(id);
   } catch (const FormatError& cause) {
-    blame(remote, cause.what());
+    report_fault(remote, cause.what());
   }
 }
 
 void Source::take_response(const ReadResponse& response) {
-  if (talk_.reads.empty()) throw FormatError("it answered a read that was not made");
+  if (state_.reads.empty()) throw FormatError("it answered a read that was not made");
   const bool good = response.status == ReadStatus::good;
-  talk_.awaits_check = !talk_.awaits_check;
-  if (talk_.awaits_check) {
-    if (good) talk_.data = response.data;
+  state_.awaits_check = !state_.awaits_check;
+  if (state_.awaits_check) {
+    if (good) state_.data = response.data;
     return;
   }
-  const auto [id, size] = talk_.reads.front();
-  talk_.reads.pop_front();
-  talk_.bytes_asked -= size;
-  const std::optional<std::string> data = std::exchange(talk_.data, std::nullopt);
-  const auto found = talk_.remotes.find(id);
-  if (found == talk_.remotes.end()) return;
+  const auto [id, size] = state_.reads.front();
+  state_.reads.pop_front();
+  state_.bytes_asked -= size;
+  const std::optional<std::string> data = std::exchange(state_.data, std::nullopt);
+  const auto found = state_.remotes.find(id);
+  if (found == state_.remotes.end()) return;
   Remote& remote = found->second;
   remote.busy = false;
   if (data && good && remote.set) return take_read(id, remote, *data, response.data);
@@ -241,14 +240,14 @@ void Source::take_read(uint64_t id, Remote& remote, std::string_view data,
   if (outcome.taken > 0) remote.fault.clear();
   if (outcome.half_written) ++status_.skipped;
   if (outcome.read_again && !std::exchange(remote.retried, true)) {
-    talk_.to_retry.push_back(id);
+    state_.to_retry.push_back(id);
     retry_.set_at_latest(std::min<Nanos>(pull_.interval / 4, 100ms));
   }
 } catch (const FormatError& cause) {
-  blame(remote, cause.what());
+  report_fault(remote, cause.what());
 }
 
-void Source::blame(Remote& remote, std::string_view cause) {
+void Source::report_fault(Remote& remote, std::string_view cause) {
   const std::string fault = fmt::format("set {}: {}", remote.instance, cause);
   if (std::exchange(remote.fault, fault) != fault) common_.log(status_.name + ": " + fault);
 }

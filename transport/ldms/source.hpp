@@ -58,7 +58,7 @@ class Source final : Session::Owner {
   void end_lookup(uint64_t id, const std::optional<Offer>& offer);
   void take_response(const ReadResponse& response);
   void take_read(uint64_t id, Remote& remote, std::string_view data, std::string_view check);
-  void blame(Remote& remote, std::string_view cause);
+  void report_fault(Remote& remote, std::string_view cause);
 
   Common& common_;
   const Pull& pull_;
@@ -71,7 +71,7 @@ class Source final : Session::Owner {
   std::optional<Session> session_;
 
   /// All that ends with the connection.
-  struct Conversation {
+  struct ConnectionState {
     std::map<uint64_t, Remote> remotes;
     std::map<std::string, uint64_t> ids;
     uint64_t last_id = 0;
@@ -86,7 +86,7 @@ class Source final : Session::Owner {
     bool awaits_check = false;
     std::optional<std::string> data;  ///< The first answer to the oldest read, if it was good.
     Nanos last_heard{};
-  } talk_;
+  } state_;
 };
 
 }  // namespace tessera::ldms

@@ -5,8 +5,8 @@
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/config/host_list.hpp"
+#include "transport/buffered_socket.hpp"
 #include "transport/prometheus/gzip.hpp"
-#include "transport/stream.hpp"
 
 namespace tessera::prometheus {
 namespace {
@@ -20,13 +20,13 @@ constexpr Nanos longest_idle = 5min;
 
 }  // namespace
 
-class Server::Client final : transport::Stream::Owner {
+class Server::Client final : transport::BufferedSocket::Owner {
  public:
   Client(Server& server, uint64_t id, Fd socket)
       : server_(server),
         id_(id),
-        stream_(server.loop_, std::move(socket), *this),
-        deadline_(server.loop_, [this] { stream_.abort("time is up"); }) {
+        socket_(server.loop_, std::move(socket), *this),
+        deadline_(server.loop_, [this] { socket_.abort("time is up"); }) {
     deadline_.set(longest_stall);
   }
 
@@ -60,7 +60,7 @@ class Server::Client final : transport::Stream::Owner {
     if (exposition_ && request.takes_gzip) gzip_.emplace();
     chunked_ = request.takes_chunks;
     keep_alive_ = request.keep_alive;
-    stream_.output() += fmt::format(
+    socket_.output() += fmt::format(
         "HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
         "Vary: Accept-Encoding\r\n{}{}{}\r\n",
         request.takes_gzip ? "Content-Encoding: gzip\r\n" : "",
@@ -72,7 +72,7 @@ class Server::Client final : transport::Stream::Owner {
   void refuse(std::string_view status, std::string_view cause) {
     const std::string body = printable(cause) + "\n";
     keep_alive_ = false;
-    stream_.output() += fmt::format(
+    socket_.output() += fmt::format(
         "HTTP/1.1 {}\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: "
         "nosniff\r\n"
         "Content-Length: {}\r\nConnection: close\r\n\r\n{}",
@@ -83,7 +83,7 @@ class Server::Client final : transport::Stream::Owner {
     std::string piece;
     const bool more = exposition_->append_more(piece, piece_size);
     if (gzip_) piece = gzip_->compress(piece, !more);
-    std::string& out = stream_.output();
+    std::string& out = socket_.output();
     if (chunked_ && !piece.empty()) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
     out += piece;
     if (chunked_ && !more) out += "0\r\n\r\n";
@@ -96,7 +96,7 @@ class Server::Client final : transport::Stream::Owner {
 
   void drained() override {
     if (exposition_) return append_piece();
-    if (!keep_alive_) throw transport::LinkClosed("the answer is sent");
+    if (!keep_alive_) throw transport::SocketClosed("the answer is sent");
     deadline_.set(longest_idle);
   }
 
@@ -104,7 +104,7 @@ class Server::Client final : transport::Stream::Owner {
 
   Server& server_;
   uint64_t id_;
-  transport::Stream stream_;
+  transport::BufferedSocket socket_;
   transport::Timer deadline_;
   std::optional<Exposition> exposition_;
   std::optional<Gzip> gzip_;

@@ -7,7 +7,7 @@
 
 #include <tessera/fd.hpp>
 
-#include "transport/protocol.hpp"
+#include "transport/native/protocol.hpp"
 
 namespace tessera::test {
 

@@ -1,4 +1,4 @@
-#include "transport/link.hpp"
+#include "transport/tls_socket.hpp"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -33,11 +33,11 @@ std::string derive(const std::string& key, std::string_view purpose) {
   return {digest, digest + size};
 }
 
-const std::vector<Security::Key>& keys_of(SSL* tls) {
-  return static_cast<const Security*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls)))->keys();
+const std::vector<TlsContext::Key>& keys_of(SSL* tls) {
+  return static_cast<const TlsContext*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls)))->keys();
 }
 
-SSL_SESSION* session_for(SSL* tls, const Security::Key& key) {
+SSL_SESSION* session_for(SSL* tls, const TlsContext::Key& key) {
   std::unique_ptr<SSL_SESSION, void (*)(SSL_SESSION*)> session(SSL_SESSION_new(), SSL_SESSION_free);
   const bool made =
       session &&
@@ -49,7 +49,7 @@ SSL_SESSION* session_for(SSL* tls, const Security::Key& key) {
 
 int offer_key(SSL* tls, const EVP_MD* /*digest*/, const unsigned char** identity, size_t* size,
               SSL_SESSION** session) {
-  const Security::Key& key = keys_of(tls).front();
+  const TlsContext::Key& key = keys_of(tls).front();
   *identity = as_bytes(key.identity);
   *size = key.identity.size();
   *session = session_for(tls, key);
@@ -59,7 +59,7 @@ int offer_key(SSL* tls, const EVP_MD* /*digest*/, const unsigned char** identity
 int find_key(SSL* tls, const unsigned char* identity, size_t size, SSL_SESSION** session) {
   const std::string_view wanted(reinterpret_cast<const char*>(identity), size);
   *session = nullptr;
-  for (const Security::Key& key : keys_of(tls)) {
+  for (const TlsContext::Key& key : keys_of(tls)) {
     if (key.identity == wanted && *session == nullptr) *session = session_for(tls, key);
   }
   return 1;
@@ -67,7 +67,7 @@ int find_key(SSL* tls, const unsigned char* identity, size_t size, SSL_SESSION**
 
 }  // namespace
 
-Security::Security(const std::vector<std::string>& keys) : context_(nullptr, SSL_CTX_free) {
+TlsContext::TlsContext(const std::vector<std::string>& keys) : context_(nullptr, SSL_CTX_free) {
   if (keys.empty()) return;
   for (const std::string& key : keys) {
     std::string identity = "tessera-";
@@ -92,16 +92,16 @@ Security::Security(const std::vector<std::string>& keys) : context_(nullptr, SSL
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
 }
 
-Link::Link(Fd socket, const Security& security, Side side)
+TlsSocket::TlsSocket(Fd socket, const TlsContext& tls_context, Side side)
     : socket_(std::move(socket)), tls_(nullptr, SSL_free) {
   const int on = 1;
   setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   fcntl(fd(), F_SETFL, O_NONBLOCK);
-  if (security.context() == nullptr) return;
+  if (tls_context.context() == nullptr) return;
 
-  tls_.reset(SSL_new(security.context()));
-  if (!tls_ || SSL_set_fd(tls_.get(), fd()) != 1) throw LinkClosed("OpenSSL is out of memory");
-  if (side == Side::dialler) {
+  tls_.reset(SSL_new(tls_context.context()));
+  if (!tls_ || SSL_set_fd(tls_.get(), fd()) != 1) throw SocketClosed("OpenSSL is out of memory");
+  if (side == Side::client) {
     SSL_set_connect_state(tls_.get());
     SSL_set_verify(tls_.get(), SSL_VERIFY_PEER, nullptr);
   } else {
@@ -110,29 +110,30 @@ Link::Link(Fd socket, const Security& security, Side side)
   }
 }
 
-size_t Link::read(char* buffer, size_t size) {
+size_t TlsSocket::read(char* buffer, size_t size) {
   if (!tls_) return plain_outcome(recv(fd(), buffer, size, 0), false);
-  return shake_hands() ? tls_outcome(SSL_read(tls_.get(), buffer, static_cast<int>(size))) : 0;
+  return handshake() ? tls_outcome(SSL_read(tls_.get(), buffer, static_cast<int>(size))) : 0;
 }
 
-size_t Link::write(std::string_view bytes) {
+size_t TlsSocket::write(std::string_view bytes) {
   if (!tls_) return plain_outcome(send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL), true);
-  if (!shake_hands()) return 0;
+  if (!handshake()) return 0;
   return tls_outcome(SSL_write(tls_.get(), bytes.data(), static_cast<int>(bytes.size())));
 }
 
-bool Link::has_buffered_input() const {
+bool TlsSocket::has_buffered_input() const {
   return tls_ && SSL_pending(tls_.get()) > 0;
 }
 
-bool Link::shake_hands() {
+bool TlsSocket::handshake() {
   if (authenticated_) return true;
   if (tls_outcome(SSL_do_handshake(tls_.get())) == 0) return false;
-  if (SSL_session_reused(tls_.get()) != 1) throw LinkClosed("the peer did not prove the site key");
+  if (SSL_session_reused(tls_.get()) != 1)
+    throw SocketClosed("the peer did not prove the site key");
   return authenticated_ = true;
 }
 
-size_t Link::tls_outcome(int result) {
+size_t TlsSocket::tls_outcome(int result) {
   if (result > 0) return result;
   const int system_error = errno;
   const int kind = SSL_get_error(tls_.get(), result);
@@ -145,14 +146,14 @@ size_t Link::tls_outcome(int result) {
   if (kind == SSL_ERROR_SYSCALL && system_error != 0) cause = strerror(system_error);
   if (cause.empty() || cause.starts_with("unexpected eof"))
     cause = "the peer closed the connection";
-  if (authenticated_) throw LinkClosed(cause);
-  fail<LinkClosed>("the TLS handshake failed ({}); do both ends have the same site key?", cause);
+  if (authenticated_) throw SocketClosed(cause);
+  fail<SocketClosed>("the TLS handshake failed ({}); do both ends have the same site key?", cause);
 }
 
-size_t Link::plain_outcome(ssize_t result, bool writing) {
+size_t TlsSocket::plain_outcome(ssize_t result, bool writing) {
   if (result > 0) return result;
-  if (result == 0) throw LinkClosed("the peer closed the connection");
-  if (errno != EAGAIN && errno != EINTR) throw LinkClosed(strerror(errno));
+  if (result == 0) throw SocketClosed("the peer closed the connection");
+  if (errno != EAGAIN && errno != EINTR) throw SocketClosed(strerror(errno));
   wants_to_write_ = writing;
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "transport/control_server.hpp"
+#include "transport/control/server.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>

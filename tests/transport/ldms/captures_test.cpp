@@ -6,7 +6,7 @@
 #include "core/config/endpoint.hpp"
 #include "core/supervisor/sockets.hpp"
 #include "tests/e2e/site/checks.hpp"
-#include "tests/ldms/peer.hpp"
+#include "tests/transport/ldms/peer.hpp"
 #include "transport/ldms/auth.hpp"
 #include "transport/ldms/image_reader.hpp"
 

@@ -1,4 +1,4 @@
-#include "transport/protocol.hpp"
+#include "transport/native/protocol.hpp"
 
 #include <algorithm>
 

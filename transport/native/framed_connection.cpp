@@ -1,4 +1,4 @@
-#include "transport/connection.hpp"
+#include "transport/native/framed_connection.hpp"
 
 #include <sys/socket.h>
 
@@ -17,29 +17,29 @@ void shrink(std::string& buffer) {
 
 }  // namespace
 
-Connection::Connection(EventLoop& loop, Fd socket, const Security& security, Side side,
-                       Owner& owner)
+FramedConnection::FramedConnection(EventLoop& loop, Fd socket, const TlsContext& tls_context,
+                                   Side side, Owner& owner)
     : owner_(owner),
-      link_(std::move(socket), security, side),
-      watch_(loop, link_.fd(), [this] { on_ready(); }) {
+      socket_(std::move(socket), tls_context, side),
+      watch_(loop, socket_.fd(), [this] { on_ready(); }) {
   watch_.when_readable();
 }
 
-void Connection::flush() {
+void FramedConnection::flush() {
   if (!write_failure_.empty()) return;
   size_t written = 0;
   try {
     while (written < output_.size()) {
-      const size_t taken = link_.write(std::string_view(output_).substr(written));
+      const size_t taken = socket_.write(std::string_view(output_).substr(written));
       if (taken == 0) {
-        if (link_.wants_to_write()) watch_.when_writable();
+        if (socket_.wants_to_write()) watch_.when_writable();
         break;
       }
       written += taken;
     }
-  } catch (const LinkClosed& cause) {
+  } catch (const SocketClosed& cause) {
     write_failure_ = cause.what();
-    ::shutdown(link_.fd(), SHUT_WR);
+    ::shutdown(socket_.fd(), SHUT_WR);
     watch_.when_writable();  // which it now is
   }
   output_.erase(0, written);
@@ -47,37 +47,37 @@ void Connection::flush() {
   if (output_.empty() && output_.capacity() > 2 * bytes_a_turn) output_.shrink_to_fit();
 }
 
-void Connection::resume() {
+void FramedConnection::resume() {
   held_ = false;
   last_heard_ = steady_now();
   on_ready();
 }
 
-void Connection::on_ready() {
+void FramedConnection::on_ready() {
   try {
     // Reading comes first: a refusal or a last ack may lie behind a failed write.
     if (!held_) receive();
     if (flushing_) flush();
-    if (!write_failure_.empty()) throw LinkClosed(write_failure_);
-  } catch (const LinkClosed& cause) {
+    if (!write_failure_.empty()) throw SocketClosed(write_failure_);
+  } catch (const SocketClosed& cause) {
     owner_.closed(write_failure_.empty() ? cause.what() : std::string(write_failure_), false);
   } catch (const FormatError& cause) {
     owner_.closed(cause.what(), true);
   }
 }
 
-void Connection::receive() {
+void FramedConnection::receive() {
   size_t total = 0;
   bool drained = false;
   for (size_t wanted = deliver(); !held_; wanted = deliver()) {
-    if ((drained || total >= bytes_a_turn) && !link_.has_buffered_input()) {
+    if ((drained || total >= bytes_a_turn) && !socket_.has_buffered_input()) {
       watch_.when_readable();
       break;
     }
     char buffer[16 << 10];
     wanted = std::min(wanted, sizeof buffer);
-    const size_t got = link_.read(buffer, wanted);
-    if (got == 0 && link_.wants_to_write()) watch_.when_writable();
+    const size_t got = socket_.read(buffer, wanted);
+    if (got == 0 && socket_.wants_to_write()) watch_.when_writable();
     if (got > 0) last_heard_ = steady_now();
     input_.append(buffer, got);
     total += got;
@@ -86,7 +86,7 @@ void Connection::receive() {
   if (!admitted_) shrink(input_);
 }
 
-size_t Connection::deliver() {
+size_t FramedConnection::deliver() {
   std::string_view rest = input_;
   size_t missing = 0;
   while (const std::optional<FrameHeader> header = parse_frame_header(rest)) {

@@ -1,4 +1,4 @@
-#include "transport/stream.hpp"
+#include "transport/buffered_socket.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -9,8 +9,8 @@ namespace {
 
 constexpr size_t kept_capacity = 16 << 10;
 
-const Security& no_security() {
-  static const Security plain({});
+const TlsContext& without_tls() {
+  static const TlsContext plain({});
   return plain;
 }
 
@@ -31,26 +31,26 @@ void release_if_idle(std::string& buffer) {
 
 }  // namespace
 
-Stream::Stream(EventLoop& loop, Fd socket, Owner& owner)
+BufferedSocket::BufferedSocket(EventLoop& loop, Fd socket, Owner& owner)
     : owner_(owner),
-      link_(std::move(socket), no_security(), Side::listener),
-      watch_(loop, link_.fd(), [this] { on_ready(); }),
+      socket_(std::move(socket), without_tls(), Side::server),
+      watch_(loop, socket_.fd(), [this] { on_ready(); }),
       soon_(loop, [this] { on_ready(); }) {
-  keep_alive(link_.fd());
+  keep_alive(socket_.fd());
   watch_.when_readable();
 }
 
-std::string& Stream::output() {
+std::string& BufferedSocket::output() {
   if (!exchanging_ && unsent() == 0) soon_.set_at_latest(0ns);
   return output_;
 }
 
-void Stream::abort(std::string cause) {
+void BufferedSocket::abort(std::string cause) {
   if (abort_cause_.empty()) abort_cause_ = std::move(cause);
   soon_.set_at_latest(0ns);
 }
 
-void Stream::on_ready() try {
+void BufferedSocket::on_ready() try {
   exchanging_ = true;
   exchange();
   exchanging_ = false;
@@ -60,12 +60,12 @@ void Stream::on_ready() try {
   owner_.closed(cause.what());
 }
 
-void Stream::exchange() {
-  if (!abort_cause_.empty()) throw LinkClosed(abort_cause_);
+void BufferedSocket::exchange() {
+  if (!abort_cause_.empty()) throw SocketClosed(abort_cause_);
   bool keeping_up = deliver();
   if (keeping_up) {
     char buffer[64 << 10];
-    input_.append(buffer, link_.read(buffer, sizeof buffer));
+    input_.append(buffer, socket_.read(buffer, sizeof buffer));
     keeping_up = deliver();
   }
   write();
@@ -73,7 +73,7 @@ void Stream::exchange() {
   if (!keeping_up || unsent() > 0) watch_.when_writable();
 }
 
-bool Stream::deliver() {
+bool BufferedSocket::deliver() {
   std::string_view rest = input_;
   while (!rest.empty() && unsent() < high_water) {
     const size_t taken = owner_.received(rest);
@@ -85,9 +85,9 @@ bool Stream::deliver() {
   return unsent() < high_water;
 }
 
-void Stream::write() {
+void BufferedSocket::write() {
   if (unsent() == 0) return;
-  written_ += link_.write(std::string_view(output_).substr(written_));
+  written_ += socket_.write(std::string_view(output_).substr(written_));
   if (written_ < unsent()) return;
   output_.erase(0, std::exchange(written_, 0));
   if (!output_.empty()) return;

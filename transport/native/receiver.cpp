@@ -1,4 +1,4 @@
-#include "transport/receiver.hpp"
+#include "transport/native/receiver.hpp"
 
 #include <algorithm>
 
@@ -7,16 +7,16 @@
 namespace tessera::transport {
 namespace {
 
-constexpr size_t max_strangers = 2048;
+constexpr size_t max_unauthenticated = 2048;
 constexpr Nanos flush_delay = 20ms;
 constexpr Nanos turn_interval = 5ms;
 
 }  // namespace
 
-Receiver::Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
+Receiver::Receiver(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
                    std::vector<BoundPort> listeners)
     : loop_(loop),
-      security_(security),
+      tls_context_(tls_context),
       pipeline_(pipeline),
       max_connections_(connection_limit()),
       acceptor_(std::in_place, loop, std::move(listeners),
@@ -28,7 +28,7 @@ Receiver::Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline
 void Receiver::accept(Fd socket) {
   const uint64_t id = next_id_++;
   peers_.try_emplace(id, *this, id, std::move(socket));
-  strangers_.insert(id);
+  unauthenticated_.insert(id);
   make_room();
 }
 
@@ -36,18 +36,19 @@ void Receiver::accept(Fd socket) {
 void Receiver::make_room() {
   if (peers_.size() > max_connections_) {
     // While they are few, it is not the peers that have used up the descriptors.
-    if (strangers_.size() <= peers_.size() / 2) locked_out_at_ = steady_now();
+    if (unauthenticated_.size() <= peers_.size() / 2) locked_out_at_ = steady_now();
     refuse(
-        *strangers_.begin(),
+        *unauthenticated_.begin(),
         fmt::format("refused a connection: the limit on open files allows {}", max_connections_));
-  } else if (strangers_.size() > max_strangers) {
-    refuse(*strangers_.begin(),
-           fmt::format("refused a connection: over {} have not authenticated", max_strangers));
+  } else if (unauthenticated_.size() > max_unauthenticated) {
+    refuse(
+        *unauthenticated_.begin(),
+        fmt::format("refused a connection: over {} have not authenticated", max_unauthenticated));
   }
 }
 
 pipeline::PeerStatus& Receiver::welcome(uint64_t id, const std::string& name) {
-  strangers_.erase(id);
+  unauthenticated_.erase(id);
   return status_.peers[name];
 }
 
@@ -58,7 +59,7 @@ void Receiver::refuse(uint64_t id, const std::string& message) {
 }
 
 void Receiver::remove(uint64_t id) {
-  strangers_.erase(id);
+  unauthenticated_.erase(id);
   peers_.erase(id);
 }
 
@@ -142,7 +143,7 @@ void Receiver::finish() {
   pipeline_.journal().settle();
   for (auto& [id, peer] : peers_) peer.acknowledge();
   peers_.clear();
-  strangers_.clear();
+  unauthenticated_.clear();
 }
 
 const pipeline::ListenerStatus& Receiver::status() {

@@ -1,4 +1,4 @@
-#include "transport/partner.hpp"
+#include "transport/native/partner.hpp"
 
 #include <algorithm>
 
@@ -11,10 +11,10 @@ constexpr Nanos time_to_answer = 10s;
 
 }  // namespace
 
-Partner::Partner(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
+Partner::Partner(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
                  Endpoint endpoint)
     : loop_(loop),
-      security_(security),
+      tls_context_(tls_context),
       pipeline_(pipeline),
       endpoint_(std::move(endpoint)),
       ask_every_(std::min<Nanos>(pipeline.config().alerts.silent_after / 6, 10s)),
@@ -33,16 +33,16 @@ void Partner::on_timer() {
   dial_.emplace(loop_, endpoint_, [this](Fd socket, const std::string& cause) {
     if (!socket) return closed(cause, false);
     try {
-      greet(std::move(socket));
+      send_hello(std::move(socket));
     } catch (const std::runtime_error& error) {
       closed(error.what(), false);
     }
   });
 }
 
-void Partner::greet(Fd socket) {
+void Partner::send_hello(Fd socket) {
   Owner& owner = *this;
-  connection_.emplace(loop_, std::move(socket), security_, Side::dialler, owner);
+  connection_.emplace(loop_, std::move(socket), tls_context_, Side::client, owner);
   connection_->send(FrameType::hello, encode(Hello{.name = pipeline_.config().producer,
                                                    .wall_time = wall_now(),
                                                    .timeout = time_to_answer,
@@ -80,7 +80,7 @@ void Partner::received(FrameType type, std::string_view payload) {
     pipeline_.latest().note_partner_expects(name, now + due_in, now);
   }
   answered_ = true;
-  throw LinkClosed("it has answered");
+  throw SocketClosed("it has answered");
 }
 
 void Partner::closed(const std::string& cause, bool /*peer_at_fault*/) {

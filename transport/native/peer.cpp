@@ -1,15 +1,15 @@
-#include "transport/peer.hpp"
+#include "transport/native/peer.hpp"
 
 #include <algorithm>
 
 #include "core/base/units.hpp"
-#include "transport/receiver.hpp"
+#include "transport/native/receiver.hpp"
 #include "transport/tcp.hpp"
 
 namespace tessera::transport {
 namespace {
 
-constexpr Nanos time_to_greet = 10s;
+constexpr Nanos hello_timeout = 10s;
 
 /// However long its timeout, a sender that hears nothing for 30 s reports itself stuck.
 Nanos heartbeat(const Hello& hello) {
@@ -22,9 +22,9 @@ Peer::Peer(Receiver& receiver, uint64_t id, Fd socket)
     : receiver_(receiver),
       id_(id),
       address_(remote_address(socket.get())),
-      connection_(receiver.loop_, std::move(socket), receiver.security_, Side::listener, *this),
+      connection_(receiver.loop_, std::move(socket), receiver.tls_context_, Side::server, *this),
       timer_(receiver.loop_, [this] { on_timer(); }) {
-  timer_.set(time_to_greet);
+  timer_.set(hello_timeout);
 }
 
 Peer::~Peer() {
@@ -32,7 +32,7 @@ Peer::~Peer() {
 }
 
 bool Peer::may_receive(const FrameHeader& header) {
-  if (!has_greeted_) {
+  if (!has_sent_hello_) {
     if (header.type == FrameType::hello) return true;
     throw FormatError("the peer does not speak Tessera's protocol");
   }
@@ -53,7 +53,7 @@ void Peer::take_turn() {
 }
 
 void Peer::received(FrameType type, std::string_view payload) {
-  if (type == FrameType::hello) return greet(parse_hello(payload));
+  if (type == FrameType::hello) return take_hello(parse_hello(payload));
   if (type == FrameType::enquiry) return answer_enquiry(parse_node_times(payload));
   if (type == FrameType::keep_alive) {
     status_->clock_skew = parse_keep_alive(payload);
@@ -69,14 +69,14 @@ void Peer::received(FrameType type, std::string_view payload) {
   status_->last_contact = connection_.last_heard();
 }
 
-void Peer::greet(const Hello& hello) {
+void Peer::take_hello(const Hello& hello) {
   hello_ = hello;
-  has_greeted_ = true;
+  has_sent_hello_ = true;
   connection_.send(FrameType::welcome, encode(Welcome()));
   if (hello.is_partner) return connection_.flush();
   status_ = &receiver_.welcome(id_, hello.name);
   status_->address = address_;
-  greeted_skew_ = status_->clock_skew = hello.wall_time - wall_now();
+  hello_skew_ = status_->clock_skew = hello.wall_time - wall_now();
   ++status_->connections;
   // The hello's time was read before the handshake. The answer to an ack gives a truer skew.
   acknowledge();
@@ -112,7 +112,7 @@ pipeline::Arrival Peer::arrival_of(const std::string& producer) {
   }
   return {.delay = hello_.every + last_delay_.second,
           .backlog = in_backlog_frame_,
-          .clock_offset = is_own ? std::exchange(greeted_skew_, std::nullopt) : std::nullopt};
+          .clock_offset = is_own ? std::exchange(hello_skew_, std::nullopt) : std::nullopt};
 }
 
 void Peer::begin_frame(FrameType type, std::string_view payload) {
@@ -197,7 +197,7 @@ void Peer::acknowledge() {
 
 void Peer::on_timer() {
   if (status_ == nullptr)
-    return closed("it said nothing in " + format_duration(time_to_greet), false);
+    return closed("it said nothing in " + format_duration(hello_timeout), false);
   const Nanos silence = steady_now() - connection_.last_heard();
   if (!waiting_ && !slowed_node_ && silence > 2 * hello_.timeout) {
     return closed("nothing has come for " + format_duration(silence), false);
@@ -210,7 +210,7 @@ void Peer::closed(const std::string& cause, bool peer_at_fault) {
     connection_.send(FrameType::refusal, std::string_view(cause).substr(0, max_control_frame_size));
     connection_.flush();
   }
-  if (!has_greeted_) {
+  if (!has_sent_hello_) {
     receiver_.refuse(id_, fmt::format("refused a connection from {}: {}", address_, cause));
   } else {
     // Nodes come and go all day. Their absence shows in the health sets.

@@ -15,19 +15,19 @@ struct ssl_ctx_st;
 namespace tessera::transport {
 
 /// The link has ended, well or badly.
-struct LinkClosed : std::runtime_error {
+struct SocketClosed : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-enum class Side : uint8_t { dialler, listener };
+enum class Side : uint8_t { client, server };
 
 /// A dialler proves the first key. A listener accepts any.
-class Security {
+class TlsContext {
  public:
   /// With no keys, links are plain.
-  explicit Security(const std::vector<std::string>& keys);
-  Security(const Security&) = delete;
-  Security& operator=(const Security&) = delete;
+  explicit TlsContext(const std::vector<std::string>& keys);
+  TlsContext(const TlsContext&) = delete;
+  TlsContext& operator=(const TlsContext&) = delete;
 
   struct Key {
     std::string secret;
@@ -41,10 +41,10 @@ class Security {
   std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
 };
 
-/// Every call may throw LinkClosed. `security` must outlive it.
-class Link {
+/// Every call may throw SocketClosed. `tls_context` must outlive it.
+class TlsSocket {
  public:
-  Link(Fd socket, const Security& security, Side side);
+  TlsSocket(Fd socket, const TlsContext& tls_context, Side side);
 
   int fd() const { return socket_.get(); }
 
@@ -58,7 +58,7 @@ class Link {
   bool has_buffered_input() const;
 
  private:
-  bool shake_hands();
+  bool handshake();
   size_t tls_outcome(int result);
   size_t plain_outcome(ssize_t result, bool writing);
 

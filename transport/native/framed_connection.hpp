@@ -3,15 +3,15 @@
 #include <string>
 
 #include "transport/event_loop.hpp"
-#include "transport/link.hpp"
-#include "transport/protocol.hpp"
+#include "transport/native/protocol.hpp"
+#include "transport/tls_socket.hpp"
 
 namespace tessera::transport {
 
 /// Frames in both directions over a link.
-class Connection {
+class FramedConnection {
  public:
-  /// The first two may throw FormatError or LinkClosed, which ends the connection.
+  /// The first two may throw FormatError or SocketClosed, which ends the connection.
   class Owner {
    public:
     /// Asked when a frame's header has come. On false, nothing more is read until resume().
@@ -24,7 +24,8 @@ class Connection {
     ~Owner() = default;
   };
 
-  Connection(EventLoop& loop, Fd socket, const Security& security, Side side, Owner& owner);
+  FramedConnection(EventLoop& loop, Fd socket, const TlsContext& tls_context, Side side,
+                   Owner& owner);
 
   /// Queues a frame, for flush().
   void send(FrameType type, std::string_view payload = "") { put_frame(output_, type, payload); }
@@ -43,7 +44,7 @@ class Connection {
   size_t deliver();
 
   Owner& owner_;
-  Link link_;
+  TlsSocket socket_;
   Watch watch_;
   std::string input_;
   std::string output_;

@@ -5,14 +5,14 @@
 
 #include "core/codec/decoder.hpp"
 #include "core/pipeline/health.hpp"
-#include "transport/connection.hpp"
+#include "transport/native/framed_connection.hpp"
 
 namespace tessera::transport {
 
 class Receiver;
 
 /// One downstream daemon's connection: takes its samples in, and acknowledges them once synced.
-class Peer final : Connection::Owner {
+class Peer final : FramedConnection::Owner {
  public:
   Peer(Receiver& receiver, uint64_t id, Fd socket);
   Peer(const Peer&) = delete;
@@ -39,7 +39,7 @@ class Peer final : Connection::Owner {
   void received(FrameType type, std::string_view payload) override;
   void closed(const std::string& cause, bool peer_at_fault) override;
 
-  void greet(const Hello& hello);
+  void take_hello(const Hello& hello);
   void note_delays(const NodeTimes& nodes);
   void answer_enquiry(const NodeTimes& nodes);
   pipeline::Arrival arrival_of(const std::string& producer);
@@ -53,16 +53,16 @@ class Peer final : Connection::Owner {
   Receiver& receiver_;
   uint64_t id_;
   std::string address_;
-  Connection connection_;
+  FramedConnection connection_;
   Timer timer_;
   Hello hello_;
-  bool has_greeted_ = false;
+  bool has_sent_hello_ = false;
   pipeline::PeerStatus* status_ = nullptr;  // once it has said hello, unless it is a partner
   codec::Decoder decoder_;
   /// How long the samples of each node behind a relay take to reach that.
   std::unordered_map<std::string, Nanos> delays_;
   std::pair<std::string, Nanos> last_delay_;  // a node's samples mostly come together
-  std::optional<Nanos> greeted_skew_;         // until its first sample
+  std::optional<Nanos> hello_skew_;           // until its first sample
 
   bool in_backlog_frame_ = false;
   std::optional<std::string> slowed_node_;  // while a frame is half read

@@ -3,12 +3,12 @@
 #include <string>
 
 #include "transport/event_loop.hpp"
-#include "transport/link.hpp"
+#include "transport/tls_socket.hpp"
 
 namespace tessera::transport {
 
 /// A plain TCP connection with buffers both ways, for the protocols of other monitors.
-class Stream {
+class BufferedSocket {
  public:
   /// A peer that leaves this much unread gets no more of its requests looked at.
   static constexpr size_t high_water = 1 << 20;
@@ -27,9 +27,9 @@ class Stream {
     ~Owner() = default;
   };
 
-  Stream(EventLoop& loop, Fd socket, Owner& owner);
+  BufferedSocket(EventLoop& loop, Fd socket, Owner& owner);
 
-  int fd() const { return link_.fd(); }
+  int fd() const { return socket_.fd(); }
 
   /// What is added here is written from the event loop.
   std::string& output();
@@ -46,7 +46,7 @@ class Stream {
   void write();
 
   Owner& owner_;
-  Link link_;
+  TlsSocket socket_;
   Watch watch_;
   Timer soon_;
   std::string input_;

@@ -3,16 +3,16 @@
 #include <optional>
 
 #include "core/pipeline/pipeline.hpp"
-#include "transport/connection.hpp"
+#include "transport/native/framed_connection.hpp"
 #include "transport/tcp.hpp"
 
 namespace tessera::transport {
 
 /// The other of a pair of relays or collectors. It is asked about the nodes that are overdue here,
 /// since they may have failed over to it. While none is, no connection is made.
-class Partner final : Connection::Owner {
+class Partner final : FramedConnection::Owner {
  public:
-  Partner(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
+  Partner(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
           Endpoint endpoint);
 
   /// Why the last question got no answer. Empty if it did.
@@ -24,17 +24,17 @@ class Partner final : Connection::Owner {
   void closed(const std::string& cause, bool peer_at_fault) override;
 
   void on_timer();
-  void greet(Fd socket);
+  void send_hello(Fd socket);
   NodeTimes overdue_nodes() const;
 
   EventLoop& loop_;
-  const Security& security_;
+  const TlsContext& tls_context_;
   pipeline::Pipeline& pipeline_;
   Endpoint endpoint_;
   Nanos ask_every_;
   Timer timer_;
   std::optional<Dial> dial_;
-  std::optional<Connection> connection_;
+  std::optional<FramedConnection> connection_;
   bool welcomed_ = false;
   bool answered_ = false;
   std::string fault_;

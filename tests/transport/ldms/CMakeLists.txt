@@ -1,7 +1,3 @@
-if(NOT TESSERA_DAEMON)
-  return()
-endif()
-
 tessera_test(ldms LIBRARIES test_site store_rig tessera_ldms SOURCES
              captures_test.cpp image_test.cpp import_test.cpp peer.cpp serve_and_pull_test.cpp
              stock_test.cpp)

@@ -1,4 +1,4 @@
-#include "transport/forwarder.hpp"
+#include "transport/native/forwarder.hpp"
 
 #include "core/base/random.hpp"
 #include "core/base/text.hpp"
@@ -16,17 +16,17 @@ constexpr size_t live_frame_size = 64 << 10;
 constexpr size_t backlog_frame_size = 16 << 10;
 /// This much is sent without waiting for the period's end.
 constexpr size_t early_send_bytes = 128 << 10;
-constexpr Nanos longest_greeting = 10s;
+constexpr Nanos connect_timeout = 10s;
 /// Live data waits meanwhile, so the first choice gets little time to show that it is back.
-constexpr Nanos longest_fail_back = 1s;
+constexpr Nanos fail_back_connect_timeout = 1s;
 /// A daemon on its second choice tries the first again after about this many timeouts.
 constexpr int fail_back_timeouts = 15;
 
 }  // namespace
 
-Forwarder::Forwarder(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline)
+Forwarder::Forwarder(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline)
     : loop_(loop),
-      security_(security),
+      tls_context_(tls_context),
       name_(pipeline.config().producer),
       config_(pipeline.config().forward),
       admission_(pipeline.admission()),
@@ -43,32 +43,32 @@ Forwarder::Forwarder(EventLoop& loop, const Security& security, pipeline::Pipeli
       random_(static_cast<uint32_t>(random_u64())),
       logs_(config_.to.size()) {
   cursor_.update([](Cursor::State& state) { state.comfortable_lag = window / 2; });
-  dial(longest_greeting);
+  dial(connect_timeout);
 }
 
 void Forwarder::on_deadline() {
   if (!session_)
-    return dial(std::exchange(failing_back_, false) ? longest_fail_back : longest_greeting);
-  closed("no answer in " + format_duration(patience_), false);
+    return dial(std::exchange(failing_back_, false) ? fail_back_connect_timeout : connect_timeout);
+  closed("no answer in " + format_duration(timeout_), false);
 }
 
-void Forwarder::dial(Nanos patience) {
-  deadline_.set(patience_ = std::min(config_.timeout, patience));
+void Forwarder::dial(Nanos timeout) {
+  deadline_.set(timeout_ = std::min(config_.timeout, timeout));
   session_ = std::make_unique<Session>();
   session_->dial.emplace(loop_, target(), [this](Fd socket, const std::string& cause) {
     if (!socket) return closed(cause, false);
     try {
-      greet(std::move(socket));
+      send_hello(std::move(socket));
     } catch (const std::runtime_error& error) {
       closed(error.what(), false);
     }
   });
 }
 
-void Forwarder::greet(Fd socket) {
+void Forwarder::send_hello(Fd socket) {
   Owner& owner = *this;
-  Connection& connection =
-      session_->connection.emplace(loop_, std::move(socket), security_, Side::dialler, owner);
+  FramedConnection& connection =
+      session_->connection.emplace(loop_, std::move(socket), tls_context_, Side::client, owner);
   connection.send(FrameType::hello,
                   encode(Hello{name_, wall_now(), config_.every, config_.timeout}));
   connection.flush();
@@ -84,7 +84,7 @@ bool Forwarder::may_receive(const FrameHeader& header) {
 
 void Forwarder::received(FrameType type, std::string_view payload) {
   if (type == FrameType::refusal) fail<FormatError>("it refused: {}", payload);
-  deadline_.set(patience_ = config_.timeout);
+  deadline_.set(timeout_ = config_.timeout);
   if (type == FrameType::ack) return acknowledged(parse_ack(payload));
   session_->takes_delays = parse_welcome(payload).knows_node_frames;
   welcomed();
@@ -125,7 +125,7 @@ void Forwarder::acknowledged(const Ack& ack) {
   // Leaving with nothing in flight keeps the two targets from both holding a sample.
   if (steady_now() >= session.fail_back_at && !finishing_ && session.in_flight.empty()) {
     failing_back_ = true;
-    throw LinkClosed("going back to the first choice");
+    throw SocketClosed("going back to the first choice");
   }
   if (session.behind) send();
   // The answer rides with the next data, unless there has been none since the last ack.
@@ -137,7 +137,7 @@ void Forwarder::closed(const std::string& cause, bool /*peer_at_fault*/) {
   const bool was_welcomed = session_->welcomed;
   if (!failing_back_) {
     std::string fault = fmt::format("cannot forward to {}: {}", target().text(), cause);
-    if (session_->connection && !was_welcomed && security_.context() == nullptr) {
+    if (session_->connection && !was_welcomed && tls_context_.context() == nullptr) {
       fault += " (does it want a site key?)";
     }
     logs_[choice_](fault);
@@ -179,7 +179,7 @@ void Forwarder::send() try {
   // A relay's round is large but live, unless it is late or holds a backlog of one of its peers.
   const bool backlog = !session.last_caught_up || admission_.passing_backlog() ||
                        (session.behind && now - *session.last_caught_up > config_.every + 2s);
-  if (is_relay_ && session.takes_delays) tell_delays();
+  if (is_relay_ && session.takes_delays) send_delays();
   const size_t frames_before = session.in_flight.size();
   bool at_end = false;
   while (!at_end && session.bytes_in_flight < window) at_end = send_frame(backlog);
@@ -205,15 +205,15 @@ void Forwarder::send() try {
 }
 
 /// The next tier cannot see how often the nodes behind this relay send, and would think them stale.
-void Forwarder::tell_delays() {
+void Forwarder::send_delays() {
   Session& session = *session_;
-  if (std::exchange(session.told_routes_version, latest_.routes_version()) ==
+  if (std::exchange(session.sent_routes_version, latest_.routes_version()) ==
       latest_.routes_version()) {
     return;
   }
   NodeTimes news;
   latest_.for_each_node([&](const std::string& name, const pipeline::Node& node) {
-    const auto [told, is_new] = session.told_delays.try_emplace(name, node.delay);
+    const auto [told, is_new] = session.sent_delays.try_emplace(name, node.delay);
     if (is_new || std::exchange(told->second, node.delay) != node.delay)
       news.emplace_back(name, node.delay);
   });
@@ -258,7 +258,7 @@ void Forwarder::finish() {
   finishing_ = true;
   if (!session_) {
     choice_ = 0;
-    dial(longest_greeting);
+    dial(connect_timeout);
   } else if (session_->welcomed) {
     send();
     session_->connection->send(FrameType::ack_request);

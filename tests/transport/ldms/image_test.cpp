@@ -283,7 +283,7 @@ TEST_CASE("a change of metadata is read before the sample that follows it") {
   CHECK(remote.taken[1].set->producer.component_id == 6);
 }
 
-class Events final : public Exports::Audience {
+class Events final : public Exports::Observer {
  public:
   void added(const Export& set) override {
     text += fmt::format("+{}", set.writer->plan().metric_count());

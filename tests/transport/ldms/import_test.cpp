@@ -3,7 +3,7 @@
 
 #include "core/base/text.hpp"
 #include "tests/e2e/site/checks.hpp"
-#include "tests/ldms/peer.hpp"
+#include "tests/transport/ldms/peer.hpp"
 
 namespace tessera::test {
 namespace {

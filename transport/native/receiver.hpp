@@ -5,14 +5,14 @@
 #include <unordered_map>
 
 #include "transport/acceptor.hpp"
-#include "transport/peer.hpp"
+#include "transport/native/peer.hpp"
 
 namespace tessera::transport {
 
 /// Accepts downstream daemons, and shares the journal fairly among them.
 class Receiver {
  public:
-  Receiver(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline,
+  Receiver(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
            std::vector<BoundPort> listeners);
 
   /// Other parts of the daemon need this many connections.
@@ -47,7 +47,7 @@ class Receiver {
   void ack_when_synced(uint64_t id);
 
   EventLoop& loop_;
-  const Security& security_;
+  const TlsContext& tls_context_;
   pipeline::Pipeline& pipeline_;
   size_t max_connections_;
   pipeline::ListenerStatus status_;
@@ -57,7 +57,7 @@ class Receiver {
   // Peers are known by id, so that a queue may outlive those in it.
   uint64_t next_id_ = 0;
   std::unordered_map<uint64_t, Peer> peers_;
-  std::set<uint64_t> strangers_;
+  std::set<uint64_t> unauthenticated_;
   std::deque<uint64_t> live_queue_;
   std::deque<uint64_t> backlog_queue_;
   std::vector<uint64_t> slowed_;

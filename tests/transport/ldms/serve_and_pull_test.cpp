@@ -3,7 +3,7 @@
 
 #include "core/base/text.hpp"
 #include "tests/e2e/site/checks.hpp"
-#include "tests/ldms/peer.hpp"
+#include "tests/transport/ldms/peer.hpp"
 #include "transport/ldms/auth.hpp"
 #include "transport/ldms/image_reader.hpp"
 #include "transport/ldms/munge.hpp"

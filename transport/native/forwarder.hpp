@@ -6,15 +6,15 @@
 
 #include "core/base/backoff.hpp"
 #include "core/pipeline/pipeline.hpp"
-#include "transport/connection.hpp"
+#include "transport/native/framed_connection.hpp"
 #include "transport/tcp.hpp"
 
 namespace tessera::transport {
 
 /// The sink that pushes the journal upstream, oldest first, from the oldest unacknowledged entry.
-class Forwarder final : Connection::Owner {
+class Forwarder final : FramedConnection::Owner {
  public:
-  Forwarder(EventLoop& loop, const Security& security, pipeline::Pipeline& pipeline);
+  Forwarder(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline);
 
   /// Sends, unless that has been done in this period of forward.every.
   void journal_grew();
@@ -35,7 +35,7 @@ class Forwarder final : Connection::Owner {
   /// What lasts for as long as one connection.
   struct Session {
     std::optional<Dial> dial;
-    std::optional<Connection> connection;
+    std::optional<FramedConnection> connection;
     bool welcomed = false;
     codec::Encoder encoder;
     std::vector<InFlight> in_flight;
@@ -44,8 +44,8 @@ class Forwarder final : Connection::Owner {
     uint64_t values_unrequested = 0;
     uint64_t frames_acked = 0;
     bool takes_delays = false;
-    uint64_t told_routes_version = 0;
-    std::map<std::string, Nanos> told_delays;
+    uint64_t sent_routes_version = 0;
+    std::map<std::string, Nanos> sent_delays;
     bool behind = true;
     std::optional<Nanos> last_caught_up;
     bool leaving = false;  // to go back to the first choice
@@ -61,18 +61,18 @@ class Forwarder final : Connection::Owner {
     return config_.to[(first_choice_ + choice_) % config_.to.size()];
   }
   void on_deadline();
-  void dial(Nanos patience);
-  void greet(Fd socket);
+  void dial(Nanos timeout);
+  void send_hello(Fd socket);
   void welcomed();
   void acknowledged(const Ack& ack);
   void send();
-  void tell_delays();
+  void send_delays();
   /// Returns whether it reached the journal's end.
   bool send_frame(bool backlog);
   Nanos jitter(Nanos most);
 
   EventLoop& loop_;
-  const Security& security_;
+  const TlsContext& tls_context_;
   std::string name_;
   ForwardConfig config_;
   const pipeline::Admission& admission_;
@@ -89,7 +89,7 @@ class Forwarder final : Connection::Owner {
   int64_t last_period_ = 0;
   bool failing_back_ = false;
   bool finishing_ = false;
-  Nanos patience_{};  // of the deadline that is running
+  Nanos timeout_{};  // of the deadline that is running
 
   Timer deadline_;  // of the connection, or of the wait before the next
   Timer next_send_;

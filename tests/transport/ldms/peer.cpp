@@ -1,4 +1,4 @@
-#include "tests/ldms/peer.hpp"
+#include "tests/transport/ldms/peer.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,0 +1,3 @@
+if(TESSERA_DAEMON)
+  tessera_add_folders()
+endif()

@@ -1,0 +1,2 @@
+add_library(tessera_control_server STATIC server.cpp)
+target_link_libraries(tessera_control_server PUBLIC tessera_transport)

@@ -2,6 +2,7 @@
 // socket itself: Asio's own TLS stream keeps some 70 KiB of buffers for every connection.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>

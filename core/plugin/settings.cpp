@@ -117,7 +117,8 @@ Settings parse_settings(const PluginInfo& plugin, const std::vector<std::string>
   for (const std::string& word : words) {
     const size_t equals = word.find('=');
     if (equals == std::string::npos) fail<UsageError>("'{}' is not of the form KEY=VALUE", word);
-    const Option& option = find_option(plugin, word.substr(0, equals));
+    const std::string name = word.substr(0, equals);
+    const Option& option = find_option(plugin, name);
     if (is_set(settings, option.name)) fail<UsageError>("option '{}' is repeated", option.name);
     try {
       settings.push_back(parse_setting(option, word.substr(equals + 1)));

@@ -2,6 +2,7 @@
 // a packed message on a Channel.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <tuple>
 #include <vector>

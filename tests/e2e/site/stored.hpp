@@ -1,6 +1,7 @@
 // Reading what the stores hold, without any of Tessera's own code.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>

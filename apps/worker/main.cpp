@@ -19,7 +19,13 @@ int main() try {
   Channel supervisor{Fd(fcntl(worker::channel_fd, F_DUPFD_CLOEXEC, 0))};
   const auto first = supervisor.await(1min);
   if (!first) return 1;
-  const auto setup = std::get<worker::Setup>(unpack<worker::Order>(first->bytes));
+  worker::Setup setup;
+  try {
+    setup = std::get<worker::Setup>(unpack<worker::Order>(first->bytes));
+  } catch (const std::exception&) {
+    log("the running tesserad is of another release than the installed one; restart it");
+    return 1;
+  }
 
   // Loaded while privileged, since the user may not be able to read them.
   std::list<Library> stores;

@@ -46,7 +46,12 @@ Journal::Journal(Options options, const std::vector<std::string>& sinks,
       block_(block_header_size, '\0'),
       open_{.number = recovered_.next_segment},
       checkpointed_below_(recovered_.checkpointed_below) {
-  for (const Segment& segment : shelf_.all()) closed_bytes_ += segment.bytes;
+  for (const Segment& segment : shelf_.all()) {
+    closed_bytes_ += segment.bytes;
+    const std::string path = segment_path(options_.directory, segment.number);
+    if (Fd file{open(path.c_str(), O_RDONLY | O_CLOEXEC)})
+      shelf_.keep_open(segment.number, std::make_shared<const Fd>(std::move(file)));
+  }
   shelf_.publish(open_);
   if (options_.durable) sync_ancestors(options_.directory);
   checkpoint();
@@ -209,15 +214,15 @@ void Journal::restore_if_removed() try {
   if (options_.durable) sync_ancestors(options_.directory);
   for (Cursor& cursor : cursors_) cursor.forget_file();
   checkpointed_below_ = 0;
+  // Sinks are still reading the removed files, so nothing may be appended to the copies.
+  const bool is_flushed = flush();
   for (const auto& [number, removed] : shelf_.open_files()) {
     const std::string path = segment_path(options_.directory, number);
     if (!is_missing(path)) continue;
     std::filesystem::copy_file(fmt::format("/proc/self/fd/{}", removed->get()), path);
-    auto copy = std::make_shared<const Fd>(open_file(path, O_RDWR));
-    if (options_.durable) sync_or_die(*copy);
-    if (number == open_.number) file_ = copy;
-    shelf_.keep_open(number, std::move(copy));
+    if (options_.durable) sync_or_die(open_file(path, O_RDONLY));
   }
+  if (is_flushed && file_) start_segment();
   log("the journal was removed, and has been written again");
 } catch (const std::system_error& error) {
   log("cannot write the journal again: {}", error.what());

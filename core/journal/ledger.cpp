@@ -38,12 +38,17 @@ bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
   Epoch& epoch = epoch_of(set);
   epoch.entered = now_;
   const size_t ranges_before = epoch.held.ranges().size();
+  // A hole that is given up would make the forwarded samples in it look like repeats.
+  if (set->producer.run == copied_run && ranges_before >= max_ranges_of_copies) return false;
   if (epoch.held.add(seq, seq) == 0) return false;
   // Pulling passes samples over by design.
   const bool leaves_hole = seq > 1 && epoch.held.ranges().size() > ranges_before;
   if (leaves_hole && set->producer.run != copied_run) epoch.last_gap = now_;
   epoch.last_time = time;
-  if (epoch.held.ranges().size() > max_ranges) epoch.given_up += epoch.held.close_first_hole();
+  if (epoch.held.ranges().size() > max_ranges) {
+    epoch.given_up += epoch.held.close_first_hole();
+    epoch.last_gap = now_;
+  }
   return true;
 }
 

@@ -20,7 +20,8 @@ class Ledger {
     Nanos last_gap{};      ///< When either last grew, by the wall clock.
   };
 
-  /// Enters a sample. False if it was entered before.
+  /// Enters a sample. False if it was entered before, or if it is one pulled copy too many and
+  /// must come by the native protocol.
   bool enter(const SetPtr& set, uint64_t seq, Nanos time = {});
   void enter(const Loss& loss);
 
@@ -41,6 +42,7 @@ class Ledger {
  private:
   static constexpr size_t max_epochs = 1024;    // of one set
   static constexpr size_t max_ranges = 65'536;  // in one epoch
+  static constexpr size_t max_ranges_of_copies = 4096;
 
   struct Epoch {
     uint64_t id = 0;

@@ -52,7 +52,9 @@ Latest::Offered Latest::offer(const Sample& sample, const Arrival& arrival, Mome
   SetRecord& record = record_of(sample.set);
   Node& node = record.producer->node;
   if (node.delay != arrival.delay && !arrival.local) ++routes_version_;
+  const Nanos offset_before = node.clock.offset();
   const bool is_backlog = node.hear(sample, arrival, now);
+  if (node.clock.offset() != offset_before) ++routes_version_;
   if (is_native(sample.set->producer)) {
     node.has_forwarded = true;
     record.native_until = now.steady + lifetime(*sample.set, arrival.delay);

@@ -67,7 +67,7 @@ class Latest {
   /// Returns how many nodes it forgot.
   size_t forget_nodes(const HostList& names);
 
-  /// Grows whenever a node is added, or its route's delay changes.
+  /// Grows whenever a node is added, or its route's delay or its clock's offset changes.
   uint64_t routes_version() const { return routes_version_; }
 
  private:

@@ -13,6 +13,7 @@ bool Node::hear(const Sample& sample, const Arrival& arrival, Moment now) {
   due = now.steady + interval + delay;
   heard_since_start = true;
   has_moved = false;
+  is_local = is_local || arrival.local;  // a reload may have changed this daemon's name
   name_clash.observe(sample, now.steady);
 
   // The last frame of a backlog is not marked, since nothing waits behind it.

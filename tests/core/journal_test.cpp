@@ -5,6 +5,7 @@
 
 #include "core/base/files.hpp"
 #include "core/journal/reader.hpp"
+#include "core/model/runs.hpp"
 #include "core/pipeline/admission.hpp"
 #include "tests/core/random_samples.hpp"
 #include "tests/support/catch.hpp"
@@ -302,6 +303,20 @@ TEST_CASE("the default journal holds a day of the five basic samplers on 64 busy
   }
   fmt::print("a day takes {} bytes\n", rig.journal->size());
   CHECK(rig.cursor().state().dropped == 0);
+}
+
+TEST_CASE("however many pulled copies leave holes, the forwarded samples in those are taken") {
+  const SetPtr native = plain_set("s", 1);
+  SetInfo info = *native;
+  info.producer.run = copied_run;
+  const SetPtr copy = make_set(info);
+  journal::Ledger ledger;
+  constexpr uint64_t last = 140'000;
+  uint64_t taken = 0;
+  for (uint64_t seq = 2; seq <= last; seq += 2) taken += ledger.enter(copy, seq) ? 1 : 0;
+  CHECK(taken > 1000);
+  for (uint64_t seq = 1; seq <= last; ++seq) taken += ledger.enter(native, seq) ? 1 : 0;
+  CHECK(taken == last);
 }
 
 }  // namespace

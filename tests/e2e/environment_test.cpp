@@ -150,6 +150,10 @@ TEST_CASE("a node whose state directory is removed keeps its unsent samples, and
   node.trial("t", "10ms").trial("idle", "1s").forward({collector.address()}).start();
   pause_sampler(node, "idle");
   REQUIRE(node.takes_samples("t", 50));
+  // The segments of an earlier worker count too.
+  node.config["journal"]["max_size"] = "32MiB";
+  REQUIRE(node.reload().status == 0);
+  REQUIRE(node.takes_samples("t", 20));
   std::error_code being_written;
   std::filesystem::remove_all(node.path("state"), being_written);
   REQUIRE(eventually([&] { return node.latest_seq("t") > 0; }));

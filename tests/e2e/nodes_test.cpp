@@ -182,6 +182,44 @@ TEST_CASE("a node with a wrong clock is fresh, stored and named, also behind a r
   require_whole(trial_in_csv(collector), 2, 6);
 }
 
+TEST_CASE("a relay tells of a wrong clock while it passes a backlog on") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  collector.config["security"] = parse_json(R"({"insecure": true})");
+  collector.listen().store("csv").start();
+  Daemon relay(site, "relay");
+  Daemon wrong(site, "wrong");
+  relay.config["security"] = wrong.config["security"] = collector.config["security"];
+  relay.listen().forward({collector.address()}).start();
+  const Fd behind = greet(relay.address(), "behind");
+  const auto stays_behind = [&] {
+    return send_all(behind, frame(transport::FrameType::backlog, ""));
+  };
+  REQUIRE(stays_behind());
+  wrong.trial("t", "100ms")
+      .forward({relay.address()})
+      .start(shifted_clock(site, "shift", -year - 1h));
+  CHECK(eventually([&] {
+    return stays_behind() && collector.latest("wrong/t")["stale"] == false &&
+           count_of(collector.tessera({"status"}).err, "node wrong: its clock is 365d behind") == 1;
+  }));
+}
+
+TEST_CASE("a node that is renamed by reloads does not miss its old names") {
+  const Scratch site;
+  Daemon node(site, "node");
+  impatient(node, "1s").trial("t", "1ms").store("csv").start();
+  for (int round = 0; round < 6; ++round) {
+    const std::string name = fmt::format("n{}", round);
+    node.config["producer"] = name;
+    REQUIRE(node.reload().status == 0);
+    REQUIRE(node.takes_samples(name + "/t", 10));
+  }
+  REQUIRE(node.takes_samples("n5/t", 2500));
+  CHECK_THAT(node.tessera({"status"}).err, !has_text("silent"));
+  CHECK_THAT(node.tessera({"ctl", "forget", "n[0-5]"}).err, has_text("no known node matches"));
+}
+
 TEST_CASE("a collector whose own clock is wrong says so, and keeps its nodes fresh") {
   const Scratch site;
   Daemon collector(site, "collector");

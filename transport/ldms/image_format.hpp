@@ -58,7 +58,8 @@ namespace identity {
 constexpr std::string_view mark = "TESSERA\x01";
 constexpr size_t epoch = 8;
 constexpr size_t seq = 16;
-constexpr size_t size = 24;
+constexpr size_t is_whole = 24;  // 0 if the image has zeros in place of something
+constexpr size_t size = 32;
 }  // namespace identity
 
 /// The value of a list, whose entries lie in the heap.

@@ -199,8 +199,8 @@ void ImageReader::name_parts(std::string_view instance, std::string_view schema)
 std::optional<ImageReader::Identity> ImageReader::identity_in(std::string_view slot) const {
   if (slot.size() < image::slot::header_size + identity::size + heap_size_) return std::nullopt;
   const std::string_view bytes = slot.substr(slot.size() - heap_size_ - identity::size);
-  const Identity found{load<uint64_t>(bytes, identity::epoch),
-                       load<uint64_t>(bytes, identity::seq)};
+  const Identity found{load<uint64_t>(bytes, identity::epoch), load<uint64_t>(bytes, identity::seq),
+                       load<uint8_t>(bytes, identity::is_whole) != 0};
   if (!bytes.starts_with(identity::mark) || found.seq - 1 >= codec::max_seq) return std::nullopt;
   return found;
 }

@@ -36,6 +36,7 @@ class ImageReader {
   struct Identity {
     uint64_t epoch = 0;
     uint64_t seq = 0;
+    bool is_whole = false;  ///< The image holds all that the forwarded sample does.
   };
   /// The identity under which a Tessera daemon also forwards the slot's sample, if one does.
   std::optional<Identity> identity_in(std::string_view slot) const;

@@ -76,6 +76,13 @@ void put_descriptor(char* at, const Member& member, size_t value_offset, size_t 
   member.unit.copy(at + member.name.copy(at, max_name_and_unit) + 1, max_name_and_unit);
 }
 
+bool has_all(const Sample& sample) {
+  for (size_t cell = 0; cell < sample.set->cell_count(); ++cell) {
+    if (!sample.cells().has(cell)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string instance_name(const SetInfo& set) {
@@ -304,6 +311,10 @@ void ImageWriter::append_slot(std::string& out, const Sample& sample, uint64_t g
     identity::mark.copy(at, identity::mark.size());
     store<uint64_t>(at + identity::epoch, sample.set->epoch);
     store<uint64_t>(at + identity::seq, sample.seq);
+    // Stock layouts cannot flag absent values, and no layout can hold a job id that is text.
+    const bool is_whole = (plan_->is_native_ || has_all(sample)) &&
+                          (sample.job_id.empty() || job_number(sample.job_id));
+    store<uint8_t>(at + identity::is_whole, is_whole ? 1 : 0);
   }
   put_values(start, plan_->members_, sample, std::nullopt);
   for (const ImagePlan::Member& member : plan_->members_) {

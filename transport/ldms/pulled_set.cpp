@@ -70,6 +70,8 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
     last_ = head;
     if (!unseen || is_copy) continue;
     const std::optional<ImageReader::Identity> copied = identity_to_copy(slot);
+    // A copy that lacks something must not take the place of the sample that is on its way.
+    if (copied && !copied->is_whole) continue;
     const auto& samples = reader_->read(slot, copied ? copied->epoch : track_->epoch,
                                         interval.value_or(read_every_), copied ? copied_run : 0);
     track_->newest = head.time;
@@ -94,8 +96,8 @@ std::optional<ImageReader::Identity> PulledSet::identity_to_copy(std::string_vie
   if (!identity) return std::nullopt;
   const auto last = std::exchange(track_->last_copy, *identity);
   if (identity->epoch == last.epoch && identity->seq > last.seq + 1) ++track_->holes_in_copies;
-  const bool is_worth_it =
-      track_->holes_in_copies <= most_holes || intake_.has_forwarded(reader_->producer());
+  const bool is_worth_it = (identity->is_whole && track_->holes_in_copies <= most_holes) ||
+                           intake_.has_forwarded(reader_->producer());
   return is_worth_it ? identity : std::nullopt;
 }
 

@@ -86,7 +86,7 @@ void Forwarder::received(FrameType type, std::string_view payload) {
   if (type == FrameType::refusal) fail<FormatError>("it refused: {}", payload);
   deadline_.set(timeout_ = config_.timeout);
   if (type == FrameType::ack) return acknowledged(parse_ack(payload));
-  session_->takes_delays = parse_welcome(payload).knows_node_frames;
+  session_->knows_node_frames = parse_welcome(payload).knows_node_frames;
   welcomed();
 }
 
@@ -179,7 +179,7 @@ void Forwarder::send() try {
   // A relay's round is large but live, unless it is late or holds a backlog of one of its peers.
   const bool backlog = !session.last_caught_up || admission_.passing_backlog() ||
                        (session.behind && now - *session.last_caught_up > config_.every + 2s);
-  if (is_relay_ && session.takes_delays) send_delays();
+  if (is_relay_ && session.knows_node_frames) describe_nodes();
   const size_t frames_before = session.in_flight.size();
   bool at_end = false;
   while (!at_end && session.bytes_in_flight < window) at_end = send_frame(backlog);
@@ -205,19 +205,23 @@ void Forwarder::send() try {
 }
 
 /// The next tier cannot see how often the nodes behind this relay send, and would think them stale.
-void Forwarder::send_delays() {
+/// Nor can it tell a wrong clock from a backlog, while this relay passes one on.
+void Forwarder::describe_nodes() {
   Session& session = *session_;
   if (std::exchange(session.sent_routes_version, latest_.routes_version()) ==
       latest_.routes_version()) {
     return;
   }
-  NodeTimes news;
+  NodeTimes delays;
+  NodeTimes clocks;
   latest_.for_each_node([&](const std::string& name, const pipeline::Node& node) {
-    const auto [told, is_new] = session.sent_delays.try_emplace(name, node.delay);
-    if (is_new || std::exchange(told->second, node.delay) != node.delay)
-      news.emplace_back(name, node.delay);
+    Described& known = session.described[name];
+    if (std::exchange(known.delay, node.delay) != node.delay) delays.emplace_back(name, node.delay);
+    if (std::exchange(known.clock_offset, node.clock.offset()) != node.clock.offset())
+      clocks.emplace_back(name, node.clock.offset());
   });
-  if (!news.empty()) session.connection->send(FrameType::delays, encode(news));
+  if (!delays.empty()) session.connection->send(FrameType::delays, encode(delays));
+  if (!clocks.empty()) session.connection->send(FrameType::clocks, encode(clocks));
 }
 
 bool Forwarder::send_frame(bool backlog) {

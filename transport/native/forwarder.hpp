@@ -32,6 +32,12 @@ class Forwarder final : FramedConnection::Owner {
     size_t bytes;
   };
 
+  /// What the next tier knows of a node behind this relay.
+  struct Described {
+    std::optional<Nanos> delay;
+    Nanos clock_offset{};
+  };
+
   /// What lasts for as long as one connection.
   struct Session {
     std::optional<Dial> dial;
@@ -43,9 +49,9 @@ class Forwarder final : FramedConnection::Owner {
     size_t bytes_unrequested = 0;  // since the last request for an ack
     uint64_t values_unrequested = 0;
     uint64_t frames_acked = 0;
-    bool takes_delays = false;
+    bool knows_node_frames = false;
     uint64_t sent_routes_version = 0;
-    std::map<std::string, Nanos> sent_delays;
+    std::map<std::string, Described> described;
     bool behind = true;
     std::optional<Nanos> last_caught_up;
     bool leaving = false;  // to go back to the first choice
@@ -66,7 +72,7 @@ class Forwarder final : FramedConnection::Owner {
   void welcomed();
   void acknowledged(const Ack& ack);
   void send();
-  void send_delays();
+  void describe_nodes();
   /// Returns whether it reached the journal's end.
   bool send_frame(bool backlog);
   Nanos jitter(Nanos most);

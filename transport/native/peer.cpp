@@ -9,6 +9,8 @@
 namespace tessera::transport {
 namespace {
 
+/// What a peer sent while it was made to wait is old, though it does not mark that as backlog.
+constexpr Nanos time_to_catch_up = 10s;
 constexpr Nanos hello_timeout = 10s;
 
 /// However long its timeout, a sender that hears nothing for 30 s reports itself stuck.
@@ -38,7 +40,8 @@ bool Peer::may_receive(const FrameHeader& header) {
   }
   if (hello_.is_partner && header.type == FrameType::enquiry) return true;
   const bool is_control = header.type == FrameType::ack_request ||
-                          header.type == FrameType::keep_alive || header.type == FrameType::delays;
+                          header.type == FrameType::keep_alive ||
+                          header.type == FrameType::delays || header.type == FrameType::clocks;
   if (hello_.is_partner || (!is_control && !header.is_data()))
     throw FormatError("the peer sent a frame out of turn");
   if (slowed_node_) return false;
@@ -49,6 +52,7 @@ bool Peer::may_receive(const FrameHeader& header) {
 
 void Peer::take_turn() {
   has_turn_ = true;
+  held_until_ = steady_now() + time_to_catch_up;
   connection_.resume();
 }
 
@@ -59,6 +63,8 @@ void Peer::received(FrameType type, std::string_view payload) {
     status_->clock_skew = parse_keep_alive(payload);
   } else if (type == FrameType::delays) {
     note_delays(parse_node_times(payload));
+  } else if (type == FrameType::clocks) {
+    note_clocks(parse_node_times(payload));
   } else if (type == FrameType::ack_request) {
     const bool listed = requested_.has_value();
     requested_ = newest_;
@@ -76,7 +82,7 @@ void Peer::take_hello(const Hello& hello) {
   if (hello.is_partner) return connection_.flush();
   status_ = &receiver_.welcome(id_, hello.name);
   status_->address = address_;
-  hello_skew_ = status_->clock_skew = hello.wall_time - wall_now();
+  clock_offsets_[hello.name] = status_->clock_skew = hello.wall_time - wall_now();
   ++status_->connections;
   // The hello's time was read before the handshake. The answer to an ack gives a truer skew.
   acknowledge();
@@ -86,6 +92,14 @@ void Peer::note_delays(const NodeTimes& nodes) {
   for (const auto& [name, delay] : nodes) delays_[name] = std::clamp<Nanos>(delay, 0ns, 24h);
   if (delays_.size() > codec::peer_limits.sets) throw FormatError("it has too many nodes");
   last_delay_ = {};
+}
+
+void Peer::note_clocks(const NodeTimes& nodes) {
+  constexpr Nanos century = 36'525 * 24h;
+  const Nanos skew = std::clamp(status_->clock_skew, -century, century);
+  for (const auto& [name, offset] : nodes)
+    clock_offsets_[name] = std::clamp(offset + skew, -century, century);
+  if (clock_offsets_.size() > codec::peer_limits.sets) throw FormatError("it has too many nodes");
 }
 
 /// Only what this daemon has heard itself is told, or two partners would vouch for each other.
@@ -103,16 +117,19 @@ void Peer::answer_enquiry(const NodeTimes& nodes) {
   connection_.flush();
 }
 
-pipeline::Arrival Peer::arrival_of(const std::string& producer) {
+pipeline::Arrival Peer::arrival_of(const std::string& producer, Nanos now) {
   const bool is_own = producer == hello_.name;
   if (producer != last_delay_.first) {
     const auto told = delays_.find(producer);
     // A relay of the first release does not tell, and its nodes are taken to send as often as it.
     last_delay_ = {producer, told != delays_.end() ? told->second : is_own ? 0ns : hello_.every};
   }
-  return {.delay = hello_.every + last_delay_.second,
-          .backlog = in_backlog_frame_,
-          .clock_offset = is_own ? std::exchange(hello_skew_, std::nullopt) : std::nullopt};
+  pipeline::Arrival arrival{.delay = hello_.every + last_delay_.second,
+                            .backlog = in_backlog_frame_ || now < held_until_};
+  if (clock_offsets_.empty()) return arrival;
+  if (const auto measured = clock_offsets_.extract(producer))
+    arrival.clock_offset = measured.mapped();
+  return arrival;
 }
 
 void Peer::begin_frame(FrameType type, std::string_view payload) {
@@ -134,10 +151,12 @@ bool Peer::take_data(ByteReader& input) {
       continue;
     }
     const std::string& producer = entry.sample->set->producer.name;
-    pipeline::Node* node = pipeline.take(*entry.sample, arrival_of(producer), now, entry.coding);
+    pipeline::Node* node =
+        pipeline.take(*entry.sample, arrival_of(producer, now.steady), now, entry.coding);
     ++(node != nullptr ? status_->samples : status_->repeats);
     if (node != nullptr && pipeline.fair_share().must_wait(*node, now.steady)) {
       slowed_node_ = producer;
+      held_until_ = now.steady + time_to_catch_up;
       return false;
     }
   }

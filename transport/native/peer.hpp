@@ -41,8 +41,9 @@ class Peer final : FramedConnection::Owner {
 
   void take_hello(const Hello& hello);
   void note_delays(const NodeTimes& nodes);
+  void note_clocks(const NodeTimes& nodes);
   void answer_enquiry(const NodeTimes& nodes);
-  pipeline::Arrival arrival_of(const std::string& producer);
+  pipeline::Arrival arrival_of(const std::string& producer, Nanos now);
   void begin_frame(FrameType type, std::string_view payload);
   /// Takes records off `input`. False if it stops early, since a node has had its share.
   bool take_data(ByteReader& input);
@@ -62,7 +63,9 @@ class Peer final : FramedConnection::Owner {
   /// How long the samples of each node behind a relay take to reach that.
   std::unordered_map<std::string, Nanos> delays_;
   std::pair<std::string, Nanos> last_delay_;  // a node's samples mostly come together
-  std::optional<Nanos> hello_skew_;           // until its first sample
+  /// The offsets of clocks that have been measured, each until its node's next sample.
+  std::unordered_map<std::string, Nanos> clock_offsets_;
+  Nanos held_until_{};  // its samples may be late for as long, since it was made to wait
 
   bool in_backlog_frame_ = false;
   std::optional<std::string> slowed_node_;  // while a frame is half read

@@ -24,6 +24,7 @@ enum class FrameType : uint8_t {
   ack_request = 'Q',
   keep_alive = 'K',
   delays = 'N',   ///< How long the samples of nodes took to reach the sender.
+  clocks = 'C',   ///< How far the clocks of nodes are from the sender's.
   enquiry = 'E',  ///< A partner asks about nodes that it misses.
   // From the receiver:
   welcome = 'W',
@@ -39,7 +40,7 @@ struct FrameHeader {
 
   bool is_data() const { return type == FrameType::data || type == FrameType::backlog; }
   bool lists_nodes() const {
-    return type == FrameType::delays || type == FrameType::enquiry ||
+    return type == FrameType::delays || type == FrameType::clocks || type == FrameType::enquiry ||
            type == FrameType::expectations;
   }
 };
@@ -59,7 +60,7 @@ std::string encode(const Hello& hello);
 Hello parse_hello(std::string_view payload);
 
 struct Welcome {
-  bool knows_node_frames = true;  ///< The receiver takes delays and enquiries.
+  bool knows_node_frames = true;  ///< The receiver takes delays, clocks and enquiries.
 };
 std::string encode(const Welcome& welcome);
 Welcome parse_welcome(std::string_view payload);

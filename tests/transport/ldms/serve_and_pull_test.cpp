@@ -194,6 +194,32 @@ TEST_CASE("a node that is forwarded and pulled is stored once, also after an out
   CHECK(stored.begin()->second.size() == last);
 }
 
+TEST_CASE("a pulled copy with zeros for absent values does not displace the forwarded sample") {
+  const Scratch site;
+  Daemon node(site, "node");
+  Daemon collector(site, "collector");
+  Proxy link(collector.listen().store("sqlite").address());
+  node.sampler("net", R"("plugin": "netdev", "interval": "50ms",
+                         "ldms": {"layout": "procnetdev", "rows": "lo,absent0"})");
+  serve_ldms(node).forward({link.address()}, "1s").trial("t", "50ms").start();
+  REQUIRE(collector.start().takes_samples("net", 2));
+  pull_ldms(collector, ldms_address(node), R"("interval": "50ms")").reload();
+  REQUIRE(collector.takes_samples("net", 10));
+  const uint64_t before = collector.latest_seq("net");
+  link.stall(true);
+  REQUIRE(collector.takes_samples("t", 40));
+  link.cut();
+  link.stall(false);
+  const uint64_t last = pause_sampler(node, "net");
+  REQUIRE(eventually([&] { return collector.latest_seq("net") == last; }));
+  collector.stop();
+  const auto stored =
+      sql(collector.database(),
+          R"(SELECT count(*) AS n, count("rx_bytes#absent0") AS zeros FROM procnetdev)");
+  CHECK(last > before + 30);
+  CHECK(stored.at(0) == Line{{"n", std::to_string(last)}, {"zeros", "0"}});
+}
+
 TEST_CASE("lookups, reads, pushes and notices follow the protocol") {
   const Scratch site;
   Daemon node(site, "n");

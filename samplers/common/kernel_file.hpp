@@ -26,6 +26,10 @@ struct FileStamp {
 
 FileStamp stamp_of(const std::string& path);
 
+inline bool exists(const std::string& path) {
+  return stamp_of(path).error == 0;
+}
+
 /// The last part of a link's target. Empty if it is no link.
 std::string link_name(const std::string& path);
 

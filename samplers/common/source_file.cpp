@@ -2,15 +2,15 @@
 
 namespace tessera::samplers {
 
-void Complaints::once(const std::string& key, const std::string& message) {
+void WarningLog::once(const std::string& key, const std::string& message) {
   // Paths can be new for ever, as those of Lustre's mounts are.
   constexpr size_t most_keys = 16'384;
   if (keys_.size() >= most_keys) keys_.clear();
   if (keys_.insert(key).second) context_.warn(message);
 }
 
-SourceFile SourceFile::named_by_site(Complaints& complaints, std::string path) {
-  SourceFile source(complaints, "");
+SourceFile SourceFile::named_by_site(WarningLog& warnings, std::string path) {
+  SourceFile source(warnings, "");
   source.file_ = KernelFile(std::move(path), 64 << 10, {Hold::if_harmless, true});
   source.expected_ = true;
   return source;
@@ -25,7 +25,7 @@ std::optional<std::string_view> SourceFile::text() {
     return trimmed(*content);
   }
   if ((expected_ || !unsupported()) && !std::exchange(failed_before_, true)) {
-    complaints_->once("cannot read " + path() + ": " + error_text(error()));
+    warnings_->once("cannot read " + path() + ": " + error_text(error()));
   }
   return std::nullopt;
 }
@@ -33,7 +33,7 @@ std::optional<std::string_view> SourceFile::text() {
 void SourceFile::reject(std::string_view found, std::string_view wanted) {
   if (std::exchange(odd_before_, true)) return;
   if (expected_ && !file_.is_public()) {
-    return complaints_->once(path(), path() + " does not hold " + std::string(wanted));
+    return warnings_->once(path(), path() + " does not hold " + std::string(wanted));
   }
   constexpr size_t most_shown = 48;
   std::string shown;
@@ -43,9 +43,9 @@ void SourceFile::reject(std::string_view found, std::string_view wanted) {
   if (found.size() > most_shown) shown += "...";
   // Where a driver says "N/A (no PMA)", it does so in every file of the directory.
   const bool general = !expected_ && found.starts_with("N/A");
-  complaints_->once(general ? path().substr(0, path().rfind('/')) : path(),
-                    path() + " holds '" + shown + "' in the place of " + std::string(wanted) +
-                        (general ? "; others like it in that directory are not logged" : ""));
+  warnings_->once(general ? path().substr(0, path().rfind('/')) : path(),
+                  path() + " holds '" + shown + "' in the place of " + std::string(wanted) +
+                      (general ? "; others like it in that directory are not logged" : ""));
 }
 
 std::string read_name(const std::string& path) {

@@ -13,9 +13,9 @@
 namespace tessera::samplers {
 
 /// What an instance has logged. It outlives the files, which a new survey makes afresh.
-class Complaints {
+class WarningLog {
  public:
-  explicit Complaints(Context context) : context_(context) {}
+  explicit WarningLog(Context context) : context_(context) {}
 
   /// Logs the message, unless one with this key was logged before.
   void once(const std::string& key, const std::string& message);
@@ -30,12 +30,12 @@ class Complaints {
 class SourceFile {
  public:
   /// A kernel's file. That it is missing or unsupported is no fault: kernels and drivers differ.
-  SourceFile(Complaints& complaints, std::string path, Hold hold = Hold::always)
-      : complaints_(&complaints), file_(std::move(path), KernelFile::max_bytes, {hold}) {}
+  SourceFile(WarningLog& warnings, std::string path, Hold hold = Hold::always)
+      : warnings_(&warnings), file_(std::move(path), KernelFile::max_bytes, {hold}) {}
 
   /// A small file that the site has named, and so expects. Since it may be private, the log
   /// quotes it only if every user may read it.
-  static SourceFile named_by_site(Complaints& complaints, std::string path);
+  static SourceFile named_by_site(WarningLog& warnings, std::string path);
 
   /// The content without the blanks around it, valid until the next read. A site's file that
   /// ended with a newline last time, and does not now, is taken to be half written.
@@ -78,7 +78,7 @@ class SourceFile {
   const std::string& path() const { return file_.path(); }
 
  private:
-  Complaints* complaints_;
+  WarningLog* warnings_;
   KernelFile file_;
   bool expected_ = false;
   bool failed_before_ = false;

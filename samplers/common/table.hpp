@@ -28,13 +28,14 @@ class Rows {
   }
 
   /// Calls scan(Rows&) to fill the set. If the rows have changed, calls it twice more, declaring
-  /// the set in between: so it must go over text already read, and have no other effect.
+  /// the set in between, and returns true. So scan() must go over text that is already read, and
+  /// must be safe to repeat.
   template <class Scan>
-  static void fill(Set& set, const Schema& schema, Scan scan) {
+  static bool fill(Set& set, const Schema& schema, Scan scan) {
     if (set.declared()) {
       Rows rows(set, nullptr);
       scan(rows);
-      if (!rows.changed_ && rows.index_ == set.labels().size()) return;
+      if (!rows.changed_ && rows.index_ == set.labels().size()) return false;
     }
     std::vector<std::string> labels;
     Rows survey(set, &labels);
@@ -42,6 +43,7 @@ class Rows {
     set.declare(schema, std::move(labels));
     Rows rows(set, nullptr);
     scan(rows);
+    return true;
   }
 
  private:

@@ -1,1 +1,1 @@
-tessera_plugin(diskstats SOURCES diskstats.cpp LIBRARIES samplers_common)
+tessera_plugin(diskstats SOURCES disk_links.cpp diskstats.cpp LIBRARIES samplers_common)

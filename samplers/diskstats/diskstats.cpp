@@ -5,6 +5,7 @@
 #include "samplers/common/name_filter.hpp"
 #include "samplers/common/source_file.hpp"
 #include "samplers/common/table.hpp"
+#include "samplers/diskstats/disk_links.hpp"
 
 namespace tessera::samplers {
 namespace {
@@ -14,7 +15,7 @@ Metric milliseconds(const char* name, const std::string& help) {
   return counter(name, "milliseconds", help + "; wraps at 2^32", Type::u32);
 }
 
-/// The row metrics are in the order of the file's columns.
+/// The numbers are in the order of the file's columns.
 Schema schema() {
   return {"diskstats",
           {},
@@ -35,7 +36,7 @@ Schema schema() {
            counter("discard_sectors", "sectors", "Sectors of 512 bytes discarded"),
            milliseconds("discard_time", "Time of all discards, summed"),
            counter("flushes", "requests", "Flushes completed"),
-           milliseconds("flush_time", "Time of all flushes, summed")}};
+           milliseconds("flush_time", "Time of all flushes, summed"), HardwareColumn::metric()}};
 }
 
 class Diskstats {
@@ -48,16 +49,19 @@ class Diskstats {
   }
 
   explicit Diskstats(Context context)
-      : complaints_(context),
-        file_(complaints_, context.path("/proc/diskstats")),
+      : warnings_(context),
+        file_(warnings_, context.path("/proc/diskstats")),
         filter_(context),
+        hardware_(context.path("/sys/class/block"), disk_links),
         set_(context) {}
 
   void sample() {
     const std::string_view content = file_.read();
-    Rows::fill(set_, schema_, [&](Rows& rows) {
+    const bool changed = Rows::fill(set_, schema_, [&](Rows& rows) {
+      used_rows_ = 0;
       for (std::string_view rest = content; !rest.empty();) scan(trimmed(take_line(rest)), rows);
     });
+    hardware_.put(set_, known_columns, changed, used_rows_);
   }
 
  private:
@@ -78,17 +82,22 @@ class Diskstats {
       return file_.reject(line, "a line of 14 or more fields");
     }
     const Values row = rows.next(name);
+    bool used = false;
     for (size_t i = 0; i < words.size() && !words[i].empty(); ++i) {
       const auto value = file_.number_in(words[i]);
       // Some kernels let this count fall below 0, and print it as unsigned.
       if (i != in_flight_column || value <= uint64_t{INT32_MAX}) row.put(i, value);
+      used |= i != in_flight_column && value > uint64_t{0};
     }
+    if (used) ++used_rows_;
   }
 
   const Schema schema_ = schema();
-  Complaints complaints_;
+  WarningLog warnings_;
   SourceFile file_;
   NameFilter filter_;
+  HardwareColumn hardware_;
+  size_t used_rows_ = 0;  ///< How many rows have ever counted anything.
   Set set_;
 };
 

@@ -38,11 +38,11 @@ class FileTable {
   }
 
   /// `files` are in the order of the metrics, and may end early.
-  void add_row(Complaints& complaints, std::string label, const std::string& directory,
+  void add_row(WarningLog& warnings, std::string label, const std::string& directory,
                std::initializer_list<const char*> files) {
     labels_.push_back(std::move(label));
     auto& row = rows_.emplace_back();
-    for (const char* file : files) row.emplace_back(complaints, directory + "/" + file);
+    for (const char* file : files) row.emplace_back(warnings, directory + "/" + file);
   }
 
   void declare() { empty() ? set_.retire() : set_.declare(schema_, labels_); }
@@ -78,7 +78,7 @@ class Edac {
 
   explicit Edac(Context context)
       : directory_(context.path("/sys/devices/system/edac/mc")),
-        complaints_(context),
+        warnings_(context),
         controllers_(context, "", controller_schema()),
         dimms_(context, "dimms", dimm_schema()) {}
 
@@ -95,7 +95,7 @@ class Edac {
     for (const std::string& name : watch_.list(directory_)) {
       if (!is_numbered(name, "mc")) continue;
       controllers_.add_row(
-          complaints_, name, directory_ + "/" + name,
+          warnings_, name, directory_ + "/" + name,
           {"ce_count", "ue_count", "ce_noinfo_count", "ue_noinfo_count", "mc_name"});
       add_modules(name);
     }
@@ -120,16 +120,16 @@ class Edac {
     for (const std::string& part : parts) {
       const std::string label = controller + "/" + part;
       if (per_module && is_module(part)) {
-        dimms_.add_row(complaints_, label, home + part,
+        dimms_.add_row(warnings_, label, home + part,
                        {"dimm_ce_count", "dimm_ue_count", "dimm_label"});
       } else if (!per_module && is_numbered(part, "csrow")) {
-        dimms_.add_row(complaints_, label, home + part, {"ce_count", "ue_count"});
+        dimms_.add_row(warnings_, label, home + part, {"ce_count", "ue_count"});
       }
     }
   }
 
   std::string directory_;
-  Complaints complaints_;
+  WarningLog warnings_;
   DirectoryWatch watch_;
   FileTable controllers_;
   FileTable dimms_;

@@ -109,7 +109,7 @@ class File {
             .schemas = {{"file", {gauge("NAME", "", "A metric for each file", Type::s64)}}}};
   }
 
-  explicit File(Context context) : context_(context), complaints_(context), set_(context) {
+  explicit File(Context context) : context_(context), warnings_(context), set_(context) {
     std::set<std::string> names;
     for (const std::string& typed : context.list("files")) {
       const Item& item = items_.emplace_back(typed);
@@ -195,7 +195,7 @@ class File {
       if (!found) remarks.push_back("no plain file matches " + context_.path(item.path));
     }
     require_one_readable(remarks);
-    for (const std::string& remark : remarks) complaints_.once(remark);
+    for (const std::string& remark : remarks) warnings_.once(remark);
   }
 
   void add(const Item& item, const Match& match) {
@@ -203,11 +203,11 @@ class File {
     const auto same = [&](const Metric& metric) { return metric.name == name; };
     if (name.size() > most_name_bytes ||
         std::any_of(schema_.metrics.begin(), schema_.metrics.end(), same)) {
-      return complaints_.once(match.path + " is left out: the name '" + name +
-                              "' is taken or too long; give another with name=");
+      return warnings_.once(match.path + " is left out: the name '" + name +
+                            "' is taken or too long; give another with name=");
     }
     schema_.metrics.push_back({name, item.type, item.kind, item.unit.value_or("")});
-    sources_.push_back({SourceFile::named_by_site(complaints_, match.path), &item});
+    sources_.push_back({SourceFile::named_by_site(warnings_, match.path), &item});
     require_room(sources_.size());
   }
 
@@ -268,7 +268,7 @@ class File {
   }
 
   Context context_;
-  Complaints complaints_;
+  WarningLog warnings_;
   std::vector<Item> items_;
   DirectoryWatch watch_{Hold::if_harmless};
   std::vector<Source> sources_;  ///< One per metric.

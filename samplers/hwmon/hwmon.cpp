@@ -76,7 +76,7 @@ class Hwmon {
 
   explicit Hwmon(Context context)
       : directory_(context.path("/sys/class/hwmon")),
-        complaints_(context),
+        warnings_(context),
         filter_(context),
         set_(context) {}
 
@@ -160,10 +160,9 @@ class Hwmon {
       const std::string row = chip_name + "/" + (file.ends_with("_input") ? channel : file);
       if (!filter_.passes(row)) continue;
       const std::string stem = chip.directory + "/" + channel;
-      Sensor sensor{
-          {complaints_, chip.directory + "/" + file}, *column, read_name(stem + "_label")};
+      Sensor sensor{{warnings_, chip.directory + "/" + file}, *column, read_name(stem + "_label")};
       if (std::count(chip.files.begin(), chip.files.end(), channel + "_fault") > 0) {
-        sensor.fault_file.emplace(complaints_, stem + "_fault");
+        sensor.fault_file.emplace(warnings_, stem + "_fault");
       }
       sensors_.push_back(std::move(sensor));
       labels.push_back(row);
@@ -171,7 +170,7 @@ class Hwmon {
   }
 
   std::string directory_;
-  Complaints complaints_;
+  WarningLog warnings_;
   NameFilter filter_;
   DirectoryWatch watch_;
   std::vector<Sensor> sensors_;  ///< One per row.

@@ -105,7 +105,7 @@ class Infiniband {
   explicit Infiniband(Context context)
       : directory_(context.path("/sys/class/infiniband")),
         hw_counters_(context.flag("hw_counters")),
-        complaints_(context),
+        warnings_(context),
         filter_(context),
         set_(context) {}
 
@@ -155,7 +155,7 @@ class Infiniband {
       if (!filter_.passes(port.label, device)) continue;
       const std::string path = home + "/ports/" + number + "/";
       port.link_layer = read_name(path + "link_layer");
-      for (const char* name : status_files) port.status.emplace_back(complaints_, path + name);
+      for (const char* name : status_files) port.status.emplace_back(warnings_, path + name);
       add_counters(port, path + "counters", "", metrics);
       add_counters(port, path + "counters_ext", "", metrics);  // Mellanox's own driver
       if (hw_counters_) add_counters(port, path + "hw_counters", "hw_", metrics);
@@ -177,7 +177,7 @@ class Infiniband {
                             metrics.begin();
       if (metric < first_counter) continue;
       if (metric == metrics.size()) metrics.push_back(describe(name));
-      Counter added{{complaints_, directory + "/" + file}, metric};
+      Counter added{{warnings_, directory + "/" + file}, metric};
       if (is_standard(metric)) {
         if (port.driver.leaves_zero(file, port.link_layer)) continue;
         added.scale = port.driver.scale(file);
@@ -235,14 +235,14 @@ class Infiniband {
 
   void report_stuck(Counter& one) {
     if (std::exchange(one.was_saturated, true)) return;
-    complaints_.once(one.file.path() + " has stopped at its top of " + std::to_string(one.top) +
-                     ", and is absent until it is reset" +
-                     (is_standard(one.metric) ? " (perfquery -R)" : ""));
+    warnings_.once(one.file.path() + " has stopped at its top of " + std::to_string(one.top) +
+                   ", and is absent until it is reset" +
+                   (is_standard(one.metric) ? " (perfquery -R)" : ""));
   }
 
   std::string directory_;
   bool hw_counters_;
-  Complaints complaints_;
+  WarningLog warnings_;
   NameFilter filter_;
   DirectoryWatch watch_;
   std::map<std::string, WrapTally> wrap_tallies_;  ///< By path, so that they outlive a survey.

@@ -79,8 +79,8 @@ class Interrupts {
   explicit Interrupts(Context context)
       : context_(context),
         per_cpu_(context.flag("per_cpu")),
-        complaints_(context),
-        file_(complaints_, context.path("/proc/interrupts")),
+        warnings_(context),
+        file_(warnings_, context.path("/proc/interrupts")),
         filter_(context),
         totals_(context) {
     text_.reserve(description_bytes);
@@ -235,7 +235,7 @@ class Interrupts {
 
   Context context_;
   bool per_cpu_;
-  Complaints complaints_;
+  WarningLog warnings_;
   SourceFile file_;
   NameFilter filter_;
 

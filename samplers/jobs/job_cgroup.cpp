@@ -125,14 +125,14 @@ std::optional<pid_t> JobCgroup::find_process() {
 bool JobCgroup::has_processes_in_v1() {
   const Clock::time_point now = Clock::now();
   if (last_search_ && now - *last_search_ < list_expiry) {
-    const bool stands =
-        witness_ ? kill(*witness_, 0) == 0 || errno == EPERM : now - first_seen_ > list_expiry;
-    if (stands) return witness_.has_value();
+    const bool stands = live_process_ ? kill(*live_process_, 0) == 0 || errno == EPERM
+                                      : now - first_seen_ > list_expiry;
+    if (stands) return live_process_.has_value();
     process_lists_.reset();  // a newly opened list is current
   }
-  witness_ = find_process();
+  live_process_ = find_process();
   last_search_ = Clock::now();
-  return witness_.has_value();
+  return live_process_.has_value();
 }
 
 /// In v2 nothing but the processes tells the owner. Slurm's own run as root, and so does a task

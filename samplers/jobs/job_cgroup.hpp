@@ -59,7 +59,7 @@ class JobCgroup {
   bool lists_linger_;
   Clock::time_point first_seen_ = Clock::now();
   std::optional<Clock::time_point> last_search_;
-  std::optional<pid_t> witness_;  ///< What the last search found.
+  std::optional<pid_t> live_process_;  ///< What the last search found.
 };
 
 }  // namespace tessera::samplers::jobs

@@ -80,7 +80,7 @@ class Lustre {
   }
 
   explicit Lustre(Context context)
-      : context_(context), complaints_(context), filter_(context), table_(context, schema()) {}
+      : context_(context), warnings_(context), filter_(context), table_(context, schema()) {}
 
   void sample() {
     watch_.refresh([&] { survey(); });
@@ -126,7 +126,7 @@ class Lustre {
       } else {
         obstacle = path + ": " + error_text(trial.error()) + advice_for(trial.error());
       }
-      files_.emplace_back(complaints_, path, Hold::if_harmless);
+      files_.emplace_back(warnings_, path, Hold::if_harmless);
       names.push_back({file_system, name});
     }
     if (!readable && !obstacle.empty()) {
@@ -163,7 +163,7 @@ class Lustre {
   static constexpr size_t most_key_bytes = 64;
 
   Context context_;
-  Complaints complaints_;
+  WarningLog warnings_;
   NameFilter filter_;
   DirectoryWatch watch_{Hold::if_harmless};
   std::vector<SourceFile> files_;  ///< One per row.

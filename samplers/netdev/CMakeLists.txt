@@ -1,1 +1,1 @@
-tessera_plugin(netdev SOURCES netdev.cpp LIBRARIES samplers_common)
+tessera_plugin(netdev SOURCES interface_links.cpp netdev.cpp LIBRARIES samplers_common)

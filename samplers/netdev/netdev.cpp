@@ -6,11 +6,14 @@
 #include "samplers/common/name_filter.hpp"
 #include "samplers/common/scan.hpp"
 #include "samplers/common/table.hpp"
+#include "samplers/netdev/interface_links.hpp"
 
 namespace tessera::samplers {
 namespace {
 
-/// The row metrics are in the order of the file's columns.
+constexpr size_t file_columns = 16;
+
+/// The counters are in the order of the file's columns.
 Schema schema() {
   return {
       "netdev",
@@ -30,7 +33,7 @@ Schema schema() {
        counter("tx_fifo", "events", "Underruns of the send queue"),
        counter("tx_colls", "events", "Collisions"),
        counter("tx_carrier", "events", "Carrier, abort, window and heartbeat errors"),
-       counter("tx_compressed", "packets", "Compressed packets sent")}};
+       counter("tx_compressed", "packets", "Compressed packets sent"), HardwareColumn::metric()}};
 }
 
 class Netdev {
@@ -43,7 +46,10 @@ class Netdev {
   }
 
   explicit Netdev(Context context)
-      : file_(context.path("/proc/net/dev")), filter_(context), set_(context) {}
+      : file_(context.path("/proc/net/dev")),
+        filter_(context),
+        hardware_(context.path("/sys/class/net"), interface_links),
+        set_(context) {}
 
   void sample() {
     const std::string_view content = file_.read();
@@ -51,11 +57,16 @@ class Netdev {
         content.find(':') == std::string_view::npos) {
       throw std::runtime_error(file_.path() + " has neither a heading nor an interface");
     }
-    Rows::fill(set_, schema_, [&](Rows& rows) { scan(content, rows); });
+    size_t used_rows = 0;
+    const bool changed =
+        Rows::fill(set_, schema_, [&](Rows& rows) { used_rows = scan(content, rows); });
+    hardware_.put(set_, file_columns, changed, used_rows);
   }
 
  private:
-  void scan(std::string_view content, Rows& rows) const {
+  /// Returns how many of the rows have ever counted anything.
+  size_t scan(std::string_view content, Rows& rows) const {
+    size_t used_rows = 0;
     while (!content.empty()) {
       std::string_view line = take_line(content);
       // The last colon: an alias has one of its own, and no blank need follow ("team0:1:6821").
@@ -66,13 +77,21 @@ class Netdev {
       if (name.empty() || !filter_.passes(name)) continue;
       line.remove_prefix(colon + 1);
       const Values row = rows.next(name);
-      for (size_t i = 0; i < schema_.row_metrics.size(); ++i) row.put(i, take_number(line));
+      bool used = false;
+      for (size_t i = 0; i < file_columns; ++i) {
+        const auto value = take_number(line);
+        row.put(i, value);
+        used |= value > uint64_t{0};
+      }
+      if (used) ++used_rows;
     }
+    return used_rows;
   }
 
   const Schema schema_ = schema();
   KernelFile file_;
   NameFilter filter_;
+  HardwareColumn hardware_;
   Set set_;
 };
 

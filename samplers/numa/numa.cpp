@@ -31,7 +31,7 @@ class Numa {
 
   explicit Numa(Context context)
       : directory_(context.path("/sys/devices/system/node")),
-        complaints_(context),
+        warnings_(context),
         table_(context, schema()) {}
 
   void sample() {
@@ -56,7 +56,7 @@ class Numa {
     for (const std::string& name : watch_.list(directory_)) {
       if (!is_numbered(name, "node")) continue;
       const std::string node = directory_ + "/" + name;
-      nodes_.push_back({{complaints_, node + "/numastat"}, {complaints_, node + "/meminfo"}});
+      nodes_.push_back({{warnings_, node + "/numastat"}, {warnings_, node + "/meminfo"}});
       labels.push_back(name);
     }
     if (nodes_.empty()) {
@@ -91,7 +91,7 @@ class Numa {
   }
 
   std::string directory_;
-  Complaints complaints_;
+  WarningLog warnings_;
   DirectoryWatch watch_;
   std::vector<Node> nodes_;
   KeyedTable table_;

@@ -33,9 +33,9 @@ class Pressure {
   }
 
   explicit Pressure(Context context)
-      : directory_(context.path("/proc/pressure")), complaints_(context), set_(context) {
+      : directory_(context.path("/proc/pressure")), warnings_(context), set_(context) {
     for (const char* name : resources) {
-      resources_.push_back({name, {complaints_, directory_ + "/" + name}});
+      resources_.push_back({name, {warnings_, directory_ + "/" + name}});
     }
   }
 
@@ -96,7 +96,7 @@ class Pressure {
 
   const Schema schema_ = schema();
   std::string directory_;
-  Complaints complaints_;
+  WarningLog warnings_;
   std::vector<Resource> resources_;
   Set set_;
 };

@@ -82,7 +82,7 @@ class Rapl {
   explicit Rapl(Context context)
       : directory_(context.path("/sys/class/powercap")),
         max_watts_(static_cast<double>(context.number("max_power"))),
-        complaints_(context),
+        warnings_(context),
         set_(context) {}
 
   void sample() {
@@ -127,7 +127,7 @@ class Rapl {
     if (step.doubt == nullptr) return true;
     ++total.gaps;
     if (std::exchange(total.logged_doubt, step.doubt) != step.doubt) {
-      complaints_.once("a gap in " + zone.file.path() + ": " + step.doubt);
+      warnings_.once("a gap in " + zone.file.path() + ": " + step.doubt);
     }
     return false;
   }
@@ -161,8 +161,8 @@ class Rapl {
         name = (other.stable.empty() ? parent : other.stable) + "/" + name;
       }
       names.push_back({name, id});
-      zones_.push_back({{complaints_, path + "/energy_uj"},
-                        SourceFile(complaints_, path + "/max_energy_range_uj").number()});
+      zones_.push_back({{warnings_, path + "/energy_uj"},
+                        SourceFile(warnings_, path + "/max_energy_range_uj").number()});
       if (parent == "intel-rapl") find_zones(path, names);
     }
   }
@@ -181,7 +181,7 @@ class Rapl {
 
   std::string directory_;
   double max_watts_;
-  Complaints complaints_;
+  WarningLog warnings_;
   DirectoryWatch watch_;
   std::map<std::string, Total> totals_;  ///< By label, so that they outlive a survey.
   std::vector<Zone> zones_;

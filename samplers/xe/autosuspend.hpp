@@ -12,9 +12,9 @@ namespace tessera::samplers::xe {
 /// its delay would keep an idle GPU powered for ever. This makes a gap in the reads for it.
 class AutosuspendGap {
  public:
-  AutosuspendGap(Complaints& complaints, const std::string& device)
-      : control_(complaints, device + "/power/control"),
-        delay_ms_(complaints, device + "/power/autosuspend_delay_ms") {}
+  AutosuspendGap(WarningLog& warnings, const std::string& device)
+      : control_(warnings, device + "/power/control"),
+        delay_ms_(warnings, device + "/power/autosuspend_delay_ms") {}
 
   bool covers(int64_t now_ns) const { return now_ns < end_ns_; }
 

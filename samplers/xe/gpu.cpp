@@ -46,10 +46,10 @@ std::optional<double> percent(std::optional<uint64_t> part, std::optional<uint64
   return share ? std::optional(std::min(*share, 100.0)) : std::nullopt;
 }
 
-/// Follows one of the kernel's running counts, and adds its changes to a total in the ledger.
+/// Follows one of the kernel's running counts, and adds its changes to a saved total.
 class Count {
  public:
-  Count(Ledger& ledger, const std::string& key) : total_(&ledger[key]) {}
+  Count(SavedTotals& totals, const std::string& key) : total_(&totals[key]) {}
 
   /// The change since the last reading; nothing after none, a step back, or more than `most`.
   std::optional<uint64_t> advance(uint64_t reading, uint64_t most = UINT64_MAX) {
@@ -113,11 +113,12 @@ Schema engines_schema() {
 }
 
 /// A file that the layout rests on. It must stay the same file, or stay missing.
-class Gpu::Witness {
+class Gpu::WatchedFile {
  public:
   enum class Also : bool { nothing, content };
 
-  Witness(const std::string& path, Also also) : file_(path), also_(also), stamp_(stamp_of(path)) {
+  WatchedFile(const std::string& path, Also also)
+      : file_(path), also_(also), stamp_(stamp_of(path)) {
     content_ = content();
   }
 
@@ -163,40 +164,40 @@ struct Gpu::Engine {
   Count total;
 };
 
-Gpu::Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger)
+Gpu::Gpu(Context context, Card card, WarningLog& warnings, SavedTotals& totals)
     : context_(context),
       card_(std::move(card)),
       tried_ns_(raw_clock_ns()),
-      runtime_status_(complaints, device_path(context, card_) + "/power/runtime_status"),
-      autosuspend_gap_(complaints, device_path(context, card_)) {
+      runtime_status_(warnings, device_path(context, card_) + "/power/runtime_status"),
+      autosuspend_gap_(warnings, device_path(context, card_)) {
   // Noted before the events are opened, so that a change in between shows.
-  using Also = Witness::Also;
-  witnesses_.emplace_back(card_.path, Also::nothing);
+  using Also = WatchedFile::Also;
+  watched_files_.emplace_back(card_.path, Also::nothing);
   const bool uses_pmu = may_use_pmu(context, card_);
   if (uses_pmu) {
     // After an unbind, reads go on succeeding with frozen counts: only this file tells.
-    witnesses_.emplace_back(
+    watched_files_.emplace_back(
         context.path("/sys/bus/event_source/devices/" + card_.pmu_name + "/type"), Also::content);
   }
   if (uses_pmu && card_.is_xe()) {
-    witnesses_.emplace_back(card_.render_node, Also::nothing);
-    witnesses_.emplace_back(device_path(context, card_) + "/sriov_numvfs", Also::content);
+    watched_files_.emplace_back(card_.render_node, Also::nothing);
+    watched_files_.emplace_back(device_path(context, card_) + "/sriov_numvfs", Also::content);
   }
   layout_ = open_layout(context, card_);
 
   const GtFileNames& files = card_.is_xe() ? xe_files : i915_files;
   for (const auto& [id, gt] : layout_.gts) {
     const std::string& label = gt_labels_.emplace_back(card_.address + "/gt" + std::to_string(id));
-    gts_.push_back({gt, SourceFile(complaints, gt.path + files.actual),
-                    SourceFile(complaints, gt.path + files.requested),
-                    SourceFile(complaints, gt.path + files.highest),
-                    SourceFile(complaints, gt.path + files.c6_ms), Count(ledger, label + " actual"),
-                    Count(ledger, label + " requested"), Count(ledger, label + " c6")});
+    gts_.push_back({gt, SourceFile(warnings, gt.path + files.actual),
+                    SourceFile(warnings, gt.path + files.requested),
+                    SourceFile(warnings, gt.path + files.highest),
+                    SourceFile(warnings, gt.path + files.c6_ms), Count(totals, label + " actual"),
+                    Count(totals, label + " requested"), Count(totals, label + " c6")});
     if (card_.is_xe() && (gt.actual || gt.requested)) samples_frequencies_ = true;
   }
   for (const EngineLayout& engine : layout_.engines) {
     const std::string& label = engine_labels_.emplace_back(card_.address + "/" + engine.name);
-    engines_.push_back({engine, Count(ledger, label + " active"), Count(ledger, label + " total")});
+    engines_.push_back({engine, Count(totals, label + " active"), Count(totals, label + " total")});
   }
   last_values_.resize(layout_.group.size());
   least_steps_.resize(layout_.group.size());
@@ -207,10 +208,10 @@ Gpu::~Gpu() {
 }
 
 bool Gpu::read() {
-  // The witnesses come second: they vouch for what was read before them.
+  // The watched files are checked last, since they show whether the reading before is valid.
   intact_ = (layout_.group.empty() || read_group()) &&
-            std::all_of(witnesses_.begin(), witnesses_.end(),
-                        [](Witness& witness) { return witness.unchanged(); }) &&
+            std::all_of(watched_files_.begin(), watched_files_.end(),
+                        [](WatchedFile& file) { return file.unchanged(); }) &&
             !fault_has_passed();
   return intact_;
 }

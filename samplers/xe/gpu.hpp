@@ -18,11 +18,11 @@ Schema gts_schema();
 Schema engines_schema();
 
 /// The totals, by row and metric. They outlive a rebind, after which the kernel counts from 0.
-using Ledger = std::map<std::string, std::optional<uint64_t>>;
+using SavedTotals = std::map<std::string, std::optional<uint64_t>>;
 
 class Gpu {
  public:
-  Gpu(Context context, Card card, Complaints& complaints, Ledger& ledger);
+  Gpu(Context context, Card card, WarningLog& warnings, SavedTotals& totals);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
@@ -42,7 +42,7 @@ class Gpu {
   void publish_engines(const Set& set, size_t first_row);
 
  private:
-  class Witness;
+  class WatchedFile;
   struct Gt;
   struct Engine;
 
@@ -55,7 +55,7 @@ class Gpu {
 
   Context context_;
   Card card_;
-  std::vector<Witness> witnesses_;
+  std::vector<WatchedFile> watched_files_;
   Layout layout_;
   int64_t tried_ns_;  ///< When its events were last asked for.
   SourceFile runtime_status_;

@@ -27,7 +27,7 @@ class Xe {
   explicit Xe(Context context)
       : context_(context),
         filter_(context),
-        complaints_(context),
+        warnings_(context),
         gts_(context, "gts"),
         engines_(context, "engines") {
     follow_cards();
@@ -74,8 +74,8 @@ class Xe {
   /// With its first reading taken.
   std::unique_ptr<Gpu> open(const Card& card) {
     changed_ = true;
-    auto gpu = std::make_unique<Gpu>(context_, card, complaints_, ledger_);
-    if (!gpu->read()) complaints_.once(describe(card, "its PMU gives no whole reading"));
+    auto gpu = std::make_unique<Gpu>(context_, card, warnings_, totals_);
+    if (!gpu->read()) warnings_.once(describe(card, "its PMU gives no whole reading"));
     return gpu;
   }
 
@@ -105,7 +105,7 @@ class Xe {
     for (const std::unique_ptr<Gpu>& gpu : gpus_) {
       gts.insert(gts.end(), gpu->gt_labels().begin(), gpu->gt_labels().end());
       engines.insert(engines.end(), gpu->engine_labels().begin(), gpu->engine_labels().end());
-      for (const std::string& fault : gpu->faults()) complaints_.once(describe(gpu->card(), fault));
+      for (const std::string& fault : gpu->faults()) warnings_.once(describe(gpu->card(), fault));
     }
     gts_.declare(gts_schema(), std::move(gts));
     if (engines.empty()) {
@@ -118,8 +118,8 @@ class Xe {
 
   Context context_;
   NameFilter filter_;
-  Complaints complaints_;
-  Ledger ledger_;
+  WarningLog warnings_;
+  SavedTotals totals_;
   DirectoryWatch watch_;
   std::vector<Card> cards_;
   std::vector<std::unique_ptr<Gpu>> gpus_;  ///< By address.

@@ -90,7 +90,7 @@ TEST_CASE("a fixture tree's values arrive exactly, in SQLite and in CSV") {
   CHECK(stored("cpustat", "cpu7") == wanted("cpustat", cpu));
   CHECK(stored("cpustat", "cpu")["idle"] == "4");
   CHECK(stored("cpustat", "cpu")["iowait"] == none);
-  Line interface = {{"row_label", "ib0"}};
+  Line interface = {{"row_label", "ib0"}, {"hardware", none}};
   next = 1;
   for (const char* name : {"rx_bytes", "rx_packets", "rx_errs", "rx_drop", "rx_fifo", "rx_frame",
                            "rx_compressed", "rx_multicast", "tx_bytes", "tx_packets", "tx_errs",

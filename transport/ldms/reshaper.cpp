@@ -33,6 +33,13 @@ class Reshaper::Planner {
  private:
   using Row = std::optional<size_t>;
 
+  /// The rows of stock layouts have no texts, such as netdev's `hardware`.
+  static std::vector<Field> numbers_of(const std::vector<Metric>& metrics) {
+    std::vector<Field> fields = fields_of(metrics);
+    std::erase_if(fields, [](const Field& field) { return field.metric->type == Type::text; });
+    return fields;
+  }
+
   void find_cpus() {
     constexpr size_t max_cpus = 8192;
     const std::vector<std::string>& labels = source_.labels->names;
@@ -142,7 +149,7 @@ class Reshaper::Planner {
   Mapping& mapping_;
   const SetInfo& source_;
   const std::vector<Field> own_ = fields_of(source_.schema->metrics);
-  const std::vector<Field> of_rows_ = fields_of(source_.schema->row_metrics);
+  const std::vector<Field> of_rows_ = numbers_of(source_.schema->row_metrics);
   std::vector<Row> cpu_rows_;  ///< By CPU number.
   Schema schema_;
   Shape shape_;

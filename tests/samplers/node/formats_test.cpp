@@ -39,6 +39,7 @@ TEST_CASE("diskstats stores raw values, and declares which fields wrap at 32 bit
   CHECK(reading("sda", "read_time") == 6);
   CHECK(reading("sda", "read_sectors") == 99999999999);
   for (const Metric& metric : reading.schema().row_metrics) {
+    if (metric.name == "hardware") continue;
     CHECK(metric.type == (metric.name.ends_with("_time") ? Type::u32 : Type::u64));
     CHECK(metric.kind == (metric.name == "in_flight" ? Kind::gauge : Kind::counter));
   }

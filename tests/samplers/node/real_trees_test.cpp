@@ -74,6 +74,7 @@ TEST_CASE("diskstats reads every real tree") {
     for (const Words& line : lines) {
       size_t field = 3;
       for (const Metric& metric : reading.schema().row_metrics) {
+        if (metric.name == "hardware") continue;
         const Value wanted = field < line.size() ? Value(std::stoull(line[field++])) : absent;
         REQUIRE(reading(line[2], metric.name) == wanted);
       }

@@ -104,7 +104,7 @@ class CoreType {
     }
   }
 
-  /// Probes only when the setting has changed, or the last probe was in vain a while ago.
+  /// Probes only when the setting has changed, or some time after a probe that gave no answer.
   void watch_direct_read(std::optional<int> user_access) {
     const auto now = std::chrono::steady_clock::now();
     const bool settled = direct_ && (direct_->state != DirectRead::untested || now < next_probe_);
@@ -148,7 +148,8 @@ class CoreType {
  private:
   struct Member {
     size_t metric;
-    /// Known to exist. A maker's own event is not, until it has counted something.
+    /// Whether the event is known to exist. A vendor's event is known only once it has counted
+    /// something.
     bool proven;
   };
 
@@ -171,7 +172,7 @@ class CoreType {
   std::optional<uint64_t> midr_;
 
   perf::NodeTotals::Plan plan_;
-  std::vector<Member> members_;  ///< Beside plan_.events.
+  std::vector<Member> members_;  ///< Parallel to plan_.events.
   std::optional<perf::NodeTotals> totals_;
 
   std::optional<DirectReport> direct_;

@@ -43,7 +43,7 @@ ChosenEvent resolve(const std::string& typed, const std::vector<CorePmu>& pmus) 
 std::vector<CorePmu> CorePmu::find_all(Context context) {
   std::vector<CorePmu> found;
   for (const std::string& name : perf::Pmu::names(context)) {
-    // Such as armv8_pmuv3_0 or armv9_neoverse_v2; not arm_spe_0, arm_dsu_0 or arm_cmn_0.
+    // Core PMUs have names such as armv8_pmuv3_0, unlike arm_spe_0, arm_dsu_0 or arm_cmn_0.
     if (!name.starts_with("armv8_") && !name.starts_with("armv9_")) continue;
     if (auto pmu = perf::Pmu::find(context, name)) found.push_back(CorePmu(std::move(*pmu)));
   }
@@ -61,12 +61,12 @@ CorePmu::CorePmu(perf::Pmu pmu) : pmu_(std::move(pmu)) {
   }
 }
 
-/// No file tells, so a group is grown until the driver says that it could never fit.
+/// No file gives the number of counters, so this grows a group until the driver refuses it.
 size_t CorePmu::count_event_counters(Context context) const {
   perf_event_attr cycles = attr(cpu_cycles);
   cycles.exclude_kernel = 1;
   cycles.exclude_hv = 1;
-  // The group must not run, yet the driver leaves out of its sum an event that is merely disabled.
+  // The group must not run, but the driver's check of its size ignores events that are disabled.
   cycles.disabled = 1;
   cycles.enable_on_exec = 1;
   perf::Group group(perf::Target::this_thread());

@@ -17,15 +17,15 @@ struct ChosenEvent {
   uint64_t number;
 };
 
-/// Whether the PMU itself says if it implements this event. Any other number opens too, and reads
-/// 0 for ever if it means nothing.
+/// Whether the PMU lists this event if it implements it. Any other event number can be opened too,
+/// and always reads 0 if it is not implemented.
 constexpr bool is_common_event(uint64_t number) {
   return number < 0x40 || (number >= 0x4000 && number < 0x4040);
 }
 
 class CorePmu {
  public:
-  /// One for each type of core. Throws Unavailable if there is none.
+  /// Returns one PMU for each type of core. Throws Unavailable if there is none.
   static std::vector<CorePmu> find_all(Context context);
 
   const perf::Pmu& sysfs() const { return pmu_; }

@@ -36,7 +36,8 @@ bool move_to(const std::vector<int>& cpus) {
   return sched_setaffinity(0, sizeof sets, sets) == 0;
 }
 
-/// The best of a few batches, since any one may be interrupted. Nothing if a reading fails.
+/// Times a few batches and returns the fastest, since any one may be interrupted. Returns nothing
+/// if a reading fails.
 template <class Read>
 std::optional<double> cost_ns(Read read) {
   constexpr int batch = 100;

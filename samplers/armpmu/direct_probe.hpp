@@ -14,7 +14,7 @@ enum class DirectRead : uint8_t {
   denied,       ///< It is 1, yet a thread that had a counter was not given access.
   trapped,      ///< Reading the register raised a signal.
   wrong,        ///< The register disagreed with read(2).
-  untested,     ///< No counter, CPU or process was to be had.
+  untested,     ///< No counter, CPU or process was available.
 };
 
 const char* name_of(DirectRead state);

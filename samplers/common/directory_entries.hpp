@@ -11,7 +11,7 @@ namespace tessera::samplers {
 template <class Visit>
 bool for_each_entry(int directory, Visit visit) {
   if (lseek(directory, 0, SEEK_SET) != 0) return false;
-  // One call takes 800 short names, and sees no mkdir or rmdir meanwhile.
+  // One call returns up to 800 short names, and no mkdir or rmdir can happen during it.
   constexpr size_t most_bytes = 32 << 10;
   alignas(dirent64) char records[most_bytes + sizeof(dirent64)];
   while (const long size = syscall(SYS_getdents64, directory, records, most_bytes)) {

@@ -34,7 +34,7 @@ std::vector<std::string> DirectoryWatch::list(const std::string& path) {
   std::vector<std::string> names;
   if (!fd) {
     const int error = errno;
-    if (!is_lasting(error)) throw_errno("cannot list " + path, error);
+    if (!is_permanent(error)) throw_errno("cannot list " + path, error);
     return names;
   }
   directory.digest = read_names(fd, &names);

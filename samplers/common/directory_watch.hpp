@@ -1,4 +1,4 @@
-// Noticing devices and mounts that come and go, without allocating while none does.
+// Notices devices and mounts that come and go, and allocates nothing while none does.
 #pragma once
 
 #include <optional>
@@ -10,26 +10,27 @@
 
 namespace tessera::samplers {
 
-/// Remembers the directories that a survey listed, and repeats the survey when one of them changes.
-/// It rereads them, since inotify sees nothing that the kernel itself does to sysfs.
+/// Remembers the directories that a sampler listed to discover its devices, and repeats the
+/// discovery when one of them changes. It rereads them, since inotify does not report the kernel's
+/// own changes to sysfs.
 class DirectoryWatch {
  public:
   DirectoryWatch() = default;
   explicit DirectoryWatch(Hold hold) : hold_(hold) {}
 
-  /// Calls survey() the first time, after it has thrown, and when a directory that it listed has
+  /// Calls discover() the first time, after it has thrown, and when a directory that it listed has
   /// appeared, gone, been replaced or holds other names.
-  template <class Survey>
-  void refresh(Survey survey) {
-    if (surveyed_ && !changed()) return;
-    surveyed_ = false;
+  template <class Discover>
+  void refresh(Discover discover) {
+    if (discovered_ && !changed()) return;
+    discovered_ = false;
     directories_.clear();
-    survey();
-    surveyed_ = true;
+    discover();
+    discovered_ = true;
   }
 
-  /// For a survey: the names in a directory, with "dimm2" before "dimm10". A directory that is
-  /// missing or forbidden has none.
+  /// Lists a directory, with "dimm2" before "dimm10", and watches it from then on. A directory that
+  /// is missing or forbidden gives no names.
   std::vector<std::string> list(const std::string& path);
 
  private:
@@ -44,7 +45,7 @@ class DirectoryWatch {
 
   Hold hold_ = Hold::always;
   std::vector<Directory> directories_;
-  bool surveyed_ = false;
+  bool discovered_ = false;
 };
 
 }  // namespace tessera::samplers

@@ -21,7 +21,7 @@ struct statfs file_system_of(int fd) {
   return system;
 }
 
-/// These take a removed file from whoever holds it, and pin no module for it.
+/// These file systems revoke open descriptors when a file is removed, and pin no module for them.
 bool revokes_files(const struct statfs& system) {
   const auto type = system.f_type;
   return type == PROC_SUPER_MAGIC || type == SYSFS_MAGIC || type == CGROUP_SUPER_MAGIC ||
@@ -43,7 +43,7 @@ std::string link_name(const std::string& path) {
   return std::string(text.substr(text.rfind('/') + 1));
 }
 
-bool is_lasting(int error) {
+bool is_permanent(int error) {
   return error == ENOENT || error == ENOTDIR || error == ELOOP || error == EACCES ||
          error == EPERM || error == EOPNOTSUPP || error == untrusted_link;
 }
@@ -73,7 +73,7 @@ std::optional<std::string_view> KernelFile::try_read() {
 std::optional<std::string_view> KernelFile::poll() {
   if (!fd_ || error_ != 0 || inode_) {
     const FileStamp before = std::exchange(stamp_, stamp_of(path_));
-    if (!fd_ && stamp_ == before && is_lasting(error_)) return std::nullopt;
+    if (!fd_ && stamp_ == before && is_permanent(error_)) return std::nullopt;
     const bool held = fd_ && stamp_ == before && inode_.value_or(stamp_.inode) == stamp_.inode;
     if (!held && !open()) return failed(errno);
   }
@@ -95,8 +95,8 @@ std::optional<std::string_view> KernelFile::read_to_end() {
     error_ = error;
     return std::nullopt;
   };
-  // A short read is not the end of a kernel's file: seq_file gives a page at a time. It is the end
-  // of a stored one, where a further read could append the tail of a newer, longer content.
+  // A short read is not the end of a kernel file, since seq_file gives a page at a time. It is the
+  // end of a file on disk, where another read could append the tail of a newer, longer version.
   const bool ends_when_short = policy_.named_by_site && system_.stores_data;
   size_t size = 0;
   while (true) {

@@ -14,7 +14,7 @@ namespace tessera::samplers {
 
 /// Which file a path leads to, and who may open it.
 struct FileStamp {
-  int error = 0;  ///< The errno of stat(2), after which the rest is 0.
+  int error = 0;  ///< The errno of stat(2). If it is set, the other fields are 0.
   dev_t device = 0;
   ino_t inode = 0;
   mode_t mode = 0;
@@ -34,16 +34,16 @@ inline bool exists(const std::string& path) {
 std::string link_name(const std::string& path);
 
 /// Whether open(2) would give this errno again for as long as the path's stamp stays the same.
-bool is_lasting(int error);
+bool is_permanent(int error);
 
-/// As strerror(3), and it also knows the errno of open_trusted().
+/// As strerror(3), but it also describes the errno of open_trusted().
 const char* error_text(int error);
 
 /// Whether a descriptor stays open between rounds.
 enum class Hold : uint8_t {
   always,
-  /// Only in procfs, sysfs and cgroups. Elsewhere it would keep a file system from being
-  /// unmounted, or in debugfs a module from being unloaded.
+  /// The descriptor stays open only in procfs, sysfs and cgroups. Elsewhere it would prevent an
+  /// unmount, or in debugfs the unloading of a module.
   if_harmless
 };
 
@@ -51,7 +51,8 @@ bool is_harmless_to_hold(int fd);
 
 struct FilePolicy {
   Hold hold = Hold::always;
-  /// The site has named the file, so users may be able to change its path, or rewrite it.
+  /// The path comes from the configuration, so users may be able to redirect it or rewrite the
+  /// file.
   bool named_by_site = false;
 };
 
@@ -69,7 +70,7 @@ class KernelFile {
   /// forbidden, and a plain error for any other failure.
   std::string_view read();
 
-  /// The same, but a failure gives nothing, and error() its errno.
+  /// As read(), but a failure returns nothing, and error() has its errno.
   std::optional<std::string_view> try_read();
 
   /// As try_read(), for a file that may fail in every round: it is opened again only once its
@@ -77,7 +78,8 @@ class KernelFile {
   std::optional<std::string_view> poll();
 
   int error() const { return error_; }
-  /// Whether the file that was opened last is no kernel's, and so may have a writer.
+  /// Whether the file that was opened last is outside the kernel's own file systems, and so may
+  /// have a writer.
   bool is_ordinary() const { return inode_.has_value(); }
   /// Whether its mode let every user read it when poll() last looked.
   bool is_public() const;

@@ -7,9 +7,10 @@
 namespace tessera::samplers {
 namespace {
 
-/// Empty if the line has none.
+/// Returns the line's key, which is empty if it has none.
 std::string_view key_of(std::string_view line, char separator) {
-  // Not at the first blank: a long value touches its key, as in "ShadowCallStack:10373888 kB".
+  // The key does not end at the first blank, since a long value touches it, as in
+  // "ShadowCallStack:10373888 kB".
   const size_t end = line.find(separator);
   return end == std::string_view::npos || is_blank(line[0]) ? "" : line.substr(0, end);
 }

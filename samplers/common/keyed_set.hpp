@@ -24,7 +24,7 @@ class KeyedSet {
  private:
   struct Line {
     uint32_t key_size;               ///< With its separator.
-    std::optional<uint32_t> metric;  ///< None for a key that came earlier too.
+    std::optional<uint32_t> metric;  ///< Unset for a key that repeats an earlier one.
   };
 
   /// False if the keys are not the declared ones.
@@ -37,7 +37,7 @@ class KeyedSet {
   char separator_;
   Describe describe_;
   std::vector<Line> lines_;
-  std::string keys_;  ///< End to end: once a second, each page that is touched costs a cache miss.
+  std::string keys_;  ///< All keys in one string, since each page touched costs a cache miss.
 };
 
 }  // namespace tessera::samplers

@@ -58,7 +58,7 @@ class KeyedTable {
   Schema schema_;
   std::vector<std::string> labels_;
   std::map<std::string, size_t, std::less<>> index_;
-  std::vector<Cell> cells_;  ///< This round's, held until the layout is settled.
+  std::vector<Cell> cells_;  ///< This round's values, held until the layout is known.
   bool changed_ = true;
 };
 

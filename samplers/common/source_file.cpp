@@ -3,7 +3,7 @@
 namespace tessera::samplers {
 
 void WarningLog::once(const std::string& key, const std::string& message) {
-  // Paths can be new for ever, as those of Lustre's mounts are.
+  // The set is bounded, since new paths can keep appearing, as those of Lustre's mounts do.
   constexpr size_t most_keys = 16'384;
   if (keys_.size() >= most_keys) keys_.clear();
   if (keys_.insert(key).second) context_.warn(message);
@@ -31,7 +31,7 @@ std::optional<std::string_view> SourceFile::text() {
 }
 
 void SourceFile::reject(std::string_view found, std::string_view wanted) {
-  if (std::exchange(odd_before_, true)) return;
+  if (std::exchange(rejected_before_, true)) return;
   if (expected_ && !file_.is_public()) {
     return warnings_->once(path(), path() + " does not hold " + std::string(wanted));
   }

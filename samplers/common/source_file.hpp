@@ -1,4 +1,4 @@
-// Files whose faults cost only their own values, and are logged once.
+// A sampler's files. A fault in one makes only its own values absent, and is logged once.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,8 @@
 
 namespace tessera::samplers {
 
-/// What an instance has logged. It outlives the files, which a new survey makes afresh.
+/// Remembers an instance's warnings, so that each is logged once. It outlives the SourceFiles,
+/// which are made again whenever devices change.
 class WarningLog {
  public:
   explicit WarningLog(Context context) : context_(context) {}
@@ -26,22 +27,23 @@ class WarningLog {
   std::set<std::string> keys_;
 };
 
-/// One of a sampler's files. A fault that persists allocates and opens nothing.
+/// One of a sampler's files. While a fault persists, reading allocates and opens nothing.
 class SourceFile {
  public:
-  /// A kernel's file. That it is missing or unsupported is no fault: kernels and drivers differ.
+  /// A file of the kernel. It may be missing or unsupported without a warning, since kernels and
+  /// drivers differ.
   SourceFile(WarningLog& warnings, std::string path, Hold hold = Hold::always)
       : warnings_(&warnings), file_(std::move(path), KernelFile::max_bytes, {hold}) {}
 
-  /// A small file that the site has named, and so expects. Since it may be private, the log
-  /// quotes it only if every user may read it.
+  /// A small file that the configuration names, and that should therefore exist. Since it may be
+  /// private, the log quotes it only if every user may read it.
   static SourceFile named_by_site(WarningLog& warnings, std::string path);
 
   /// The content without the blanks around it, valid until the next read. A site's file that
   /// ended with a newline last time, and does not now, is taken to be half written.
   std::optional<std::string_view> text();
 
-  /// Reads the file, which should not be empty, and calls visit() with each line that is not.
+  /// Reads the file, and calls visit() with each line that is not empty. An empty file is logged.
   template <class Visit>
   void for_each_line(Visit visit) {
     auto content = text();
@@ -66,7 +68,7 @@ class SourceFile {
     return parsed;
   }
 
-  /// Logs that the file holds `found` in the place of `wanted`, if this is its first oddity.
+  /// Logs that the file holds `found` instead of `wanted`. Only the first call for a file logs.
   void reject(std::string_view found, std::string_view wanted);
 
   /// The whole content of a sampler's only file. Throws as KernelFile::read() does.
@@ -82,7 +84,7 @@ class SourceFile {
   KernelFile file_;
   bool expected_ = false;
   bool failed_before_ = false;
-  bool odd_before_ = false;
+  bool rejected_before_ = false;
   bool ended_line_ = false;
 };
 

@@ -12,7 +12,7 @@ namespace tessera::samplers {
 /// Hands out a set's rows in order, while their labels are the declared ones.
 class Rows {
  public:
-  /// The next row. If the layout has changed, one that discards its values.
+  /// Returns the next row. If the layout has changed, the row discards its values.
   Values next(std::string_view label) {
     if (found_ != nullptr) {
       if (seen_.emplace(label).second) found_->emplace_back(label);
@@ -38,8 +38,8 @@ class Rows {
       if (!rows.changed_ && rows.index_ == set.labels().size()) return false;
     }
     std::vector<std::string> labels;
-    Rows survey(set, &labels);
-    scan(survey);
+    Rows listing(set, &labels);
+    scan(listing);
     set.declare(schema, std::move(labels));
     Rows rows(set, nullptr);
     scan(rows);

@@ -48,7 +48,7 @@ Fd failure(int error) {
 /// Refers to an entry without opening or following it.
 Fd look_up(const Fd& directory, const char* name) {
   constexpr int flags = O_PATH | O_NOFOLLOW | O_CLOEXEC;
-  // Only O_DIRECTORY sets an automount going.
+  // Only O_DIRECTORY triggers an automount.
   Fd entry(openat(directory.get(), name, flags | O_DIRECTORY));
   if (!entry && errno == ENOTDIR) entry.reset(openat(directory.get(), name, flags));
   return entry;
@@ -97,7 +97,7 @@ Fd open_trusted(const std::string& path, int flags) {
     } else if (!rest.empty()) {
       directory = std::move(entry);
     } else {
-      // The first check is for devices, which an open can set going.
+      // The owner is checked before the open too, since opening a device can have side effects.
       if (is_foreign()) return failure(untrusted_link);
       Fd file(openat(directory.get(), name, flags | O_NOFOLLOW));
       if (!file || fstat(file.get(), &status) != 0) return {};

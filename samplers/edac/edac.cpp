@@ -26,7 +26,7 @@ Schema dimm_schema() {
            text("label", 64, "The module's place on the board")}};
 }
 
-/// A set whose every value is a file.
+/// A set in which each value is read from its own file.
 class FileTable {
  public:
   FileTable(Context context, std::string part, Schema schema)
@@ -37,7 +37,7 @@ class FileTable {
     rows_.clear();
   }
 
-  /// `files` are in the order of the metrics, and may end early.
+  /// `files` are in the order of the metrics. There may be fewer files than metrics.
   void add_row(WarningLog& warnings, std::string label, const std::string& directory,
                std::initializer_list<const char*> files) {
     labels_.push_back(std::move(label));
@@ -83,13 +83,13 @@ class Edac {
         dimms_(context, "dimms", dimm_schema()) {}
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     controllers_.read();
     dimms_.read();
   }
 
  private:
-  void survey() {
+  void discover() {
     controllers_.clear();
     dimms_.clear();
     for (const std::string& name : watch_.list(directory_)) {

@@ -27,12 +27,12 @@ bool begins_as_number(std::string_view word) {
 }
 
 /// An item of the option `files`: "PATH [KEY=VALUE...]".
-struct Item {
-  explicit Item(const std::string& typed) {
+struct FileSpec {
+  explicit FileSpec(const std::string& typed) {
     const auto refuse = [&](const std::string& cause) {
       return BadOption("files: '" + typed + "': " + cause);
     };
-    // From the end, since the path may hold blanks.
+    // The words are taken from the end, since the path may hold blanks.
     std::string_view rest = trimmed(typed);
     std::set<std::string_view> keys;
     for (size_t blank = 0; (blank = rest.find_last_of(" \t")) != std::string_view::npos;) {
@@ -90,7 +90,7 @@ struct Item {
 
   std::string path;
   std::string name = "*";
-  std::optional<std::string> unit;  ///< None for the word after the number.
+  std::optional<std::string> unit;  ///< If unset, the unit is the word after the number.
   Kind kind = Kind::gauge;
   Type type = Type::s64;
   size_t field = 0;  ///< From 1, or 0 for a file of one value.
@@ -112,18 +112,18 @@ class File {
   explicit File(Context context) : context_(context), warnings_(context), set_(context) {
     std::set<std::string> names;
     for (const std::string& typed : context.list("files")) {
-      const Item& item = items_.emplace_back(typed);
-      if (is_pattern(item.path)) continue;
-      const std::string name = item.name_for(item.path.substr(item.path.rfind('/') + 1));
+      const FileSpec& spec = specs_.emplace_back(typed);
+      if (is_pattern(spec.path)) continue;
+      const std::string name = spec.name_for(spec.path.substr(spec.path.rfind('/') + 1));
       if (!names.insert(name).second) {
         throw BadOption("files: two items give the metric '" + name + "'; rename one with name=");
       }
     }
-    if (items_.empty()) throw BadOption("files: the list is empty");
+    if (specs_.empty()) throw BadOption("files: the list is empty");
   }
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     for (size_t i = 0; i < sources_.size(); ++i) read(sources_[i], schema_.metrics[i]);
     if (changed_) set_.declare(schema_);
     changed_ = false;
@@ -140,7 +140,7 @@ class File {
   };
   struct Source {
     SourceFile file;
-    const Item* item;
+    const FileSpec* spec;
     std::optional<std::variant<int64_t, uint64_t, double>> value;  ///< This round's.
   };
 
@@ -169,45 +169,45 @@ class File {
     throw BadOption("files: more than the limit of " + std::to_string(most_files) + " match");
   }
 
-  void survey() {
+  void discover() {
     sources_.clear();
     schema_.metrics.clear();
     changed_ = true;
     std::set<std::pair<std::string, size_t>> taken;
     std::vector<std::string> remarks;
-    for (const Item& item : items_) {
+    for (const FileSpec& spec : specs_) {
       bool found = false;
-      for (const Match& match : expand(item.path)) {
-        // Opening a device can set it going.
+      for (const Match& match : expand(spec.path)) {
+        // Opening a device can have side effects.
         if (const FileStamp stamp = stamp_of(match.path);
             stamp.error == 0 && !S_ISREG(stamp.mode)) {
           continue;
         }
         found = true;
         // Even the name of a file that a user's link leads to may be private.
-        if (is_pattern(item.path) && !open_trusted(match.path, O_PATH | O_CLOEXEC) &&
+        if (is_pattern(spec.path) && !open_trusted(match.path, O_PATH | O_CLOEXEC) &&
             errno == untrusted_link) {
           remarks.push_back(match.path + " is left out: " + error_text(untrusted_link));
           continue;
         }
-        if (taken.emplace(match.path, std::max<size_t>(item.field, 1)).second) add(item, match);
+        if (taken.emplace(match.path, std::max<size_t>(spec.field, 1)).second) add(spec, match);
       }
-      if (!found) remarks.push_back("no plain file matches " + context_.path(item.path));
+      if (!found) remarks.push_back("no plain file matches " + context_.path(spec.path));
     }
     require_one_readable(remarks);
     for (const std::string& remark : remarks) warnings_.once(remark);
   }
 
-  void add(const Item& item, const Match& match) {
-    const std::string name = item.name_for(match.stem);
+  void add(const FileSpec& spec, const Match& match) {
+    const std::string name = spec.name_for(match.stem);
     const auto same = [&](const Metric& metric) { return metric.name == name; };
     if (name.size() > most_name_bytes ||
         std::any_of(schema_.metrics.begin(), schema_.metrics.end(), same)) {
       return warnings_.once(match.path + " is left out: the name '" + name +
                             "' is taken or too long; give another with name=");
     }
-    schema_.metrics.push_back({name, item.type, item.kind, item.unit.value_or("")});
-    sources_.push_back({SourceFile::named_by_site(warnings_, match.path), &item});
+    schema_.metrics.push_back({name, spec.type, spec.kind, spec.unit.value_or("")});
+    sources_.push_back({SourceFile::named_by_site(warnings_, match.path), &spec});
     require_room(sources_.size());
   }
 
@@ -216,7 +216,7 @@ class File {
     int error = 0;
     for (const Source& source : sources_) {
       KernelFile trial(source.file.path(), 128, {.named_by_site = true});
-      if (trial.try_read() || !is_lasting(trial.error())) return;
+      if (trial.try_read() || !is_permanent(trial.error())) return;
       error = trial.error();
     }
     throw Unavailable("cannot read " + sources_.back().file.path() + ": " + error_text(error));
@@ -230,12 +230,12 @@ class File {
 
     std::string_view rest = *content;
     std::string_view word = take_word(rest);
-    for (size_t i = 1; i < source.item->field && !word.empty(); ++i) word = take_word(rest);
+    for (size_t i = 1; i < source.spec->field && !word.empty(); ++i) word = take_word(rest);
     std::string_view line = take_line(rest);
     std::string_view unit = take_word(line);
     const bool number_follows = begins_as_number(unit);
-    // "1 234" and a growing log are not what their first word says.
-    if (source.item->field == 0 && (number_follows || !rest.empty())) {
+    // Content such as "1 234", or a growing log, must not be read as its first word.
+    if (source.spec->field == 0 && (number_follows || !rest.empty())) {
       return source.file.reject(*content, "one value; choose one with field=");
     }
     if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
@@ -247,7 +247,7 @@ class File {
     const bool is_name = !begins_as_number(*content) && begins_as_number(take_word(line));
     if (number_follows || is_name || unit.size() > most_unit_bytes || unit.find('\0') < unit.size())
       unit = "";
-    if (source.item->unit || unit == metric.unit) return;
+    if (source.spec->unit || unit == metric.unit) return;
     metric.unit = unit;
     changed_ = true;
   }
@@ -256,9 +256,9 @@ class File {
     const auto keep = [&](auto number) {
       if (number && std::isfinite(static_cast<double>(*number))) source.value = *number;
     };
-    if (source.item->type == Type::s64) keep(to_number<int64_t>(word));
-    if (source.item->type == Type::u64) keep(to_number<uint64_t>(word));
-    if (source.item->type == Type::f64) keep(to_number<double>(word));
+    if (source.spec->type == Type::s64) keep(to_number<int64_t>(word));
+    if (source.spec->type == Type::u64) keep(to_number<uint64_t>(word));
+    if (source.spec->type == Type::f64) keep(to_number<double>(word));
   }
 
   static const char* wanted(Type type) {
@@ -269,7 +269,7 @@ class File {
 
   Context context_;
   WarningLog warnings_;
-  std::vector<Item> items_;
+  std::vector<FileSpec> specs_;
   DirectoryWatch watch_{Hold::if_harmless};
   std::vector<Source> sources_;  ///< One per metric.
   Schema schema_{"file"};

@@ -7,7 +7,8 @@
 namespace tessera::samplers::gpcd {
 namespace {
 
-/// Generous, since a stall counter may gain several in a cycle, and no reset of 64 bits comes near.
+/// This bound is generous, since a stall counter may gain several counts in a cycle. A reset of a
+/// 64-bit counter still looks far larger.
 constexpr double most_per_second = 1e11;
 
 constexpr size_t processor_row = 5;
@@ -72,7 +73,7 @@ class Tiles : public Part {
  private:
   struct Tile {
     CounterGroup counters{most_per_second};
-    std::vector<size_t> metrics;  ///< Of each counter.
+    std::vector<size_t> metrics;  ///< The metric of each counter.
     std::vector<size_t> selector_slots;
   };
 

@@ -12,7 +12,7 @@ namespace tessera::samplers::gpcd {
 /// from its register's value.
 class CounterGroup {
  public:
-  /// `most_per_second` is more than any of them can count. It tells a reset from a wrap.
+  /// `most_per_second` is more than any counter can gain. A larger change is a reset, not a wrap.
   explicit CounterGroup(double most_per_second) : most_per_second_(most_per_second) {}
 
   /// Adds a counter that is in the low `bits` of its register, and returns its slot in the batch.
@@ -34,7 +34,7 @@ class CounterGroup {
     has_changes_ = std::all_of(counters_.begin(), counters_.end(), is_credible);
     if (!has_changes_) ++resets_;
     for (Counter& counter : counters_) {
-      // Beside a reset, a step back is a reset too, even from so high up that it could be a wrap.
+      // If one counter was reset, every step back counts as a reset, even one that could be a wrap.
       const bool counts =
           has_changes_ || (is_credible(counter) && counter.value(batch) >= counter.last);
       counter.change = counts ? counter.step(batch) : 0;
@@ -43,7 +43,7 @@ class CounterGroup {
     }
   }
 
-  /// Whether change() is known for every counter: not after the first read, nor after a reset.
+  /// Whether change() is known for every counter. It is not after the first read, or after a reset.
   bool has_changes() const { return has_changes_; }
   uint64_t change(size_t counter) const { return counters_[counter].change; }
   uint64_t total(size_t counter) const { return counters_[counter].total; }

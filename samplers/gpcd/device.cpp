@@ -18,7 +18,7 @@ constexpr unsigned long read_request = 0x6701;
 /// On a regular file, Linux takes this for FIBMAP.
 constexpr unsigned long old_read_request = 0x1;
 
-/// The driver takes 1552, but Cray's library has never sent it more than this.
+/// The driver accepts 1552 registers, but Cray's library never sends more than this.
 constexpr size_t most_per_request = 1024;
 
 }  // namespace
@@ -75,7 +75,7 @@ int Device::negotiate(const AccessBlock& block) {
 
   const int old_error = send(old_read_request, block);
   if (old_error == 0) request_ = old_read_request;
-  // If both fail, the cause comes from the one that the driver knew.
+  // If both request numbers fail, the error comes from the one that the driver recognised.
   return old_error == ENOTTY ? error : old_error;
 }
 

@@ -28,7 +28,7 @@ class Batch {
     return static_cast<double>(last_->began - previous_->began + last_->ended - previous_->ended) /
            2e9;
   }
-  /// The most that it can have been for any one register, however long the reads were held up.
+  /// An upper bound on the time between the last two reads of any one register.
   double most_seconds() const { return static_cast<double>(last_->ended - previous_->began) / 1e9; }
 
  private:
@@ -44,7 +44,7 @@ class Batch {
   std::optional<ReadTime> previous_;
 };
 
-/// The driver's other requests change state that jobs share, so this can only read.
+/// The device can only read, since the driver's other requests change state that jobs share.
 class Device {
  public:
   /// Throws Unavailable if the device is missing or forbidden.
@@ -66,7 +66,7 @@ class Device {
   std::string path_;
   Fd fd_;
   bool is_character_device_ = false;
-  std::optional<unsigned long> request_;  ///< The number that this driver has answered to.
+  std::optional<unsigned long> request_;  ///< The request number that the driver accepted.
 };
 
 }  // namespace tessera::samplers::gpcd

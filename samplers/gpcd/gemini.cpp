@@ -53,7 +53,7 @@ Schema tiles_schema(bool with_filters) {
        counter("credit_stall_cycles", "cycles", "Cycles of 1.25 ns that output awaited credit"),
        resets_metric(), text("link", 8, "Where the tile leads: a direction, or nic")}};
   for (size_t channel = 0; with_filters && channel < channels; ++channel) {
-    // In the order of their registers. Gauges, since their width is not known.
+    // These are in the order of their registers. They are gauges, since their width is not known.
     const std::string prefix = "filter_vc" + std::to_string(channel) + "_";
     for (size_t i = 0; i < filters_per_channel; ++i) {
       schema.row_metrics.push_back(gauge(prefix + std::to_string(i) + "_setup", code_unit,
@@ -206,7 +206,7 @@ class Tiles : public Part {
     row.put(LinkMetric::credit_stall, total.nanoseconds(credit_stall_cycles));
     if (!has_changes || batch_.seconds() <= 0) return;
 
-    // The time of a read is known only to within its duration, so a full link can seem overfull.
+    // A read's time is known only to within its duration, so a full link can seem to exceed 100%.
     const auto percent = [&](uint64_t amount, double most_in_a_second) {
       return std::min(100.0, 100 * real(amount) / (most_in_a_second * batch_.seconds()));
     };
@@ -307,8 +307,9 @@ Schema nic_schema() {
   return schema;
 }
 
-/// A total of differences between registers. A batch is no snapshot, so an interval can come out
-/// below zero: that is taken from the next ones, and the total never falls.
+/// A total of differences between registers. The registers are not read at one instant, so an
+/// interval can come out below zero. That deficit is taken from later intervals, so the total never
+/// falls.
 struct Payload {
   uint64_t bytes = 0;
   int64_t pending_thirds = 0;
@@ -348,7 +349,8 @@ class Nic : public Part {
 
  private:
   CounterGroup counters_{most_per_second};
-  /// These start from 0: the registers have wrapped at different times, so only changes combine.
+  /// These totals start from 0. The registers have wrapped at different times, so only their
+  /// changes can be combined.
   std::array<Payload, nic_figures.size()> payloads_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* node_name_file = "/proc/cray_xt/cname";
 
-/// Rows and not metrics, since a chip has more registers than an SQL table has columns.
+/// Each register is a row, since a chip has more registers than an SQL table has columns.
 Schema registers_schema() {
   return {"gpcd_registers",
           {},
@@ -39,7 +39,7 @@ class SiteRegisters : public Part {
     }
   }
 
-  /// Names the first register that the driver refuses, which its answer to a batch does not.
+  /// Names the first register that the driver refuses. Its answer to a batch does not say which.
   void check(Device& device, const std::string& path) {
     if (device.read(batch_) == 0) return;
     for (const SiteRegister& entry : registers_) {
@@ -84,7 +84,7 @@ std::optional<TileMap> find_tile_map(Context context, const RouterName& router) 
   return map;
 }
 
-/// Checked before the device is opened, so that a mistake shows on any machine.
+/// The options are checked before the device is opened, so that a mistake shows on any machine.
 Context checked(Context context) {
   if (!context.text("device").starts_with('/')) {
     throw BadOption("option 'device' must be an absolute path");
@@ -168,7 +168,7 @@ class Gpcd {
     int reported = 0;
   };
 
-  /// One part is enough: a permission level may admit the NIC and not the tiles.
+  /// One readable part is enough, since a permission level may allow the NIC and not the tiles.
   void require_an_answer() {
     int first_error = 0;
     for (const auto& part : parts_) {

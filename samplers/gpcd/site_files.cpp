@@ -22,7 +22,7 @@ constexpr size_t most_line_bytes = 4096;
 constexpr size_t most_registers = 4096;
 constexpr size_t most_name_bytes = 255;
 
-/// What is wrong with a line. for_each_line() says which.
+/// What is wrong with a line. for_each_line() adds the file and the line number.
 struct BadLine : std::runtime_error {
   using runtime_error::runtime_error;
 };
@@ -119,7 +119,7 @@ uint64_t parse_speed(std::string_view type) {
   throw BadLine("the link type " + quoted(type) + " is not mezzanine, backplane or cable");
 }
 
-/// Goes by the arrow and the end of the line, since the brackets and the label may hold anything.
+/// Looks only at the arrow and the line's end, since the brackets and the label may hold anything.
 TileLink parse_link(std::string_view line) {
   const size_t arrow = line.find("->");
   if (arrow == std::string_view::npos) {
@@ -152,7 +152,7 @@ std::string parse_name(std::string_view word) {
 }
 
 uint64_t parse_address(std::string_view word) {
-  // Without the prefix, 2001380 would be taken for another register than was meant.
+  // The prefix is required, since 2001380 could be meant as decimal or as hexadecimal.
   if (uint64_t address = 0; starts_like(word, "0x")) {
     const auto [end, error] = std::from_chars(word.begin() + 2, word.end(), address, 16);
     if (error == std::errc() && end == word.end()) return address;

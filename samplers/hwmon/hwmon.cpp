@@ -30,7 +30,7 @@ struct Quantity {
   std::string_view prefix;  ///< What its files begin with.
   Range range;
 };
-/// Those of the columns before `fault`.
+/// The quantities, in the order of the columns before `fault`.
 constexpr Quantity quantities[] = {
     {"temp", temperatures}, {"in", voltages},    {"curr", currents},       {"power", powers},
     {"energy", energies},   {"fan", fan_speeds}, {"humidity", humidities}, {"freq", frequencies}};
@@ -81,7 +81,7 @@ class Hwmon {
         set_(context) {}
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     for (size_t i = 0; i < sensors_.size(); ++i) {
       Sensor& sensor = sensors_[i];
       const Values row = set_.row(i);
@@ -120,7 +120,7 @@ class Hwmon {
     std::optional<SourceFile> fault_file;
   };
 
-  void survey() {
+  void discover() {
     sensors_.clear();
     std::vector<Chip> chips;
     std::vector<RowName> names;

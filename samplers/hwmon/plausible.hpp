@@ -1,4 +1,4 @@
-// Telling a sensor's reading from a driver's mark for "no reading", and from noise.
+// Tells a sensor's true readings from noise, and from a driver's marker for "no reading".
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,8 @@ constexpr Range fan_speeds{0, 60'000, "a speed from 0 to 60,000 rpm"};
 constexpr Range humidities{0, 100'000, "a humidity from 0 to 100%"};
 constexpr Range frequencies{0, 50'000'000'000, "a frequency from 0 to 50 GHz"};
 
-/// Whether a register of all ones shows through: 32 bits in the file's unit, or 16 bits of watts.
+/// Whether the value comes from a register of all ones: 32 bits in the file's unit, or 16 bits of
+/// watts.
 constexpr bool is_all_ones(int64_t value) {
   return value == UINT32_MAX || value == INT32_MAX || value == int64_t{UINT16_MAX} * 1'000'000;
 }

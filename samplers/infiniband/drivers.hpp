@@ -12,7 +12,7 @@ namespace tessera::samplers::infiniband {
 
 class Driver {
  public:
-  /// `directory` is the device's. Its name tells the driver only unless udev has changed it.
+  /// `directory` is the device's. Its name shows the driver, unless udev has renamed it.
   Driver(const std::string& directory, const std::string& device)
       : name_(link_name(directory + "/device/driver")) {
     if (name_.empty()) name_ = device;

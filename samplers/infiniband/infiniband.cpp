@@ -14,7 +14,7 @@ namespace {
 /// A file in a port's counters directory.
 struct Standard {
   const char* name;
-  int bits;  ///< It stops at this width's top. Data and packets have 64 bits on newer adapters.
+  int bits;  ///< It saturates at this width. Data and packets have 64 bits on newer adapters.
   const char* unit;
   const char* help;
 };
@@ -83,7 +83,7 @@ struct WrapTally {
     return carried + value;
   }
 
-  FileStamp directory;  ///< Another directory means that the driver has started anew.
+  FileStamp directory;  ///< A different directory means that the driver has restarted.
   uint64_t last = 0;
   uint64_t carried = 0;
 };
@@ -110,7 +110,7 @@ class Infiniband {
         set_(context) {}
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     for (size_t row = 0; row < ports_.size(); ++row) {
       if (!ports_[row].status.empty()) read_status(ports_[row].status, set_.row(row));
       read_counters(ports_[row].counters, set_.row(row));
@@ -134,20 +134,20 @@ class Infiniband {
     std::vector<Counter> counters;
   };
 
-  void survey() {
+  void discover() {
     ports_.clear();
     Schema found = schema();
     const std::vector<std::string> devices = watch_.list(directory_);
     if (devices.empty()) {
       throw Unavailable("no RDMA device in " + directory_ + "; is its driver loaded?");
     }
-    for (const std::string& device : devices) survey_device(device, found.row_metrics);
+    for (const std::string& device : devices) discover_device(device, found.row_metrics);
     std::vector<std::string> labels(ports_.size());
     for (size_t row = 0; row < ports_.size(); ++row) labels[row] = ports_[row].label;
     set_.declare(found, std::move(labels));
   }
 
-  void survey_device(const std::string& device, std::vector<Metric>& metrics) {
+  void discover_device(const std::string& device, std::vector<Metric>& metrics) {
     const std::string home = directory_ + "/" + device;
     const Driver driver(home, device);
     for (const std::string& number : watch_.list(home + "/ports")) {
@@ -219,7 +219,7 @@ class Infiniband {
     for (Counter& one : counters) {
       const auto value = one.file.number();
       if (!value) continue;
-      // A counter that wraps may just be passing its top.
+      // A counter that wraps is not saturated when it reads as its maximum.
       const bool stuck = *value == one.top && (one.wraps == nullptr || one.wraps->last == *value);
       stopped = stopped.value_or(0) + (stuck ? 1 : 0);
       if (stuck) {
@@ -245,7 +245,7 @@ class Infiniband {
   WarningLog warnings_;
   NameFilter filter_;
   DirectoryWatch watch_;
-  std::map<std::string, WrapTally> wrap_tallies_;  ///< By path, so that they outlive a survey.
+  std::map<std::string, WrapTally> wrap_tallies_;  ///< By path. They outlive a rediscovery.
   std::vector<Port> ports_;
   Set set_;
 };

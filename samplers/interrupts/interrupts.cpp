@@ -35,7 +35,8 @@ struct Line {
   static constexpr uint64_t unseen = UINT64_MAX;
 
   void add(const std::vector<size_t>& cpus, const std::vector<uint64_t>& counts) {
-    // More than this on one CPU in one interval is a reset: the line was freed and given out again.
+    // An increase above this, on one CPU in one interval, is a reset: the line was freed and
+    // reused.
     constexpr uint32_t most_over_a_wrap = 1 << 28;
     bool restart = last.empty();
     uint64_t sum = 0;
@@ -189,7 +190,7 @@ class Interrupts {
     changed_ = false;
   }
 
-  /// The CPUs that do not fit in one set go on in the next.
+  /// CPUs that do not fit in one set continue in the next.
   void declare_per_cpu(const Schema& wide) {
     size_t used = 0;
     for (size_t cpu = 0; cpu < cpus_.size() && !columns_.empty(); ++used) {
@@ -218,8 +219,8 @@ class Interrupts {
     }
   }
 
-  /// The file has a line per interrupt, and the set a row per CPU. Turning it a few rows at a time
-  /// keeps both sides in the cache.
+  /// The file has a line per interrupt, and the set a row per CPU. Transposing a few rows at a time
+  /// keeps both in the cache.
   void publish_per_cpu(const Set& set, const size_t* cpus) const {
     std::array<Values, 16> rows;
     for (size_t first = 0; first < set.labels().size(); first += rows.size()) {
@@ -242,8 +243,8 @@ class Interrupts {
   std::string heading_;
   std::vector<size_t> cpus_;  ///< The number of each column's CPU.
   std::vector<Line> lines_;
-  std::vector<uint64_t> counts_;  ///< Of the line being read,
-  std::string text_;              ///< and its description.
+  std::vector<uint64_t> counts_;  ///< The counts of the line being read.
+  std::string text_;              ///< The description of that line.
 
   bool changed_ = true;
   std::vector<const Line*> shown_;    ///< The rows of totals_.

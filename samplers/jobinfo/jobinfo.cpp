@@ -14,7 +14,7 @@ namespace {
 constexpr uint32_t longest_text = 255;  // also the host's limit on a job id
 constexpr size_t too_large = 64 << 10;
 
-/// The file's keys. All but the last give the metric in the same place, and that one `running`.
+/// The file's keys, in the order of their metrics. The last key gives the metric `running`.
 enum Key : uint8_t { id, name, user, uid, app_id, start_time, end_time, exit_status, status };
 constexpr std::array<std::string_view, status + 1> key_names = {
     "JOB_ID",    "JOB_NAME", "JOB_USER", "JOB_USER_ID", "JOB_APP_ID",
@@ -59,7 +59,7 @@ class Record {
     if (has_lines && fields_[id].line == 0) throw std::runtime_error(path + " has no JOB_ID");
   }
 
-  /// Nothing for a key that is missing or empty.
+  /// Returns nothing for a key that is missing or empty.
   std::optional<std::string_view> text(Key key) const {
     return fields_[key].value.empty() ? std::nullopt : std::optional(fields_[key].value);
   }
@@ -109,7 +109,7 @@ class Record {
       }
       value = value.substr(1, value.size() - 2);
     }
-    // A job's name is its user's text. With a line break in it, it could add keys of its own.
+    // A user chooses the job's name, and a line break in it could inject further keys.
     Field& field = fields_[known - key_names.begin()];
     if (field.line != 0 && field.value != value) {
       refuse_line(number, std::string(*known) + " differs from line " + std::to_string(field.line) +

@@ -36,7 +36,7 @@ class CgroupFile {
   explicit CgroupFile(std::string path) : file_(std::move(path)) {}
 
   /// Looking for a missing file costs more than reading one, and some are missing from every job.
-  /// So it is done less and less often.
+  /// So the interval between looks grows.
   std::optional<std::string_view> try_read() {
     constexpr unsigned longest_wait = 16;
     misses_ = file_.error() == ENOENT ? misses_ + 1 : 0;
@@ -44,11 +44,11 @@ class CgroupFile {
     return due ? file_.poll() : std::nullopt;
   }
 
-  /// Empty if it cannot be read.
+  /// Returns an empty text if the file cannot be read.
   std::string_view text() { return try_read().value_or(""); }
   std::optional<uint64_t> number() { return to_number(trimmed(text())); }
 
-  /// Empty if it is gone. Throws for any other failure.
+  /// Returns an empty text if the file is gone. Throws for any other failure.
   std::string_view text_unless_gone() {
     const auto content = file_.poll();
     if (!content && !means_gone(file_.error())) throw_errno("cannot read " + path(), file_.error());
@@ -150,7 +150,7 @@ class CgroupTree {
   }
 
   CgroupFile& file() { return file_; }
-  /// Of the directory; 0 at the top.
+  /// The directory's inode, or 0 at the top.
   uint64_t inode() const { return inode_; }
 
  private:

@@ -69,7 +69,7 @@ IoTally::Device& IoTally::device(std::string_view number) {
   return known != devices_.end() ? known->second : devices_[std::string(number)];
 }
 
-/// It asks again for every device, since a new one may be a disk that a volume has grown onto.
+/// Every device is looked up again, since the new one may be a disk that a volume has grown onto.
 void IoTally::find_lower_devices() {
   for (auto& [number, upper] : devices_) {
     if (!upper.line) continue;

@@ -10,11 +10,12 @@
 
 namespace tessera::samplers::jobs {
 
-/// Adds up a cgroup's io.stat, which has a line for each device that a request passes through.
-/// A request counts at the device that it was made to, and still does once that has been removed.
+/// Adds up a cgroup's io.stat, which has a line for each device that a request passes through. A
+/// request counts at the device that it was made to, and stays in the total after that device is
+/// removed.
 ///
-/// The lowest layer would not do: a mirror writes twice there, and some drivers' requests arrive
-/// there without their bytes or their cgroup.
+/// Counting at the lowest layer would be wrong: a mirror writes twice there, and some drivers'
+/// requests arrive there without their bytes or their cgroup.
 class IoTally {
  public:
   enum Key : uint8_t { rbytes, wbytes, rios, wios, key_count };
@@ -22,7 +23,7 @@ class IoTally {
 
   explicit IoTally(Context context) : context_(context) {}
 
-  /// The totals after the file has come to hold `lines`. It allocates only for a new device.
+  /// Takes the file's present content, and returns the totals. It allocates only for a new device.
   Counts update(std::string_view lines);
 
  private:
@@ -33,16 +34,16 @@ class IoTally {
       bool shared;
     };
 
-    /// Whether its line is new, or that of another device with the same number.
+    /// Whether its line is new, or belongs to another device that has taken the same number.
     bool is_new() const;
-    /// Adds its growth to its own total, and to what its lower devices were passed.
+    /// Adds its increase to its own total, and to `passed` of its lower devices.
     void advance();
     void update_own();
 
     std::vector<Lower> lower;
     std::optional<Counts> line;  ///< This round's.
     bool has_upper = false;      ///< In this round, a device above it has a line.
-    bool shared = true;          ///< In this round, none of those takes the whole of it.
+    bool shared = true;          ///< In this round, no device above uses all of it.
 
     std::optional<Numbers> last;  ///< From the last round's line.
     Numbers total{};

@@ -30,7 +30,8 @@ std::string_view job_in_title(std::string_view title) {
   return to_number(id) ? id : std::string_view();
 }
 
-/// From the file alone: getpwuid() may wait for a directory server, and hold up every sampler.
+/// Reads only /etc/passwd, since getpwuid() may wait for a directory server and delay every
+/// sampler.
 std::string name_of_user(const std::string& passwd, uint64_t uid) {
   KernelFile file(passwd);
   std::string_view lines = file.try_read().value_or("");
@@ -62,14 +63,15 @@ JobCgroup::JobCgroup(Context context, std::string path, std::string_view name, O
       uid_(origin_.uid),
       reader_(make_usage_reader(context, origin_.hierarchy, path_, node_kills)),
       events_(path_ + "/cgroup.events"),
-      lists_linger_(is_in_cgroup_v1(path_)) {
+      lists_are_cached_(is_in_cgroup_v1(path_)) {
   if (identified_) id_.erase(0, job_prefix.size());
 }
 
 bool JobCgroup::identify() {
   if (identified_ || !has_processes()) return identified_;
-  // A step's slurmstepd is the first to enter. Only its title is read: users set their own, and
-  // reading one waits for the memory lock of its process. Failing that, the SLUID is the id.
+  // A step's slurmstepd enters the cgroup first, so only the first process's title is read. Users
+  // can set the titles of the others, and reading one waits for its process's memory lock. If the
+  // title has no id, the SLUID serves as one.
   process_lists().any([&](CgroupTree& cgroup) {
     std::string_view pids = cgroup.file().text_unless_gone();
     identified_ = identified_ || !pids.empty();
@@ -90,7 +92,7 @@ bool JobCgroup::has_processes() {
   if (origin_.hierarchy == Hierarchy::unified) {
     if (const auto populated = value_of(events_.text(), "populated")) return *populated != 0;
   }
-  return lists_linger_ ? has_processes_in_v1() : find_process().has_value();
+  return lists_are_cached_ ? has_processes_in_v1() : find_process().has_value();
 }
 
 void JobCgroup::read(Usage& usage) {
@@ -120,8 +122,9 @@ std::optional<pid_t> JobCgroup::find_process() {
   return pid;
 }
 
-/// Until the held lists have expired, the last answer stands unless there is cause to doubt it:
-/// the process that it found has gone, or the cgroup is so new that one is about to enter.
+/// The open process lists are cached by the kernel. Until they expire, the last answer is reused,
+/// unless the process that was found has ended, or the cgroup is so new that a process is about to
+/// enter.
 bool JobCgroup::has_processes_in_v1() {
   const Clock::time_point now = Clock::now();
   if (last_search_ && now - *last_search_ < list_expiry) {
@@ -135,8 +138,8 @@ bool JobCgroup::has_processes_in_v1() {
   return live_process_.has_value();
 }
 
-/// In v2 nothing but the processes tells the owner. Slurm's own run as root, and so does a task
-/// for its first moments: only another user is an answer.
+/// In v2, only the processes show the owner. Slurm's own run as root, and so does a task for its
+/// first moments, so only a user other than root counts.
 std::optional<uint64_t> JobCgroup::find_owner() {
   constexpr int most_tries_per_cgroup = 16;
   std::optional<uint64_t> owner;

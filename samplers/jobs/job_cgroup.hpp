@@ -13,7 +13,7 @@ namespace tessera::samplers::jobs {
 struct Origin {
   Hierarchy hierarchy;
   std::string node;             ///< Slurm's name for the node, where the path has it.
-  std::optional<uint64_t> uid;  ///< In v1.
+  std::optional<uint64_t> uid;  ///< Only v1 has it in the path.
 };
 
 /// Whether a directory is named as a job's: job_ID, or a SLUID such as sEKNKTV3WPV500.
@@ -56,10 +56,10 @@ class JobCgroup {
   CgroupFile events_;
   std::optional<CgroupTree> process_lists_;
 
-  bool lists_linger_;
+  bool lists_are_cached_;
   Clock::time_point first_seen_ = Clock::now();
   std::optional<Clock::time_point> last_search_;
-  std::optional<pid_t> live_process_;  ///< What the last search found.
+  std::optional<pid_t> live_process_;  ///< The process that the last search found.
 };
 
 }  // namespace tessera::samplers::jobs

@@ -10,10 +10,10 @@
 namespace tessera::samplers::jobs {
 namespace {
 
-/// The cgroups that bear one job id.
-using Namesakes = std::span<JobCgroup*>;
+/// The cgroups that have the same job id.
+using CgroupsOfJob = std::span<JobCgroup*>;
 
-/// By job id as a number, then by hierarchy.
+/// Orders cgroups by job id as a number, then by hierarchy.
 bool comes_before(const JobCgroup* left, const JobCgroup* right) {
   const auto key = [](const JobCgroup* cgroup) {
     return std::tuple(cgroup->id().size(), std::string_view(cgroup->id()),
@@ -23,7 +23,7 @@ bool comes_before(const JobCgroup* left, const JobCgroup* right) {
 }
 
 /// False if an earlier run of the job has left cgroups, or if it runs under several slurmd here.
-bool are_one_job(Namesakes cgroups) {
+bool are_one_job(CgroupsOfJob cgroups) {
   const auto clash = [](const JobCgroup* left, const JobCgroup* right) {
     const Origin& one = left->origin();
     const Origin& other = right->origin();
@@ -52,24 +52,24 @@ class Jobs {
   }
 
   explicit Jobs(Context context)
-      : survey_{context, context.has("node") ? context.text("node") : "", NodeKills(context)},
+      : scan_{context, context.has("node") ? context.text("node") : "", NodeKills(context)},
         hierarchies_(find_hierarchies(mount_point(context))),
         set_(context) {}
 
   void sample() {
-    survey_.node_kills.begin_round();
-    survey_.cgroups.clear();
-    survey_.complete = true;
-    for (Branch& top : hierarchies_) top.collect(survey_);
+    scan_.node_kills.begin_round();
+    scan_.cgroups.clear();
+    scan_.complete = true;
+    for (Branch& top : hierarchies_) top.collect(scan_);
 
-    std::vector<JobCgroup*>& cgroups = survey_.cgroups;
+    std::vector<JobCgroup*>& cgroups = scan_.cgroups;
     std::sort(cgroups.begin(), cgroups.end(), comes_before);
     running_.clear();
     for (auto first = cgroups.begin(); first != cgroups.end();) {
       const auto end = std::find_if(first, cgroups.end(), [&](const JobCgroup* cgroup) {
         return cgroup->id() != (*first)->id();
       });
-      if (!survey_.attempt([&] { add_if_running({first, end}); })) survey_.complete = false;
+      if (!scan_.attempt([&] { add_if_running({first, end}); })) scan_.complete = false;
       first = end;
     }
     publish();
@@ -81,7 +81,7 @@ class Jobs {
     Usage usage;
   };
 
-  void add_if_running(Namesakes cgroups) {
+  void add_if_running(CgroupsOfJob cgroups) {
     const auto is_empty = [](JobCgroup* cgroup) { return !cgroup->has_processes(); };
     if (!are_one_job(cgroups)) {
       cgroups = {cgroups.begin(), std::remove_if(cgroups.begin(), cgroups.end(), is_empty)};
@@ -90,11 +90,11 @@ class Jobs {
 
     Job& job = running_.emplace_back(Job{&cgroups.front()->id()});
     if (are_one_job(cgroups)) {
-      for (JobCgroup* cgroup : cgroups) survey_.attempt([&] { cgroup->read(job.usage); });
+      for (JobCgroup* cgroup : cgroups) scan_.attempt([&] { cgroup->read(job.usage); });
     } else if (clash_reported_ != *job.id) {
       clash_reported_ = *job.id;
-      survey_.context.warn("job " + *job.id + " runs in several cgroups at once, so its values " +
-                           "are absent; if this host runs several slurmd, set 'node'");
+      scan_.context.warn("job " + *job.id + " runs in several cgroups at once, so its values " +
+                         "are absent; if this host runs several slurmd, set 'node'");
     }
   }
 
@@ -103,10 +103,10 @@ class Jobs {
     Rows::fill(set_, schema_, [&](Rows& rows) {
       for (const Job& job : running_) job.usage.put_into(rows.next(*job.id));
     });
-    if (survey_.complete) set_.put(0, running_.size());
-    const bool alone = survey_.complete && running_.size() == 1;
-    const bool idle = survey_.complete && running_.empty();
-    survey_.context.name_job(alone ? running_.front().id->c_str() : idle ? nullptr : "");
+    if (scan_.complete) set_.put(0, running_.size());
+    const bool alone = scan_.complete && running_.size() == 1;
+    const bool idle = scan_.complete && running_.empty();
+    scan_.context.name_job(alone ? running_.front().id->c_str() : idle ? nullptr : "");
   }
 
   void make_room_for(std::string_view cpus) {
@@ -116,7 +116,7 @@ class Jobs {
     set_.retire();  // so that it is declared again
   }
 
-  Survey survey_;
+  JobScan scan_;
   std::vector<Branch> hierarchies_;
   std::vector<Job> running_;
   std::string clash_reported_;

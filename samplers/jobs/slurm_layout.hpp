@@ -13,8 +13,8 @@
 namespace tessera::samplers::jobs {
 
 /// One pass over the hierarchies: what it needs, and what it finds.
-struct Survey {
-  /// Runs `action`. If that cannot read something, says so and returns false.
+struct JobScan {
+  /// Runs `action`. If it cannot read something, this logs the cause and returns false.
   template <class Action>
   bool attempt(Action action) {
     try {
@@ -39,10 +39,10 @@ class Branch {
   Branch(const std::string& path, Origin origin, int depth = 0)
       : origin_(std::move(origin)), depth_(depth), branches_(path), jobs_(path) {}
 
-  /// Adds the job cgroups below it to the survey.
-  void collect(Survey& survey) {
-    const auto step = [&] { depth_ == 2 ? collect_jobs(survey) : collect_branches(survey); };
-    if (!survey.attempt(step)) survey.complete = false;
+  /// Adds the job cgroups below this directory to the scan.
+  void collect(JobScan& scan) {
+    const auto step = [&] { depth_ == 2 ? collect_jobs(scan) : collect_branches(scan); };
+    if (!scan.attempt(step)) scan.complete = false;
   }
 
  private:
@@ -52,7 +52,7 @@ class Branch {
     std::optional<uint64_t> uid;
   };
 
-  /// Nothing for a name that does not lead to jobs.
+  /// Returns nothing for a name that does not lead to jobs.
   std::optional<Step> parse(std::string_view name) const {
     if (origin_.hierarchy == Hierarchy::unified) {
       constexpr std::string_view scope = "_slurmstepd.scope";
@@ -67,10 +67,10 @@ class Branch {
     return first_word == "uid" && uid ? std::optional(Step{origin_.node, uid}) : std::nullopt;
   }
 
-  void collect_branches(Survey& survey) {
+  void collect_branches(JobScan& scan) {
     const auto wanted = [&](std::string_view name) {
       const auto step = parse(name);
-      const std::string& only = survey.only_node;
+      const std::string& only = scan.only_node;
       return step && (only.empty() || step->node.empty() || step->node == only);
     };
     const auto make = [&](const std::string& path, const auto& entry) {
@@ -78,19 +78,18 @@ class Branch {
       return std::make_unique<Branch>(
           path, Origin{origin_.hierarchy, std::string(step.node), step.uid}, depth_ + 1);
     };
-    for (const auto& entry : branches_.refresh(wanted, make)) entry.child->collect(survey);
+    for (const auto& entry : branches_.refresh(wanted, make)) entry.child->collect(scan);
   }
 
-  void collect_jobs(Survey& survey) {
+  void collect_jobs(JobScan& scan) {
     const auto make = [&](const std::string& path, const auto& entry) {
-      return std::make_unique<JobCgroup>(survey.context, path, entry.name, origin_,
-                                         survey.node_kills);
+      return std::make_unique<JobCgroup>(scan.context, path, entry.name, origin_, scan.node_kills);
     };
     for (const auto& entry : jobs_.refresh(is_job_directory, make)) {
       const auto add = [&] {
-        if (entry.child->identify()) survey.cgroups.push_back(entry.child.get());
+        if (entry.child->identify()) scan.cgroups.push_back(entry.child.get());
       };
-      if (!survey.attempt(add)) survey.complete = false;
+      if (!scan.attempt(add)) scan.complete = false;
     }
   }
 

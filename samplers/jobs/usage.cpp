@@ -23,7 +23,8 @@ std::optional<uint64_t> stall_total(std::string_view lines, std::string_view kin
 
 class CpusetReader final : public UsageReader {
  public:
-  /// Not cpuset.cpus.effective, which gives a job that is not confined all of the node's CPUs.
+  /// This avoids cpuset.cpus.effective, which lists all of the node's CPUs for a job that is not
+  /// confined.
   explicit CpusetReader(const std::string& path) : cpus_(path + "/cpuset.cpus") {}
 
   void read(Usage& usage) override {
@@ -177,7 +178,7 @@ class MemoryReader final : public UsageReader {
   void read(Usage& usage) override {
     usage[memory_used] = used_.number();
     usage[memory_peak] = peak_.number();
-    // No limit reads as 2^63 less a page, whatever the size of a page.
+    // An unlimited cgroup reads as 2^63 minus one page, whatever the page size.
     const auto limit = limit_.number();
     usage[memory_limit] = limit < uint64_t{1} << 62 ? limit : std::nullopt;
     // The keys without "total_" leave out the steps.

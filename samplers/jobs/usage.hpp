@@ -13,7 +13,7 @@
 namespace tessera::samplers::jobs {
 
 /// Cgroup v2's one hierarchy, and those that Slurm uses in v1. A job's cgroups are consulted in
-/// this order: the first two tell most cheaply whether it runs.
+/// this order, since the first two show most cheaply whether it runs.
 enum class Hierarchy : uint8_t { unified, freezer, cpuacct, cpuset, memory };
 
 /// In the schema's order.
@@ -45,7 +45,8 @@ enum class Column : uint8_t {
   end
 };
 
-/// Room for the list in `cpus`. It grows on demand: the most would be 94% of every row.
+/// The initial room for the list in `cpus`. It grows on demand, since the maximum would take 94% of
+/// every row.
 constexpr uint32_t least_cpus_bytes = 128;
 constexpr uint32_t most_cpus_bytes = 4096;
 
@@ -87,7 +88,7 @@ class UsageReader {
   virtual void read(Usage& usage) = 0;
 };
 
-/// Null for a hierarchy that counts nothing. `node_kills` must outlive the reader.
+/// Returns null for a hierarchy that counts nothing. `node_kills` must outlive the reader.
 std::unique_ptr<UsageReader> make_usage_reader(Context context, Hierarchy hierarchy,
                                                const std::string& path, NodeKills& node_kills);
 

@@ -16,8 +16,8 @@ namespace {
 constexpr const char* places[] = {"/sys/kernel/debug/lustre/llite", "/proc/fs/lustre/llite",
                                   "/sys/fs/lustre/llite"};
 
-/// A line appears only once it has counted something. Declaring the usual ones beforehand gives
-/// most nodes one layout for good.
+/// A line appears only once it has counted something. The usual ones are declared beforehand, so
+/// that most nodes never change their layout.
 constexpr const char* usual_operations[] = {
     "read",       "write",        "open",        "close",           "mmap",
     "page_fault", "page_mkwrite", "seek",        "fsync",           "readdir",
@@ -58,9 +58,9 @@ Sum sum_of(std::string_view key, std::string_view unit) {
   return unit == "[pages]" ? Sum{"_pages", "pages"} : Sum{"_sum", ""};
 }
 
-/// What to do about statistics that fail with this errno.
+/// The remedy to suggest when reading the statistics fails with this errno.
 const char* advice_for(int error) {
-  // Lustre's file has mode 0644, and lockdown admits only those in debugfs that nobody may write.
+  // Lustre's file has mode 0644, and under lockdown only read-only files in debugfs can be opened.
   if (error == EPERM) {
     return "; kernel lockdown, which Secure Boot turns on, forbids that even to root: boot without "
            "it to sample Lustre";
@@ -83,7 +83,7 @@ class Lustre {
       : context_(context), warnings_(context), filter_(context), table_(context, schema()) {}
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     table_.fill([&] {
       for (size_t row = 0; row < files_.size(); ++row) {
         files_[row].for_each_line([&](std::string_view line) { scan(line, row); });
@@ -92,7 +92,8 @@ class Lustre {
   }
 
  private:
-  /// The path of each mount's statistics, by the name of its directory. Empty if out of sight.
+  /// The path of each mount's statistics, by the name of its directory. A path is empty if the file
+  /// is not visible.
   std::map<std::string, std::string> find_mounts() {
     std::map<std::string, std::string> mounts;
     for (const char* place : places) {
@@ -109,7 +110,7 @@ class Lustre {
     return mounts;
   }
 
-  void survey() {
+  void discover() {
     files_.clear();
     const auto mounts = find_mounts();
     if (mounts.empty()) throw Unavailable("Lustre is not mounted on this node");

@@ -48,7 +48,7 @@ CommandTally::CommandTally(Context context)
   commands_.reserve(most_commands);
 }
 
-void CommandTally::survey() {
+void CommandTally::learn_running_processes() {
   for (const std::string& entry : DirectoryWatch().list(path_.substr(0, proc_length_))) {
     if (const auto pid = to_number<uint32_t>(entry)) find_or_add(*pid).name = read_name(*pid);
   }

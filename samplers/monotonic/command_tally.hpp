@@ -40,7 +40,7 @@ class CommandTally {
   explicit CommandTally(Context context);
 
   /// Learns the names of the processes that exist now, which no record will announce.
-  void survey();
+  void learn_running_processes();
 
   void count(uint32_t pid, const Counts& samples);
   void note_fork(uint32_t pid, uint32_t parent, uint64_t time);
@@ -48,7 +48,7 @@ class CommandTally {
   /// Records were missed, so any name that is remembered may be out of date.
   void forget_names();
 
-  /// The interval's commands, busiest first. Valid until clear(), which begins the next.
+  /// The interval's commands, busiest first. They are valid until clear() begins the next interval.
   std::span<const Command> rank();
   uint64_t all_samples() const { return all_samples_; }
   void clear();

@@ -11,7 +11,7 @@ enum class CommandRow : uint8_t { command, samples, user, kernel, share };
 
 constexpr int64_t least_period = 10'000'000;
 
-/// The starts of records, for the sample_type below.
+/// The leading fields of the records, for the sample_type below.
 struct TaskId {
   uint32_t pid;
   uint32_t tid;
@@ -27,7 +27,7 @@ struct Lost {
   uint64_t event_id;
   uint64_t records;
 };
-/// All of a sample, and the end of every other record.
+/// These fields make up a whole sample record, and end every other record.
 struct Stamp {
   TaskId task;
   uint64_t time;
@@ -105,7 +105,7 @@ Microstackshots::Microstackshots(Context context, const CpuListFile& online)
       cpu_set_(context, "microstackshots"),
       command_set_(context, "commands") {
   for (const perf::CpuTotals& event : events_.cpus()) map_ring(event, cpus_[event.cpu()]);
-  commands_.survey();
+  commands_.learn_running_processes();
 }
 
 void Microstackshots::sample() {
@@ -224,7 +224,7 @@ bool Microstackshots::publish_cpus() {
 }
 
 void Microstackshots::publish_commands(bool sampled) {
-  // Rows are ranks and not names, so that the layout stays as commands come and go.
+  // Rows are labelled by rank, so that the layout stays the same as commands come and go.
   if (!command_set_.declared()) {
     std::vector<std::string> ranks(context_.number("commands"));
     for (size_t i = 0; i < ranks.size(); ++i) ranks[i] = std::to_string(i + 1);

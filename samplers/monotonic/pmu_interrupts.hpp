@@ -15,7 +15,7 @@ class PmuInterrupts {
   explicit PmuInterrupts(Context context) : file_(context.path("/proc/interrupts")) {}
 
   void update();
-  /// Nothing unless the last update found a count for this CPU.
+  /// Returns nothing unless the last update found a count for this CPU.
   std::optional<uint64_t> total(int cpu) const;
 
  private:

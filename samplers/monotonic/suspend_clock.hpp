@@ -6,27 +6,29 @@
 
 namespace tessera::samplers {
 
-/// Time spent suspended since this was made, by which CLOCK_BOOTTIME gains on CLOCK_MONOTONIC.
+/// Measures the time spent suspended since construction, as CLOCK_BOOTTIME's gain on
+/// CLOCK_MONOTONIC.
 class SuspendClock {
  public:
   uint64_t total_ns() {
-    const Lead lead = measure();
-    if (lead.least > most_) {
-      total_ += lead.least - most_;
-      most_ = lead.most;
+    const ClockOffset offset = measure();
+    if (offset.least > most_) {
+      total_ += offset.least - most_;
+      most_ = offset.most;
     }
-    most_ = std::min(most_, lead.most);
+    most_ = std::min(most_, offset.most);
     return total_;
   }
 
  private:
-  /// The clocks cannot be read at one instant. Bounds keep a preemption from passing for sleep.
-  struct Lead {
+  /// Bounds on the offset between the clocks. They cannot be read at one instant, and a preemption
+  /// between the reads must not count as sleep.
+  struct ClockOffset {
     int64_t least;
     int64_t most;
   };
 
-  static Lead measure() {
+  static ClockOffset measure() {
     const int64_t before = clock_ns(CLOCK_MONOTONIC);
     const int64_t boot = clock_ns(CLOCK_BOOTTIME);
     return {boot - clock_ns(CLOCK_MONOTONIC), boot - before};

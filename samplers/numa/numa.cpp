@@ -35,7 +35,7 @@ class Numa {
         table_(context, schema()) {}
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     table_.fill([&] {
       for (size_t row = 0; row < nodes_.size(); ++row) {
         scan_numastat(nodes_[row].numastat, row);
@@ -50,7 +50,7 @@ class Numa {
     SourceFile meminfo;
   };
 
-  void survey() {
+  void discover() {
     nodes_.clear();
     std::vector<std::string> labels;
     for (const std::string& name : watch_.list(directory_)) {

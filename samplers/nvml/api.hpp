@@ -6,7 +6,7 @@
 
 namespace tessera::samplers::nvml {
 
-/// nvmlReturn_t, which has more.
+/// The values of nvmlReturn_t that the sampler needs.
 enum class Result : int {
   success = 0,
   uninitialized = 1,

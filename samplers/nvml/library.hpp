@@ -16,7 +16,7 @@ class Library {
   struct Unload {
     void operator()(void* handle) const { dlclose(handle); }
   };
-  // First, since the functions below are looked up in it.
+  // This member comes first, since the functions below are looked up in it.
   std::unique_ptr<void, Unload> handle_;
 
  public:
@@ -35,7 +35,8 @@ class Library {
     return text != nullptr ? text : "error " + std::to_string(static_cast<int>(result));
   }
 
-  /// For a call that concerns no one GPU. Unavailable has the host open the library afresh later.
+  /// Checks a call that concerns no single GPU. Throwing Unavailable makes the host load the
+  /// library again later.
   void check(Result result, const char* what) const {
     if (result == Result::success) return;
     const std::string message = std::string(what) + ": " + describe(result);

@@ -103,7 +103,7 @@ class Gpu {
   void sample(const Values& row) {
     if (device_ == nullptr) attach();
     if (device_ != nullptr && !identified_) identify();
-    // A lost GPU keeps its names: they say which one to replace.
+    // A lost GPU keeps its names, so that the operator knows which one to replace.
     for (const Column column : {name, uuid, pci_address}) {
       if (!names_[column].empty()) row.put(column, names_[column]);
     }
@@ -130,7 +130,7 @@ class Gpu {
     if (ask(library_->name, +buffer, longest_name)) names_[name] = buffer;
     if (ask(library_->uuid, +buffer, longest_name)) names_[uuid] = buffer;
     if (PciInfo pci{}; ask(library_->pci, &pci)) {
-      // Not its bus_id, which has eight digits of domain and capitals.
+      // NVML's bus_id is not used, since it has capitals and a domain of eight digits.
       snprintf(buffer, sizeof buffer, "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
       names_[pci_address] = buffer;
     }
@@ -218,8 +218,8 @@ class Gpu {
     put_bit(throttle_hw_power_brake, Throttle::hw_power_brake);
   }
 
-  /// Whether the call gave a value. Once the GPU is lost, no more are made in that round: each
-  /// could wait for a time-out.
+  /// Returns whether the call gave a value. Once the GPU is lost, the round makes no more calls to
+  /// it, since each could wait for a timeout.
   template <class Call, class... Arguments>
   bool ask(const Call& call, Arguments... arguments) {
     if (device_ == nullptr) return false;
@@ -269,7 +269,7 @@ class Nvml {
   }
 
  private:
-  /// Another count means that the GPUs may have been numbered anew.
+  /// If the count has changed, the GPUs may have been renumbered.
   void follow_count() {
     unsigned count = 0;
     library_.check(library_.count(&count), "cannot count the GPUs");

@@ -13,7 +13,7 @@ struct ChosenEvent {
   std::string spelling;  ///< As written, for messages and help.
   std::string metric;
   perf::EventCode code;
-  std::string modes;  ///< Of "ukh": the only modes to count in. Empty for all.
+  std::string modes;  ///< The modes to count in, as letters of "ukh". Empty for all.
   std::optional<perf::Pmu> pmu;
   bool is_level = false;  ///< The kernel gives a present value, not a count.
 

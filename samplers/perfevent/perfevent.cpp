@@ -43,8 +43,8 @@ std::optional<std::vector<int>> chosen_cpus(Context context) {
   return cpus;
 }
 
-/// Events with the same key form a group. Software events need no counter, so grouping them costs
-/// nothing, and saves a read, which interrupts the CPU, for each.
+/// Events with the same key form a group. Software events need no counter, so grouping them is
+/// free. It saves one read for each, and every read interrupts the CPU.
 std::string group_key(const ChosenEvent& event, bool grouped) {
   const uint32_t type = event.code.type;
   if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT) return "software";
@@ -89,12 +89,12 @@ class PerfEvent {
 
   void sample() {
     online_.refresh();
-    for (Counted& group : groups_) {
+    for (EventGroup& group : groups_) {
       if (group.totals.update()) rows_.clear();
     }
     if (rows_.empty()) declare();
     for (size_t row = 0; row < rows_.size(); ++row) {
-      for (const Counted& group : groups_) {
+      for (const EventGroup& group : groups_) {
         const CpuTotals* cpu = group.totals.find(rows_[row]);
         if (cpu != nullptr) publish(set_.row(row), group.members, *cpu);
       }
@@ -102,7 +102,7 @@ class PerfEvent {
   }
 
  private:
-  struct Counted {
+  struct EventGroup {
     NodeTotals totals;
     std::vector<size_t> members;  ///< Indexes into events_.
   };
@@ -116,14 +116,14 @@ class PerfEvent {
       plan.names.push_back(event.spelling);
       if (event.pmu) plan.cpus_file = event.pmu->cpus_file();
     }
-    // A cpumask's CPUs stand for packages or devices, and are the kernel's to choose.
+    // A cpumask's CPUs stand for packages or devices, and the kernel chooses them.
     if (plan.cpus_file && plan.cpus_file->ends_with("/cpumask")) plan.only.reset();
     return plan;
   }
 
   void declare() {
     std::set<int> cpus;
-    for (const Counted& group : groups_) {
+    for (const EventGroup& group : groups_) {
       for (const CpuTotals& cpu : group.totals.cpus()) cpus.insert(cpu.cpu());
     }
     std::vector<std::string> labels(cpus.size());
@@ -149,7 +149,7 @@ class PerfEvent {
   const std::vector<ChosenEvent> events_;
   const Schema schema_;
   CpuListFile online_;
-  std::vector<Counted> groups_;
+  std::vector<EventGroup> groups_;
   std::vector<int> rows_;  ///< Each row's CPU. Empty while the set is to be declared.
   Set set_;
 };

@@ -21,8 +21,8 @@ Check branches(const char* name, uint64_t filter, Pattern expected) {
   return check;
 }
 
-/// How `subject` is encoded shows in a sample of any event beside it. Sampling instructions spares
-/// the need for a workload that makes each rare event happen.
+/// A sample of any event in the group shows how `subject` is encoded. So this samples instructions,
+/// and needs no workload that makes each rare event happen.
 Check encoding(const char* name, RawEvent subject, Pattern expected) {
   Check check = sampling(name, instructions_on_pmc5, expected);
   check.events.push_back(subject);
@@ -32,8 +32,8 @@ Check encoding(const char* name, RawEvent subject, Pattern expected) {
 /// For a field that all events on a CPU share.
 Check disturbable(Check check) {
   check.others_can_disturb = true;
-  // Beside PMC5, a stranger on PMC6 would leave no trace. With both wanted, one of the events is
-  // moved to a programmable counter, and shows in MMCR1.
+  // Beside an event on PMC5, another program's event on PMC6 would leave no trace. If the check
+  // asks for both counters, one event is moved to a programmable counter, and shows in MMCR1.
   if (check.events[0].pmc() == 5) check.events.push_back(cycles_on_pmc6);
   return check;
 }
@@ -108,7 +108,7 @@ std::vector<Check> checks_for(const Platform& platform) {
                               platform)),
       isa_3_1(late_on_power10(sampling("mmcr0_pmccext", cycles_on_pmc4, mmcr0::pmccext.is(1)),
                               platform)),
-      // If the event is moved off PMC5, whoever took its place sets these two bits alike.
+      // If the event is moved off PMC5, the event that took its place sets the same two bits.
       sampling("mmcr0_pmcjce", instructions_on_pmc5, mmcr0::pmcjce.is(1)),
       sampling("mmcr0_fc56_pmc56", instructions_on_pmc5, mmcr0::fc56.is(0)),
       disturbable(

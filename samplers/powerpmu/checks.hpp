@@ -36,11 +36,11 @@ struct Check {
   uint64_t branch_filter = 0;  ///< A PERF_SAMPLE_BRANCH_ bit, or 0 for no branch stack.
   Pattern expected;
   std::optional<Pattern> expected_on_bare_metal;
-  /// Whether somebody else's event on the same CPU could rightly change the bits.
+  /// Whether another program's event on the same CPU could legitimately change the bits.
   bool others_can_disturb = false;
   const char* why_not_applicable = nullptr;
-  /// The kernel is older than the driver's setting of these bits. Its maker may have added that, so
-  /// the check runs, but a wrong value is no failure.
+  /// The kernel is older than the upstream change that sets these bits. A distribution may have
+  /// backported it, so the check runs, but a wrong value is no failure.
   bool driver_may_lack = false;
 
   bool opens_branch_stack() const { return branch_filter != 0 || method == Method::filter_map; }
@@ -81,9 +81,9 @@ Finding judge(const Check& check, const Snapshot& snapshot);
 /// Takes a sample without a branch stack, in which any other event on the CPU shows.
 Check survey_check();
 
-/// Whether the check could change what another program records, going by the survey of its CPU. A
-/// CPU has one branch filter. The driver sets it even for an event that is only opened, and never
-/// puts the earlier one back.
+/// Whether the check could change what another program records, judging by `survey`, the result of
+/// survey_check() on its CPU. A CPU has one branch filter. The driver sets it even for an event
+/// that is only opened, and never restores the earlier one.
 bool would_replace_filter(const Check& check, const Finding& survey, const Platform& platform);
 
 }  // namespace tessera::samplers::power

@@ -17,7 +17,7 @@ std::string auxiliary_text(unsigned long type) {
   return abi::or_empty(reinterpret_cast<const char*>(getauxval(type)));
 }
 
-/// From the line "revision : 2.0 (pvr 0080 0200)".
+/// Reads the PVR from a line such as "revision : 2.0 (pvr 0080 0200)".
 std::optional<uint32_t> read_pvr(Context context) {
   KernelFile file(context.path("/proc/cpuinfo"));
   std::string_view text = file.try_read().value_or("");
@@ -30,7 +30,7 @@ std::optional<uint32_t> read_pvr(Context context) {
   return static_cast<uint32_t>(*version << 16 | *revision);
 }
 
-/// From such as "5.14.0-427.el9.ppc64le".
+/// Reads the version from a release such as "5.14.0-427.el9.ppc64le".
 std::optional<Release> read_release(Context context) {
   KernelFile file(context.path("/proc/sys/kernel/osrelease"));
   std::string_view text = file.try_read().value_or("");

@@ -12,7 +12,7 @@ namespace tessera::samplers::power {
 using Release = std::pair<unsigned, unsigned>;
 
 struct Platform {
-  std::optional<std::string> pmu_name;  ///< Older kernels do not tell it.
+  std::optional<std::string> pmu_name;  ///< Older kernels do not publish it.
   std::optional<uint32_t> pvr;
   /// The processor's own features. A POWER10 that poses as a POWER9 lacks them, but may still have
   /// the POWER10 driver.

@@ -7,7 +7,16 @@ namespace tessera::samplers::power {
 namespace {
 
 /// The tallies come first, in the order of Verdict.
-enum class Own { passed, failed, inconclusive, not_applicable, pmu_name, pvr, isa_3_1, compat };
+enum class NodeMetric {
+  passed,
+  failed,
+  inconclusive,
+  not_applicable,
+  pmu_name,
+  pvr,
+  isa_3_1,
+  compat
+};
 enum class Row {
   verdict,
   verdict_code,
@@ -72,7 +81,7 @@ Schema schema() {
   return result;
 }
 
-/// A misspelt name must not pass for a clean bill of health.
+/// A misspelt name is an error, since running no check would look like a healthy node.
 void require_patterns_to_match(Context context) {
   const std::vector<Check> all = checks_for({});
   for (const std::string option : {"include", "exclude"}) {
@@ -124,10 +133,10 @@ class PowerPmu {
       publish(finding, set_.row(check));
     }
     for (size_t verdict = 0; verdict < tally.size(); ++verdict) set_.put(verdict, tally[verdict]);
-    set_.put(Own::pmu_name, platform_.pmu_name);
-    set_.put(Own::pvr, platform_.pvr);
-    set_.put(Own::isa_3_1, platform_.isa_3_1);
-    set_.put(Own::compat, platform_.compatibility_mode);
+    set_.put(NodeMetric::pmu_name, platform_.pmu_name);
+    set_.put(NodeMetric::pvr, platform_.pvr);
+    set_.put(NodeMetric::isa_3_1, platform_.isa_3_1);
+    set_.put(NodeMetric::compat, platform_.compatibility_mode);
   }
 
  private:

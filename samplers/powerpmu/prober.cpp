@@ -10,9 +10,10 @@ namespace {
 
 /// A period of 1000 gets throttled.
 constexpr uint64_t period = 100'000;
-/// A burst of work normally gives a sample. The rest are patience with a crowded PMU.
+/// One burst of work normally gives a sample. The further ones allow for a crowded PMU.
 constexpr int most_bursts = 50;
-/// A stranger's event that leaves just before the sample can leave its bits behind, and no trace.
+/// Another program's event that ends just before the sample can leave its bits behind with no other
+/// trace, so a failure is tried again.
 constexpr int attempts_before_failing = 3;
 constexpr RawEvent any_event{0x1001e};
 
@@ -20,7 +21,7 @@ uint64_t step(uint64_t value) {
   return value * 3 + 1;
 }
 
-/// At least a period of cycles and of instructions, with something for every branch filter.
+/// Runs at least one period of cycles and of instructions, with branches for every filter.
 void work_a_burst() {
   uint64_t (*volatile const indirect)(uint64_t) = step;
   uint64_t value = 0;
@@ -67,9 +68,9 @@ Prober::Prober(Context context, Platform platform, std::vector<Check> checks)
     Probe probe{std::move(check)};
     const Method method = probe.check.method;
     if (probe.check.why_not_applicable != nullptr) {
-      probe.lasting = {Verdict::not_applicable, probe.check.why_not_applicable};
+      probe.fixed_result = {Verdict::not_applicable, probe.check.why_not_applicable};
     } else if (method == Method::software_branches || method == Method::software_registers) {
-      probe.lasting = try_software_event(method);
+      probe.fixed_result = try_software_event(method);
     }
     probes_.push_back(std::move(probe));
   }
@@ -77,7 +78,7 @@ Prober::Prober(Context context, Platform platform, std::vector<Check> checks)
 
 Finding Prober::run(size_t check) {
   Probe& probe = probes_.at(check);
-  if (probe.lasting) return *probe.lasting;
+  if (probe.fixed_result) return *probe.fixed_result;
   return probe.check.opens_branch_stack() ? run_with_branches(probe) : measure_until_sure(probe);
 }
 
@@ -86,7 +87,8 @@ Finding Prober::run_with_branches(Probe& probe) {
   if (would_replace_filter(probe.check, measure_until_sure(survey_), platform_)) {
     return {Verdict::inconclusive, "other events may use the branch filter"};
   }
-  if (probe.check.method == Method::filter_map) return probe.lasting.emplace(try_branch_filters());
+  if (probe.check.method == Method::filter_map)
+    return probe.fixed_result.emplace(try_branch_filters());
   return measure_until_sure(probe);
 }
 
@@ -99,7 +101,7 @@ Finding Prober::measure_until_sure(Probe& probe) {
   }
 }
 
-/// Without PERF_SAMPLE_IP, for which the driver drops samples whose address it doubts.
+/// PERF_SAMPLE_IP is left out, since with it the driver drops samples whose address it doubts.
 perf_event_attr Prober::sampling_attr(RawEvent event, uint64_t branch_filter) const {
   perf_event_attr attr = user_mode_attr(PERF_TYPE_RAW, event);
   attr.sample_period = period;
@@ -119,7 +121,8 @@ perf::Event Prober::open_ring_owner() const {
   return event;
 }
 
-/// Tells the driver's refusal, which is an answer, from a failure to ask it.
+/// Distinguishes the driver's refusal, which is a result, from an error that kept it from being
+/// asked.
 bool Prober::was_accepted(int error) const {
   if (error == EINVAL || error == EOPNOTSUPP || error == ENOENT) return false;
   if (error != 0) perf::throw_open_failure(context_, "a sampling event", error);
@@ -223,7 +226,7 @@ std::optional<Snapshot> Prober::parse(perf::Record record, bool has_branches) co
     }
   }
   if (record.take() != uint64_t{PERF_SAMPLE_REGS_ABI_64}) return std::nullopt;
-  // Only the registers in the mask are there, so a position is not a number.
+  // The sample holds only the registers in the mask, so their positions differ from their numbers.
   for (size_t number = 0; number < snapshot.registers.by_number.size(); ++number) {
     if ((register_mask(platform_.isa_3_1) >> number & 1) == 0) continue;
     const auto value = record.take();

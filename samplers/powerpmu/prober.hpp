@@ -32,7 +32,7 @@ class Prober {
   struct Probe {
     Check check;
     perf::Group group{perf::Target::this_thread()};
-    std::optional<Finding> lasting;  ///< What cannot change while this kernel runs.
+    std::optional<Finding> fixed_result;  ///< A result that cannot change while this kernel runs.
   };
 
   perf_event_attr sampling_attr(RawEvent event, uint64_t branch_filter) const;
@@ -51,7 +51,7 @@ class Prober {
   Context context_;
   Platform platform_;
   pid_t thread_;
-  /// Never enabled. All probes write to its ring, since a ring each would lock 128 KiB each.
+  /// This event is never enabled. All probes write to its ring, since every ring locks 128 KiB.
   perf::Event ring_owner_;
   perf::Ring ring_;
   Probe survey_{survey_check()};

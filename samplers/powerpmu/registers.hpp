@@ -24,8 +24,9 @@ constexpr const char* name_of(Register which) {
   return names[static_cast<int>(which) - static_cast<int>(Register::mmcra)];
 }
 
-/// Only those that the checks read. A driver refuses a mask with any register that it lacks, and
-/// the counters, SDAR and SIAR came in later kernels than the MMCRs. POWER9 has no MMCR3.
+/// The mask has only the registers that the checks read. A driver refuses a mask with any register
+/// that it lacks, and the counters, SDAR and SIAR came in later kernels than the MMCRs. POWER9 has
+/// no MMCR3.
 constexpr uint64_t register_mask(bool isa_3_1) {
   const auto bit = [](Register which) { return uint64_t{1} << static_cast<int>(which); };
   return bit(Register::msr) | bit(Register::mmcra) | bit(Register::mmcr0) | bit(Register::mmcr1) |

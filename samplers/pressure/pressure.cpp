@@ -69,7 +69,8 @@ class Pressure {
     do {
       std::string_view line = take_line(content);
       const std::string_view which = take_word(line);
-      // Whatever keeps a CPU busy is not stalled, so for a whole node the kernel prints mere zeros.
+      // The task that keeps a CPU busy is not stalled, so a whole node's "full" line is always
+      // zero.
       if (which == "full" && resource.name == "cpu") continue;
       if (which == "some" || which == "full") {
         scan_line(resource.file, line, row, which == "some" ? 0 : std::size(keys));

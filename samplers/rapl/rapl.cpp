@@ -36,33 +36,34 @@ struct Reading {
 /// The energy between two readings, or else why that is unknown.
 struct Step {
   uint64_t microjoules = 0;
-  const char* doubt = nullptr;
+  const char* gap_cause = nullptr;
 };
 
 Step step_between(const Reading& last, const Reading& now, std::optional<uint64_t> range,
                   double max_watts) {
   // Allows for a delay between reading the counter and reading the clocks.
   constexpr double slack_seconds = 1;
-  // Of a zone that gives none: 2^32 steps of the finest unit in use, 2^-16 J.
+  // The range of a zone that gives none is 2^32 steps of the finest unit in use, 2^-16 J.
   constexpr uint64_t least_range = 65'532'610'987;
 
-  if (now.asleep - last.asleep > slack_seconds) return {.doubt = "the node was suspended"};
+  if (now.asleep - last.asleep > slack_seconds) return {.gap_cause = "the node was suspended"};
   const double seconds = now.awake - last.awake;
   const double most_microjoules = (seconds + slack_seconds) * max_watts * 1e6;
   if (seconds * max_watts * 1e6 >= static_cast<double>(range.value_or(least_range))) {
-    return {.doubt = "it could have wrapped unseen; shorten the interval or lower max_power"};
+    return {.gap_cause = "it could have wrapped unseen; shorten the interval or lower max_power"};
   }
   if (now.microjoules >= last.microjoules) {
-    // A rise needs no guess about wraps, so it is believed well beyond max_power.
+    // A rise needs no guess about wraps, so it is accepted well beyond max_power.
     constexpr double margin = 10;
     const uint64_t rise = now.microjoules - last.microjoules;
     if (static_cast<double>(rise) <= margin * most_microjoules) return {rise};
-    return {.doubt = "it rose by more than ten times max_power"};
+    return {.gap_cause = "it rose by more than ten times max_power"};
   }
-  if (!range || last.microjoules > *range) return {.doubt = "it fell, and its range is unknown"};
+  if (!range || last.microjoules > *range)
+    return {.gap_cause = "it fell, and its range is unknown"};
   const uint64_t wrapped = *range - last.microjoules + now.microjoules;
   if (static_cast<double>(wrapped) <= most_microjoules) return {wrapped};
-  return {.doubt = "it was reset, or the zone draws more than max_power"};
+  return {.gap_cause = "it was reset, or the zone draws more than max_power"};
 }
 
 class Rapl {
@@ -86,7 +87,7 @@ class Rapl {
         set_(context) {}
 
   void sample() {
-    watch_.refresh([&] { survey(); });
+    watch_.refresh([&] { discover(); });
     for (size_t row = 0; row < zones_.size(); ++row) {
       Zone& zone = zones_[row];
       if (const auto raw = zone.read(); raw && advance(zone, Reading{*raw})) {
@@ -101,7 +102,7 @@ class Rapl {
     std::optional<Reading> last;
     uint64_t microjoules = 0;
     uint64_t gaps = 0;
-    const char* logged_doubt = nullptr;
+    const char* logged_cause = nullptr;
   };
   struct Zone {
     std::optional<uint64_t> read() {
@@ -117,22 +118,22 @@ class Rapl {
     Total* total = nullptr;
   };
 
-  /// False if the energy since the last reading is unknown.
+  /// Returns false if the energy since the last reading is unknown.
   bool advance(Zone& zone, const Reading& now) {
     Total& total = *zone.total;
     const auto last = std::exchange(total.last, now);
     const Step step =
         last ? step_between(*last, now, zone.range, max_watts_) : Step{now.microjoules};
     total.microjoules += step.microjoules;
-    if (step.doubt == nullptr) return true;
+    if (step.gap_cause == nullptr) return true;
     ++total.gaps;
-    if (std::exchange(total.logged_doubt, step.doubt) != step.doubt) {
-      warnings_.once("a gap in " + zone.file.path() + ": " + step.doubt);
+    if (std::exchange(total.logged_cause, step.gap_cause) != step.gap_cause) {
+      warnings_.once("a gap in " + zone.file.path() + ": " + step.gap_cause);
     }
     return false;
   }
 
-  void survey() {
+  void discover() {
     zones_.clear();
     std::vector<RowName> names;
     find_zones(directory_, names);
@@ -183,7 +184,7 @@ class Rapl {
   double max_watts_;
   WarningLog warnings_;
   DirectoryWatch watch_;
-  std::map<std::string, Total> totals_;  ///< By label, so that they outlive a survey.
+  std::map<std::string, Total> totals_;  ///< By label. They outlive a rediscovery.
   std::vector<Zone> zones_;
   Set set_;
 };

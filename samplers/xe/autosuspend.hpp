@@ -9,7 +9,8 @@
 namespace tessera::samplers::xe {
 
 /// Each read of a GT's files restarts the GPU's autosuspend timer, so samples that come faster than
-/// its delay would keep an idle GPU powered for ever. This makes a gap in the reads for it.
+/// its delay would keep an idle GPU powered for ever. This class pauses the reads for long enough
+/// that the timer expires.
 class AutosuspendGap {
  public:
   AutosuspendGap(WarningLog& warnings, const std::string& device)

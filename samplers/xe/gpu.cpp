@@ -29,9 +29,10 @@ constexpr int64_t ns_per_second = 1'000'000'000;
 constexpr int64_t retry_ns = 60 * ns_per_second;
 /// xe's C6 register wraps after 91.6 minutes of sleep, unseen unless it is read in between.
 constexpr uint64_t longest_c6_gap_ns = 90ULL * 60 * ns_per_second;
-/// Stands in where sysfs does not give the hardware's highest frequency.
+/// The fallback where sysfs does not give the hardware's highest frequency.
 constexpr uint64_t highest_conceivable_mhz = 4000;
-/// A GT that slept for this share of an interval is idle, but for the sampler's own reads.
+/// A GT that slept for this share of an interval counts as idle, apart from the sampler's own
+/// reads.
 constexpr double idle_c6_percent = 99;
 
 std::optional<double> ratio(std::optional<uint64_t> part, std::optional<uint64_t> whole,
@@ -51,7 +52,8 @@ class Count {
  public:
   Count(SavedTotals& totals, const std::string& key) : total_(&totals[key]) {}
 
-  /// The change since the last reading; nothing after none, a step back, or more than `most`.
+  /// Returns the change since the last reading. It is unknown at the first reading, after a step
+  /// back, and if it exceeds `most`.
   std::optional<uint64_t> advance(uint64_t reading, uint64_t most = UINT64_MAX) {
     const auto last = std::exchange(last_, reading);
     if (!*total_) *total_ = reading;
@@ -112,13 +114,13 @@ Schema engines_schema() {
        counter("busy_time", "nanoseconds", "i915: time with work")}};
 }
 
-/// A file that the layout rests on. It must stay the same file, or stay missing.
+/// A file that the layout depends on. It must stay the same file, or stay missing.
 class Gpu::WatchedFile {
  public:
-  enum class Also : bool { nothing, content };
+  enum class Compare : bool { stamp, stamp_and_content };
 
-  WatchedFile(const std::string& path, Also also)
-      : file_(path), also_(also), stamp_(stamp_of(path)) {
+  WatchedFile(const std::string& path, Compare compare)
+      : file_(path), compare_(compare), stamp_(stamp_of(path)) {
     content_ = content();
   }
 
@@ -126,11 +128,12 @@ class Gpu::WatchedFile {
 
  private:
   std::string_view content() {
-    return also_ == Also::content && stamp_.error == 0 ? file_.poll().value_or("") : "";
+    return compare_ == Compare::stamp_and_content && stamp_.error == 0 ? file_.poll().value_or("")
+                                                                       : "";
   }
 
   KernelFile file_;
-  Also also_;
+  Compare compare_;
   FileStamp stamp_;
   std::string content_;
 };
@@ -148,8 +151,8 @@ struct Gpu::Gt {
   int64_t c6_read_ns = 0;
   std::optional<double> c6_share;
 
-  /// Nothing if the GT cannot run that fast. The registers of a GPU that no longer answers read as
-  /// all ones, which the drivers give as 8517 MHz.
+  /// Returns nothing if the GT cannot run that fast. The registers of a GPU that no longer answers
+  /// read as all ones, which the drivers give as 8517 MHz.
   template <class Number>
   std::optional<Number> possible(std::optional<Number> mhz) const {
     const uint64_t highest = highest_mhz.value_or(highest_conceivable_mhz);
@@ -170,18 +173,20 @@ Gpu::Gpu(Context context, Card card, WarningLog& warnings, SavedTotals& totals)
       tried_ns_(raw_clock_ns()),
       runtime_status_(warnings, device_path(context, card_) + "/power/runtime_status"),
       autosuspend_gap_(warnings, device_path(context, card_)) {
-  // Noted before the events are opened, so that a change in between shows.
-  using Also = WatchedFile::Also;
-  watched_files_.emplace_back(card_.path, Also::nothing);
+  // The files are noted before the events are opened, so that a change in between is detected.
+  using Compare = WatchedFile::Compare;
+  watched_files_.emplace_back(card_.path, Compare::stamp);
   const bool uses_pmu = may_use_pmu(context, card_);
   if (uses_pmu) {
-    // After an unbind, reads go on succeeding with frozen counts: only this file tells.
+    // After an unbind, reads go on succeeding with frozen counts, and only this file shows it.
     watched_files_.emplace_back(
-        context.path("/sys/bus/event_source/devices/" + card_.pmu_name + "/type"), Also::content);
+        context.path("/sys/bus/event_source/devices/" + card_.pmu_name + "/type"),
+        Compare::stamp_and_content);
   }
   if (uses_pmu && card_.is_xe()) {
-    watched_files_.emplace_back(card_.render_node, Also::nothing);
-    watched_files_.emplace_back(device_path(context, card_) + "/sriov_numvfs", Also::content);
+    watched_files_.emplace_back(card_.render_node, Compare::stamp);
+    watched_files_.emplace_back(device_path(context, card_) + "/sriov_numvfs",
+                                Compare::stamp_and_content);
   }
   layout_ = open_layout(context, card_);
 
@@ -216,7 +221,8 @@ bool Gpu::read() {
   return intact_;
 }
 
-/// Opening the GPU again costs an interval's counts, so a trial beside the open events comes first.
+/// Reopening the GPU loses an interval's counts, so this first tries a second layout beside the
+/// open one.
 bool Gpu::fault_has_passed() {
   if (!layout_.fault_may_pass || raw_clock_ns() - tried_ns_ <= retry_ns) return false;
   tried_ns_ = raw_clock_ns();
@@ -299,7 +305,7 @@ void Gpu::publish_sysfs_values(Gt& gt, Values row) const {
     gt.c6_share = percent(change, elapsed);
     row.put(GtMetric::c6_residency, gt.c6_ns.total() / ns_per_ms);
   }
-  // Last, since it wakes the GT for a moment.
+  // This file is read last, since reading it wakes the GT for a moment.
   if (!card_.is_xe() || !gt.layout.requested) {
     row.put(GtMetric::requested_frequency, gt.possible(gt.requested_file.number()));
   }

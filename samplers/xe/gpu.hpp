@@ -33,8 +33,8 @@ class Gpu {
   const std::vector<std::string>& engine_labels() const { return engine_labels_; }
   bool has_rows() const { return !gt_labels_.empty() || !engine_labels_.empty(); }
 
-  /// Reads the PMU. False if the GPU has gone or changed, and must be opened again: it then
-  /// publishes no reading.
+  /// Reads the PMU. Returns false if the GPU has gone or changed. It then publishes no reading, and
+  /// must be opened again.
   bool read();
 
   /// Each fills this GPU's rows, from `first_row` on.
@@ -57,7 +57,7 @@ class Gpu {
   Card card_;
   std::vector<WatchedFile> watched_files_;
   Layout layout_;
-  int64_t tried_ns_;  ///< When its events were last asked for.
+  int64_t tried_ns_;  ///< When opening its events was last tried.
   SourceFile runtime_status_;
   AutosuspendGap autosuspend_gap_;
   std::vector<Gt> gts_;
@@ -68,7 +68,7 @@ class Gpu {
   bool samples_frequencies_ = false;  ///< It has frequency events of xe.
   bool intact_ = false;
   std::vector<uint64_t> last_values_;
-  std::vector<uint64_t> least_steps_;  ///< By slot: the least that one read of this round added.
+  std::vector<uint64_t> least_steps_;  ///< By slot: the smallest step of this round's reads.
   perf::GroupReading reading_;
   uint64_t elapsed_ns_ = 0;  ///< Between the last two rounds, by the group's clock.
 };

@@ -36,7 +36,7 @@ std::string engine_name(const QueriedEngine& engine) {
   return "gt" + std::to_string(engine.gt_id) + "/" + kind + std::to_string(engine.instance);
 }
 
-/// Whole names only: Intel's own i915 has many more, such as "render-group-busy".
+/// Matches whole names only, since Intel's own i915 has many more, such as "render-group-busy".
 bool is_i915_engine(std::string_view name) {
   return std::any_of(engine_classes.begin(), engine_classes.end(),
                      [&](std::string_view kind) { return is_numbered(name, kind); });
@@ -115,7 +115,7 @@ class Opener {
       const bool forbidden = code == EACCES || code == EPERM;
       layout_.faults.push_back(error.what() + std::string(", so engines are left out") +
                                (forbidden ? "; run as root or in the group 'render'" : ""));
-      layout_.fault_may_pass = !is_lasting(code);
+      layout_.fault_may_pass = !is_permanent(code);
       return {};
     }
   }
@@ -179,7 +179,7 @@ class Opener {
     }
   }
 
-  /// Here each event's file holds its whole config, so the names are all the discovery there is.
+  /// On i915, each event's file holds its whole config, so listing the names is enough.
   void open_i915_events() {
     const std::pair<std::string_view, Slot GtLayout::*> gt_events[] = {
         {"actual-frequency", &GtLayout::actual},
@@ -201,7 +201,7 @@ class Opener {
     }
   }
 
-  /// An event that this kernel lacks, or refuses, costs only its own value.
+  /// If this kernel lacks or refuses an event, only that event's value is absent.
   Slot add(const std::string& event, const Fields& fields = {}) {
     auto code = pmu_->event(event);
     if (!code) return std::nullopt;
@@ -217,7 +217,7 @@ class Opener {
       errors_.push_back(error);
       layout_.faults.push_back(perf::open_failure(context_, what, error));
     }
-    if (!is_lasting(error) && error != ENOSYS && error != E2BIG) layout_.fault_may_pass = true;
+    if (!is_permanent(error) && error != ENOSYS && error != E2BIG) layout_.fault_may_pass = true;
     return std::nullopt;
   }
 
@@ -225,7 +225,7 @@ class Opener {
   const Card& card_;
   std::string device_;
   std::optional<perf::Pmu> pmu_;
-  std::vector<int> errors_;  ///< Each is reported for the first event that it befalls.
+  std::vector<int> errors_;  ///< Each errno is logged only for the first event that gets it.
   Layout layout_;
 };
 
@@ -239,7 +239,7 @@ void name_pmus(Context context, std::vector<Card>& cards) {
     std::replace(card.pmu_name.begin(), card.pmu_name.end(), ':', '_');
     if (!card.is_xe() && !perf::Pmu::find(context, card.pmu_name)) without_pmu.push_back(&card);
   }
-  // Where the owner is in doubt, no GPU gets counts that may be another's.
+  // If it is unclear which GPU owns the PMU, none gets it.
   const bool has_one_claimant = without_pmu.size() == 1 && perf::Pmu::find(context, "i915");
   for (Card* card : without_pmu) {
     if (has_one_claimant || card->address == "0000:00:02.0") card->pmu_name = "i915";
@@ -248,7 +248,7 @@ void name_pmus(Context context, std::vector<Card>& cards) {
 
 }  // namespace
 
-// Not with drmGetDevices2(), which cannot be given a root, and does not say which driver has a GPU.
+// This avoids drmGetDevices2(), which cannot be given a root, and does not name a GPU's driver.
 std::vector<Card> find_cards(Context context, const std::vector<std::string>& names) {
   std::map<std::string, Card> by_address;
   for (const std::string& name : names) {

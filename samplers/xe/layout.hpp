@@ -37,7 +37,7 @@ struct GtLayout {
   Slot actual;
   Slot requested;
   Slot c6;
-  bool held_awake = false;  ///< By our own events.
+  bool held_awake = false;  ///< The sampler's own events keep it awake.
 };
 
 struct EngineLayout {
@@ -51,7 +51,7 @@ struct Layout {
   std::vector<EngineLayout> engines;
   perf::Group group{perf::Target::on_cpu(0)};
 
-  /// What could not be had: each a line with the cause and the remedy.
+  /// What could not be opened, as one line each with the cause and the remedy.
   std::vector<std::string> faults;
   bool fault_may_pass = false;
 };

@@ -71,7 +71,7 @@ class Xe {
     return std::count_if(gpus_.begin(), gpus_.end(), [](auto& gpu) { return gpu->has_rows(); });
   }
 
-  /// With its first reading taken.
+  /// Opens a GPU, and takes its first reading.
   std::unique_ptr<Gpu> open(const Card& card) {
     changed_ = true;
     auto gpu = std::make_unique<Gpu>(context_, card, warnings_, totals_);
@@ -123,7 +123,7 @@ class Xe {
   DirectoryWatch watch_;
   std::vector<Card> cards_;
   std::vector<std::unique_ptr<Gpu>> gpus_;  ///< By address.
-  bool changed_ = false;                    ///< Since the sets were declared.
+  bool changed_ = false;                    ///< Whether GPUs changed since the sets were declared.
   Set gts_;
   Set engines_;
 };

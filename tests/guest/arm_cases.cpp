@@ -41,8 +41,8 @@ class Counter {
   tessera_counter counter_{};
 };
 
-/// The count across the loop, less that across an empty one, must be its length. QEMU adds what
-/// the other CPU runs meanwhile, so the least of a few tries is taken.
+/// The count across the loop, minus the count across an empty loop, must equal the loop's length.
+/// QEMU adds what the other CPU runs meanwhile, so the least of a few tries is taken.
 uint64_t require_loop_counted(const std::function<uint64_t()>& read) {
   const auto least_across = [&](uint64_t length) {
     uint64_t least = UINT64_MAX;

@@ -45,8 +45,8 @@ void run_case(const std::string& name, const Action& body) {
 void require(bool condition, const std::string& otherwise, Place place) {
   if (condition) return;
   const std::string file = place.file_name();
-  throw Unmet(file.substr(file.rfind('/') + 1) + ":" + std::to_string(place.line()) + ": " +
-              otherwise);
+  throw CheckFailed(file.substr(file.rfind('/') + 1) + ":" + std::to_string(place.line()) + ": " +
+                    otherwise);
 }
 
 void require_equal(const Value& actual, const Value& wanted, Place place) {
@@ -62,7 +62,7 @@ void require_text(const std::string& whole, const std::string& part, Place place
 void require_unmet(const Action& check, Place place) {
   try {
     check();
-  } catch (const Unmet&) {
+  } catch (const CheckFailed&) {
     return;
   }
   require(false, "a check passed that should have failed", place);

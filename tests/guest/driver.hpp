@@ -21,7 +21,7 @@ using Place = std::source_location;
 /// Runs one case on CPU 0, and prints its result line. It fails by throwing.
 void run_case(const std::string& name, const Action& body);
 
-struct Unmet : std::runtime_error {
+struct CheckFailed : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
@@ -29,7 +29,7 @@ void require(bool condition, const std::string& otherwise, Place place = Place::
 void require_equal(const Value& actual, const Value& wanted, Place place = Place::current());
 void require_text(const std::string& whole, const std::string& part,
                   Place place = Place::current());
-/// Shows that a check can fail: `check` must throw Unmet.
+/// Shows that a check can fail: `check` must throw CheckFailed.
 void require_unmet(const Action& check, Place place = Place::current());
 
 struct Output {
@@ -41,7 +41,7 @@ Output shell(const std::string& command);
 /// `tessera sample ARGUMENTS` must exit with `status`, and say only one line, which holds `part`.
 void require_refusal(const std::string& arguments, int status, const std::string& part);
 
-/// Runs `action` with tamper.cpp's order in force.
+/// Runs `action` while tamper.cpp falsifies the PMU's answers as asked.
 void tampered(const std::string& order, const Action& action);
 void as_ordinary_user(const Action& action);
 void write_setting(const std::string& path, const std::string& value);
@@ -49,7 +49,7 @@ void move_to_cpu(int cpu);
 /// Runs at least twice that many instructions; on arm64, exactly so many and a fixed few more.
 void spin(uint64_t iterations);
 
-/// Somebody else's event on CPU 0.
+/// Opens an event on CPU 0, as another program would.
 Fd open_on_cpu0(perf_event_attr attr);
 
 /// Prints a sample's time, which in a guest is its instructions, the kernel's included.

@@ -184,7 +184,7 @@ void fail_beside_monotonic() {
   tampered("flip 44 2000000000", [] { require_equal(probe()(with_branches, "verdict"), "fail"); });
 }
 
-/// As `perf record -a -j FILTER` would: on PMC6, where MMCR1 does not show it.
+/// Opens an event as `perf record -a -j FILTER` would: on PMC6, where MMCR1 does not show it.
 void run_beside_branch_profiler(const Machine& machine) {
   const Fd profiler = open_on_cpu0({.type = PERF_TYPE_RAW,
                                     .config = 0x600f4,

@@ -17,9 +17,9 @@ void work_on_cpu1() {
 }
 
 /// Watches the totals of CPU 1.
-class Watch {
+class TotalsWatch {
  public:
-  Watch(const std::string& plugin, const std::vector<std::string>& metrics)
+  TotalsWatch(const std::string& plugin, const std::vector<std::string>& metrics)
       : rig_(plugin, "/"), plugin_(plugin), metrics_(metrics) {
     work_on_cpu1();
     require_rise(1);
@@ -53,7 +53,7 @@ class Watch {
   std::map<std::string, uint64_t> last_;
 };
 
-void survive_absence(Watch watch) {
+void survive_absence(TotalsWatch watch) {
   set_cpu1_online(false);
   watch.sample();
   require_equal(watch.sample()("cpu1", "cycles"), absent);
@@ -66,14 +66,14 @@ void survive_absence(Watch watch) {
   require_equal(reading("cpu0", "gaps"), 0);
 }
 
-void survive_unseen_absence(Watch watch) {
+void survive_unseen_absence(TotalsWatch watch) {
   set_cpu1_online(false);
   set_cpu1_online(true);
   watch.require_rise(0);
   require_equal(watch.require_work_counted()("cpu1", "gaps"), 1);
 }
 
-void keep_totals_over_pause(Watch watch) {
+void keep_totals_over_pause(TotalsWatch watch) {
   const Reading before = watch.require_work_counted();
   watch.instance().pause();
   for (int i = 0; i < 20; ++i) work_on_cpu1();

@@ -101,7 +101,7 @@ Status CpuTotals::collect() {
   return reading.status;
 }
 
-/// Collects, and discards a group that will not count again.
+/// Collects the counts, and discards a group that will not count again.
 void CpuTotals::check() {
   const Clock::time_point read_before = last_read_;
   const uint64_t enabled_before = enabled_.total;
@@ -109,15 +109,16 @@ void CpuTotals::check() {
   if (status == Status::no_counter) {
     note_gap();
     starved_ = true;
-    // Only this takes it out of the error state. The next read tells whether there was room.
+    // Only enabling takes the group out of the error state. The next read shows whether it fitted.
     group_.leader().enable();
     return;
   }
   // A group that was starved may have lost its CPU meanwhile, and enabling it hides that.
   if (status != Status::ok || starved_) return discard();
 
-  // A lone event that died in this interval still reads well, but its time falls short. A second
-  // read settles it; that interrupts the CPU again, so it is not made without cause.
+  // A lone event that died in this interval can still be read, but its time enabled falls short. A
+  // second read shows whether it is dead. That interrupts the CPU again, so it is made only when
+  // the time is short.
   const auto elapsed = last_read_ - read_before;
   const std::chrono::nanoseconds enabled(enabled_.total - enabled_before);
   const auto slack = std::chrono::milliseconds(1) + elapsed / 1000;

@@ -29,16 +29,16 @@ class CpuTotals {
   int update(bool wanted);
 
   int cpu() const { return cpu_; }
-  /// Which event the last failed open was for.
+  /// The index of the event whose open failed last.
   size_t refused_event() const { return refused_event_; }
   /// The present events, empty while closed. They are new whenever openings() has risen.
   const Group& group() const { return group_; }
   uint64_t openings() const { return openings_; }
 
-  /// The raw total. Nothing if the group did not run in the last interval: a total that stood
-  /// still would read as a rate of zero.
+  /// The raw total. It is absent if the group did not run in the last interval, since an unchanged
+  /// total would read as a rate of zero.
   std::optional<uint64_t> total(size_t event) const;
-  /// The increase over the last interval. Nothing also if the counter stepped back in it.
+  /// The increase over the last interval. It is also absent if the counter stepped back.
   std::optional<uint64_t> increase(size_t event) const;
   /// What the kernel last gave, for an event whose value is a level and not a count.
   std::optional<uint64_t> level(size_t event) const;
@@ -49,7 +49,7 @@ class CpuTotals {
   uint64_t running_ns() const { return running_.total; }
   /// How often counting has stopped, other than by multiplexing.
   uint64_t gaps() const { return gaps_; }
-  /// Readings below the one before. Each adds nothing, and becomes the baseline.
+  /// How many readings were below the one before. Each adds nothing, and becomes the baseline.
   uint64_t retrogrades() const { return retrogrades_; }
 
  private:
@@ -63,7 +63,7 @@ class CpuTotals {
     std::optional<uint64_t> increase;
     std::optional<uint64_t> level;
 
-    /// False for a retrograde reading.
+    /// Returns false if the reading is below the one before.
     bool advance(uint64_t reading);
     void end_interval();
   };

@@ -27,7 +27,7 @@ std::string privilege_remedy(Context context) {
 
 struct Cause {
   std::string text;
-  bool lasting = true;  ///< Trying again soon will not help.
+  bool permanent = true;  ///< Trying again soon will not help.
 };
 
 Cause cause_of(Context context, int error) {
@@ -87,7 +87,7 @@ std::string open_failure(Context context, const std::string& what, int error) {
 
 void throw_open_failure(Context context, const std::string& what, int error) {
   const std::string message = open_failure(context, what, error);
-  if (cause_of(context, error).lasting) throw Unavailable(message);
+  if (cause_of(context, error).permanent) throw Unavailable(message);
   throw std::runtime_error(message);
 }
 
@@ -96,7 +96,8 @@ int Group::add(perf_event_attr attr) {
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   } else {
-    // Not the group format: in that, a member that was split off can report its old leader's value.
+    // This does not use the group format, in which a member that was split off can report its old
+    // leader's value.
     attr.read_format = 0;
     attr.pinned = 0;
     attr.disabled = 0;
@@ -109,7 +110,7 @@ int Group::add(perf_event_attr attr) {
 }
 
 void Group::close() {
-  // Members first: without their leader, each would be scheduled on its own.
+  // Members are closed first, since without their leader each would be scheduled on its own.
   while (!empty()) events_.pop_back();
 }
 

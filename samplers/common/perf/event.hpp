@@ -27,7 +27,7 @@ struct Target {
 class Event {
  public:
   Event() = default;
-  /// Does not throw, since a refusal is often an answer: test the event, and see error().
+  /// Does not throw, since callers often expect a refusal. Test the event, and see error().
   Event(const perf_event_attr& attr, Target target, const Event* leader = nullptr);
 
   explicit operator bool() const { return static_cast<bool>(fd_); }
@@ -48,7 +48,7 @@ class Event {
   int error_ = 0;
 };
 
-/// One line: "cannot open WHAT: cause; remedy", for the errno of a failed open.
+/// Returns the line "cannot open WHAT: cause; remedy" for the errno of a failed open.
 std::string open_failure(Context context, const std::string& what, int error);
 /// Throws that line: as Unavailable if hardware or privilege is lacking, else as a plain error.
 [[noreturn]] void throw_open_failure(Context context, const std::string& what, int error);
@@ -57,14 +57,15 @@ struct GroupReading {
   enum class Status : uint8_t {
     ok,
     no_counter,  ///< The group is pinned and did not fit. It stays so until it is enabled again.
-    broken,      ///< It has lost members, as when its CPU or device goes. Only the times hold.
+    broken,      ///< It has lost members, as when its CPU or device goes. Only times are valid.
     failed,      ///< The read failed, or gave nonsense.
   };
 
   Status status = Status::failed;
   uint64_t enabled_ns = 0;
   uint64_t running_ns = 0;
-  /// In the order of adding; valid until the group is next used. Of a broken group, the leader's.
+  /// The values are in the order of adding, and are valid until the group is next used. A broken
+  /// group has only the leader's.
   std::span<const uint64_t> values;
 
   bool ok() const { return status == Status::ok; }

@@ -54,7 +54,7 @@ bool NodeTotals::update() {
   bool refused = false;
   for (CpuTotals& cpu : cpus_) {
     const int error = cpu.update(!paused_ && wants(cpu.cpu()));
-    // ENODEV: the CPU went after the list was read.
+    // ENODEV means that the CPU went offline after the list was read.
     if (error == 0 || error == ENODEV) continue;
     refused = true;
     if (!std::exchange(warned_, true)) context_.warn(open_failure(context_, describe(cpu), error));
@@ -70,7 +70,7 @@ void NodeTotals::pause() {
 
 void NodeTotals::resume() {
   paused_ = false;
-  // The next update tries again, and reports, where this fails.
+  // If this fails on a CPU, the next update tries again and reports the failure.
   for (CpuTotals& cpu : cpus_) {
     if (wants(cpu.cpu())) cpu.open();
   }

@@ -19,8 +19,8 @@ class NodeTotals {
     std::optional<std::vector<int>> only;  ///< The CPUs that the user chose, in rising order.
   };
 
-  /// Starts counting, and throws the cause if no CPU will. `online` must outlive this, and its
-  /// owner refreshes it before each call. A CPU that refuses is warned of, and tried again.
+  /// Starts counting, and throws the cause if no CPU can count. `online` must outlive this, and its
+  /// owner refreshes it before each call. A CPU that refuses is logged, and tried again.
   NodeTotals(Context context, const CpuListFile& online, Plan plan);
 
   /// Ends an interval on each CPU. Returns whether CPUs were added, and allocates only then.

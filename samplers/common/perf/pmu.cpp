@@ -170,7 +170,7 @@ void Pmu::set_field(EventCode& code, const std::string& field, uint64_t value) c
     throw EncodingError(path_ + "/format/" + field + " names no bits of config to config2");
   }
 
-  // The value's bits go, lowest first, into the mask's.
+  // The value's bits are spread over the mask's set bits, lowest first.
   uint64_t placed = 0;
   uint64_t rest = value;
   for (uint64_t bit = 1; bit != 0; bit <<= 1) {

@@ -37,7 +37,7 @@ class Pmu {
  public:
   /// Every PMU's name, sorted.
   static std::vector<std::string> names(Context context);
-  /// Nothing if there is no such PMU. A rebound driver has a new type, so find it again.
+  /// Returns nothing if there is no such PMU. Call it again after a rebind, which changes the type.
   static std::optional<Pmu> find(Context context, const std::string& name);
 
   const std::string& name() const { return name_; }
@@ -57,7 +57,8 @@ class Pmu {
   /// A named event with its scale and unit, or nothing if the PMU lacks it. `terms` are applied
   /// after its own, and must give every field that its file leaves open ("core=?").
   std::optional<EventCode> event(const std::string& name, std::string_view terms = "") const;
-  /// From terms alone, such as "event=0x3c,umask=1,edge". A bare field is set to 1.
+  /// Encodes an event from terms alone, such as "event=0x3c,umask=1,edge". A bare field is set to
+  /// 1.
   EventCode encode(std::string_view terms) const;
 
   bool has_field(const std::string& field) const;

@@ -9,7 +9,8 @@ Ring::Ring(const Event& event, size_t least_bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t bytes = std::bit_ceil(std::max(least_bytes, page));
   try {
-    // Writable, so that the kernel heeds data_tail and never overwrites unread records.
+    // The mapping is writable, so that the kernel obeys data_tail and never overwrites unread
+    // records.
     mapping_ = Mapping(event.fd(), page + bytes, PROT_READ | PROT_WRITE);
   } catch (const std::system_error& error) {
     if (error.code().value() != EPERM) throw;

@@ -109,7 +109,7 @@ int violate(Driver& driver, const char* rule) {
   abort();
 }
 
-/// What a register has counted since boot. Its rate swells and ebbs, in step with its neighbours'.
+/// What a register has counted since boot. Its rate rises and falls in step with its neighbours'.
 uint64_t drift(uint64_t address, const Register& source, double seconds) {
   const double phase = address >> 26 != 0 ? 0 : static_cast<double>(address >> 17);
   const double busy_seconds = seconds + 4 * (1 + std::sin(seconds / 5 + phase));

@@ -18,7 +18,7 @@ enum class Chip { gemini, aries };
 struct Register {
   uint64_t count = 0;
   unsigned bits = 64;
-  uint64_t upper = 0;     ///< What stands above the count.
+  uint64_t upper = 0;     ///< The bits above the count.
   double per_second = 0;  ///< Its mean rate, while the driver runs by the clock.
   bool is_tile = false;
   uint64_t reads = 0;
@@ -37,7 +37,7 @@ struct Driver {
   int permission_level = 2;  ///< 0 for nothing, 1 for the NIC, 2 for the whole chip.
   int open_error = 0;
   bool opens_for_writing = true;
-  int interruptions = 0;  ///< So many requests fail with EINTR.
+  int interruptions = 0;  ///< How many of the next requests fail with EINTR.
   bool stops_short = false;
 
   /// CLOCK_MONOTONIC_RAW, while a test has stopped it.

@@ -140,7 +140,7 @@ void Machine::emit(int cpu, uint32_t type, uint16_t misc, uint64_t task, const W
       }
       return write_record(*event.ring, its_type, its_misc, std::move(words));
     };
-    // The kernel tells of a loss only when it next has room and something to write.
+    // The kernel reports a loss only when it next has room and something to write.
     if (event.lost > 0 && write(PERF_RECORD_LOST, 0, {1, event.lost})) event.lost = 0;
     if (event.lost > 0 || !write(type, misc, body)) ++event.lost;
   }

@@ -106,7 +106,7 @@ extern "C" {
     return xe::open_event(*attr, static_cast<pid_t>(words[1]), static_cast<int>(words[2]),
                           static_cast<int>(words[3]));
   }
-  // Not in a static: the guard of one waits by calling this function.
+  // This is not a static variable, since a static's guard waits by calling this function.
   auto* const next = next_function<long(long, ...)>("syscall");
   return next(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }

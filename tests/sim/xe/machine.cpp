@@ -89,7 +89,7 @@ int connect_i915(Event& event) {
   return 0;
 }
 
-/// Truncates, but not for the error of a double.
+/// Truncates, after allowing for the rounding error of a double.
 uint64_t source_count(const Event& event) {
   return event.running != nullptr ? static_cast<uint64_t>(*event.running * event.scale + 1e-4) : 0;
 }
@@ -192,7 +192,7 @@ void Machine::pass(double seconds) {
   }
 }
 
-/// The load swells and ebbs, and the frequencies with it, in steps of 50 MHz.
+/// The load rises and falls, and the frequencies follow it in steps of 50 MHz.
 void Machine::follow_clock() {
   if (now_ns) return;
   timespec time{};

@@ -79,8 +79,8 @@ struct Event {
 
   const Gt* holds_awake = nullptr;
   const Engine* xe_engine = nullptr;
-  const double* per_read = nullptr;  ///< What each refresh adds, or else
-  const double* running = nullptr;   ///< what the count follows, times `scale`.
+  const double* per_read = nullptr;  ///< If set, what each refresh adds.
+  const double* running = nullptr;   ///< Otherwise the count follows this, times `scale`.
   double scale = 1;
   uint64_t last = 0;
   uint64_t count = 0;

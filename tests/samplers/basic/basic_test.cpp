@@ -158,7 +158,9 @@ TEST_CASE("a steady round on this kernel allocates and opens nothing") {
   SamplerRig rig(plugin, "/");
   const CallCounts before = call_counts();
   rig.instance().sample();
-  CHECK(call_counts().opens == before.opens + 1);  // the counter does see the plugin's calls
+  // The counter does see the plugin's calls. In its first round, netdev also reads sysfs.
+  const auto opens = call_counts().opens - before.opens;
+  CHECK((plugin == "netdev" ? opens >= 1 : opens == 1));
   CHECK(call_counts().allocations > before.allocations);
 
   const CallCounts cost = rig.steady_cost();

@@ -5,6 +5,8 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <utility>
 
 namespace tessera::sqlite {
@@ -29,9 +31,27 @@ int64_t allocated(const Fd& file) {
   return fstat(file.get(), &status) == 0 ? int64_t{status.st_blocks} * 512 : 0;
 }
 
+/// To close a descriptor drops all of the process's locks on its file, SQLite's too. So stores of
+/// one database share theirs, and it is closed after the last of their connections.
+std::shared_ptr<const Fd> share_descriptor(const std::string& path) {
+  static std::mutex mutex;
+  static std::map<std::pair<dev_t, ino_t>, std::weak_ptr<const Fd>> descriptors;
+  const std::lock_guard lock(mutex);
+  std::erase_if(descriptors, [](const auto& entry) { return entry.second.expired(); });
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) throw_errno("cannot open " + path);
+  std::weak_ptr<const Fd>& known = descriptors[{status.st_dev, status.st_ino}];
+  if (std::shared_ptr<const Fd> file = known.lock()) return file;
+  auto file = std::make_shared<const Fd>(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!*file) throw_errno("cannot open " + path);
+  known = file;
+  return file;
+}
+
 }  // namespace
 
 void DiskRoom::measure(const Database& database) {
+  if (!file_) file_ = share_descriptor(database.real_path());
   if (!wal_) wal_.reset(::open((database.real_path() + "-wal").c_str(), O_WRONLY | O_CLOEXEC));
   file_size_ = database.file_size();
   reserve();
@@ -79,14 +99,16 @@ int64_t DiskRoom::wal_room() const {
   return free_ ? wal_allocated_ + *free_ / 2 : INT64_MAX;
 }
 
-void allocate_pages(const Database& database) {
-  int page_size = static_cast<int>(database.number("PRAGMA page_size"));
-  sqlite3_int64 size = database.number("PRAGMA page_count") * page_size;
-  // SQLite acts on the hint only if it has a chunk size.
-  sqlite3_file_control(database.get(), "main", SQLITE_FCNTL_CHUNK_SIZE, &page_size);
-  if (sqlite3_file_control(database.get(), "main", SQLITE_FCNTL_SIZE_HINT, &size) != SQLITE_OK)
-    throw std::runtime_error(database.path() +
-                             " cannot grow: its disk is full, or it is at a quota");
+void DiskRoom::allocate_pages(const Database& database) const {
+  const int64_t wanted = database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
+  const int64_t size = database.file_size();
+  if (wanted <= size) return;
+  // SQLite's own SQLITE_FCNTL_SIZE_HINT writes to every block in many builds, which is slow.
+  int error = EINTR;
+  while (error == EINTR) error = posix_fallocate(file_->get(), size, wanted - size);
+  // EINVAL is ZFS's way to say that it cannot do this.
+  if (error != 0 && error != EINVAL && error != EOPNOTSUPP)
+    throw_errno("cannot grow " + database.path(), error);
 }
 
 }  // namespace tessera::sqlite

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include <tessera/fd.hpp>
@@ -12,6 +13,7 @@
 namespace tessera::sqlite {
 
 /// Keeps blocks of the disk for the -wal, and says how much more the store may take. In bytes.
+/// It must outlive the connection.
 class DiskRoom {
  public:
   DiskRoom() = default;
@@ -19,8 +21,12 @@ class DiskRoom {
   DiskRoom& operator=(const DiskRoom&) = delete;
   ~DiskRoom() { reserve(); }
 
-  /// For before each transaction. The database must be in WAL mode.
+  /// For before each transaction. The database must have its -wal file.
   void measure(const Database& database);
+
+  /// Grows the file to hold all pages of the open transaction, so that no checkpoint can find the
+  /// disk full.
+  void allocate_pages(const Database& database) const;
 
   /// The size that the file can reach before the disk is full. Nothing if that is not known.
   std::optional<int64_t> capacity() const;
@@ -39,14 +45,11 @@ class DiskRoom {
   void reserve() noexcept;
   int64_t usable() const;
 
+  std::shared_ptr<const Fd> file_;
   Fd wal_;
   int64_t file_size_ = 0;
   int64_t wal_allocated_ = 0;
   std::optional<int64_t> free_;
 };
-
-/// Grows the file to hold all pages of the open transaction, so that no checkpoint can find the
-/// disk full.
-void allocate_pages(const Database& database);
 
 }  // namespace tessera::sqlite

@@ -45,8 +45,8 @@ stores::RetentionLimits limits_of(Context context) {
 
 /// Begins the transaction in which the store's parts make their tables.
 const Database& begin_opening(StoreFile& file) {
-  file.measure();
   file.begin();
+  file.measure();
   return file.database();
 }
 

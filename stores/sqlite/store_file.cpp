@@ -80,6 +80,7 @@ StoreFile::StoreFile(const std::string& path, Context context)
   last_count_in_file_ = count_in_file(database_).value_or(0);
   if (!is_new) return;
   begin();
+  measure();
   if (!has_catalogue(database_)) create_catalogue(database_);
   commit();
 }
@@ -113,7 +114,7 @@ void StoreFile::configure(bool is_new) const {
 void StoreFile::commit() {
   require_in_place();
   count_commit(database_);
-  allocate_pages(database_);
+  room_.allocate_pages(database_);
   database_.execute("COMMIT");
   // The next transaction then writes the -wal from its start.
   if (room_.is_tight()) database_.execute("PRAGMA wal_checkpoint(PASSIVE)");

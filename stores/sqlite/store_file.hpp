@@ -33,7 +33,7 @@ class StoreFile {
   void require_in_place();
   bool is_overwritten();
 
-  DiskRoom room_;  // outlives the connection, whose closing empties the -wal
+  DiskRoom room_;
   Database database_;
   uint32_t last_count_in_file_ = 0;
 };

@@ -86,7 +86,7 @@ TEST_CASE_METHOD(SmallDisk, "sqlite without retention deletes nothing, and is fr
   const auto feed_without_end = [&] {
     for (StoreRig store = open();;) feed(store, 500);
   };
-  CHECK_THROWS_WITH(feed_without_end(), has_text("disk is full"));
+  CHECK_THROWS_WITH(feed_without_end(), has_text("disk is full") || has_text("No space left"));
   fill();
   StoreRig store = open({"max_age=30d"});
   CHECK(count("notes") > 8000);

@@ -32,7 +32,7 @@ find_package(ZLIB 1.2.9 REQUIRED)
 add_library(tessera_daemon STATIC
   base/channel.cpp
   codec/decoder.cpp codec/encoder.cpp
-  config/config.cpp config/document.cpp config/endpoint.cpp config/json_source.cpp
+  config/config.cpp config/config_value.cpp config/endpoint.cpp config/json_source.cpp
   config/plugin_files.cpp config/site_key.cpp
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
   journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
@@ -43,7 +43,7 @@ add_library(tessera_daemon STATIC
   pipeline/node_clock.cpp
   pipeline/pipeline.cpp pipeline/store_runner.cpp
   plugin/description.cpp
-  supervisor/host_pool.cpp supervisor/manners.cpp supervisor/privileges.cpp supervisor/sockets.cpp
+  supervisor/host_pool.cpp supervisor/process_setup.cpp supervisor/privileges.cpp supervisor/sockets.cpp
   supervisor/state_dir.cpp supervisor/supervisor.cpp supervisor/watchdog.cpp
   supervisor/worker_process.cpp)
 target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE PkgConfig::jsoncpp ZLIB::ZLIB)

@@ -14,15 +14,15 @@ Flag config_flag() {
 }
 
 control::Answer ask_daemon(const Arguments& arguments, const control::Question& question) {
-  constexpr Nanos patience = 30s;
+  constexpr Nanos timeout = 30s;
   const std::string state_dir = find_state_dir(absolute_path(arguments.text("config")));
   Channel daemon(connect_to_control(state_dir), control::max_answer_size);
   const std::string bytes = pack(question);
   if (bytes.size() > control::max_question_size) throw UsageError("the arguments are too long");
   daemon.send(bytes);
-  const auto message = daemon.await(patience);
+  const auto message = daemon.await(timeout);
   if (!message && daemon.closed()) fail("the daemon in {} stopped before it answered", state_dir);
-  if (!message) fail("the daemon in {} did not answer in {}", state_dir, format_duration(patience));
+  if (!message) fail("the daemon in {} did not answer in {}", state_dir, format_duration(timeout));
 
   auto answer = unpack<control::Answer>(message->bytes);
   if (answer.status == 2) throw UsageError(answer.text);

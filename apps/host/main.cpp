@@ -7,7 +7,7 @@
 #include "core/base/resource_limits.hpp"
 #include "core/host/host.hpp"
 #include "core/plugin/description.hpp"
-#include "core/supervisor/manners.hpp"
+#include "core/supervisor/process_setup.hpp"
 
 int main(int argc, char** argv) try {
   using namespace tessera;

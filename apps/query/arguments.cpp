@@ -38,7 +38,7 @@ Selection read_scope(const cli::Arguments& arguments) {
 
 std::optional<std::string> read_job(const cli::Arguments& arguments) {
   if (!arguments.has("job")) return std::nullopt;
-  const std::string_view id = trim(arguments.text("job"));
+  const std::string_view id = trimmed(arguments.text("job"));
   if (id.empty()) throw UsageError("--job is empty");
   return std::string(id);
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "samplers/common/cpu_list.hpp"
+#include <tessera/cpu_list.hpp>
 
 namespace tessera::query {
 namespace {
@@ -33,13 +33,12 @@ std::optional<std::string> cpus_in(const Sample& sample, const std::string& job_
 }
 
 bool lists_cpu(std::string_view list, std::string_view label) {
-  const auto cpu =
-      label.starts_with("cpu") ? samplers::to_number<int>(label.substr(3)) : std::nullopt;
+  const auto cpu = label.starts_with("cpu") ? to_number<int>(label.substr(3)) : std::nullopt;
   bool listed = false;
   const auto visit = [&](int first, int last) {
     listed = listed || (first <= *cpu && *cpu <= last);
   };
-  return cpu && samplers::for_each_cpu_range(list, visit) && listed;
+  return cpu && for_each_cpu_range(list, visit) && listed;
 }
 
 /// The sample with only these rows, and with the set's own values absent.

@@ -117,7 +117,7 @@ Nanos parse_epoch_seconds(const std::string& number) {
 }  // namespace
 
 Nanos parse_time(std::string_view typed, Nanos now) try {
-  std::string text = lowercase(trim(typed));
+  std::string text = lowercase(trimmed(typed));
   if (text == "now") return now;
   if (is_calendar_time(text)) return CalendarTime(text, now).since_1970();
   const bool marked = text.starts_with('@');

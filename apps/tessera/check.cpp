@@ -121,7 +121,7 @@ int check_command(const Words& words) {
       directory, arguments.has("node") ? std::optional(arguments.text("node")) : std::nullopt);
   const ldms::Settings ldms = ldms::configure(config, directory);
   check_stores(config.pipeline.stores);
-  for (const PassedOver& file : config.passed_over)
+  for (const SkippedFile& file : config.skipped_files)
     log("passing over {}: {}", file.file, file.reason);
   print(describe(config, ldms).render(format));
   return config.broken_plugins.empty() ? 0 : 1;

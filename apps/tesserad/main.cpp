@@ -1,7 +1,7 @@
 #include "apps/cli/arguments.hpp"
 #include "core/base/files.hpp"
 #include "core/base/resource_limits.hpp"
-#include "core/supervisor/manners.hpp"
+#include "core/supervisor/process_setup.hpp"
 #include "core/supervisor/supervisor.hpp"
 #include "transport/ldms/settings.hpp"
 

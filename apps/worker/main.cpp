@@ -4,8 +4,8 @@
 #include "apps/worker/worker.hpp"
 #include "core/base/pack.hpp"
 #include "core/base/resource_limits.hpp"
-#include "core/supervisor/manners.hpp"
 #include "core/supervisor/privileges.hpp"
+#include "core/supervisor/process_setup.hpp"
 
 int main() try {
   using namespace tessera;

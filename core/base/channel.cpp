@@ -96,8 +96,8 @@ bool Channel::read_more(size_t wanted) {
   return true;
 }
 
-std::optional<Channel::Message> Channel::await(Nanos patience) {
-  const Nanos deadline = steady_now() + patience;
+std::optional<Channel::Message> Channel::await(Nanos timeout) {
+  const Nanos deadline = steady_now() + timeout;
   while (true) {
     flush();
     if (auto message = receive()) return message;

@@ -40,7 +40,7 @@ class Channel {
   /// The next whole message, if one has come. Throws FormatError for one over the limit.
   std::optional<Message> receive();
   /// The same, but flushes and waits until one comes, the other end goes, or time is up.
-  std::optional<Message> await(Nanos patience);
+  std::optional<Message> await(Nanos timeout);
 
  private:
   bool read_more(size_t wanted);

@@ -1,5 +1,5 @@
 // Turns plain structures into bytes and back, for messages between Tessera's own processes.
-// A structure takes part through a function `members(T&)` that ties its fields.
+// All of a structure's fields are packed, unless an overload of `members(T&)` chooses others.
 #pragma once
 
 #include <optional>
@@ -9,6 +9,7 @@
 
 #include "core/base/bytes.hpp"
 #include "core/base/clock.hpp"
+#include "core/base/members.hpp"
 
 namespace tessera {
 namespace packing {

@@ -28,18 +28,11 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
-
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> pieces;
   for (size_t at = 0; !text.empty() && at <= text.size();) {
     const size_t end = std::min(text.find(separator, at), text.size());
-    pieces.emplace_back(trim(text.substr(at, end - at)));
+    pieces.emplace_back(trimmed(text.substr(at, end - at)));
     at = end + 1;
   }
   return pieces;

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace tessera {
+#include <tessera/text.hpp>
 
-std::string_view trim(std::string_view text);
+namespace tessera {
 
 /// The pieces between separators, trimmed. Empty text has no pieces.
 std::vector<std::string> split(std::string_view text, char separator);

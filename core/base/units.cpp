@@ -40,7 +40,7 @@ int64_t take_quantity(std::string_view& rest, std::span<const Unit> units) {
     throw UsageError("it does not begin with a number");
   }
 
-  const std::string name = lowercase(trim(typed_unit));
+  const std::string name = lowercase(trimmed(typed_unit));
   const auto unit = std::find_if(units.begin(), units.end(), [&](const Unit& candidate) {
     return candidate.spellings.find(" " + name + " ") != std::string_view::npos;
   });
@@ -69,7 +69,7 @@ int64_t take_quantity(std::string_view& rest, std::span<const Unit> units) {
 }  // namespace
 
 int64_t parse_integer(std::string_view text) {
-  std::string_view digits = trim(text);
+  std::string_view digits = trimmed(text);
   const bool hexadecimal = digits.starts_with("0x") || digits.starts_with("0X");
   if (hexadecimal) digits.remove_prefix(2);
   int64_t number = 0;
@@ -83,14 +83,14 @@ int64_t parse_integer(std::string_view text) {
 }
 
 bool parse_boolean(std::string_view text) {
-  const std::string word = lowercase(trim(text));
+  const std::string word = lowercase(trimmed(text));
   if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "off" || word == "0") return false;
   fail<UsageError>("'{}' is neither true nor false", text);
 }
 
 Nanos parse_duration(std::string_view text) try {
-  std::string_view rest = trim(text);
+  std::string_view rest = trimmed(text);
   const bool negative = rest.starts_with('-');
   if (negative) rest.remove_prefix(1);
   int64_t total = 0;
@@ -105,7 +105,7 @@ Nanos parse_duration(std::string_view text) try {
 }
 
 int64_t parse_size(std::string_view text) try {
-  std::string_view rest = trim(text);
+  std::string_view rest = trimmed(text);
   const int64_t bytes = take_quantity(rest, size_units);
   if (!rest.empty()) throw UsageError("more follows the unit");
   return bytes;

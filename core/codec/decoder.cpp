@@ -132,8 +132,8 @@ Entry Decoder::read_sample(uint8_t flags, ByteReader& input) {
   }
   input = apply_changes(input, sample.words.data(), count);
   return {.sample = &sample,
-          .coding = {flags, fields.substr(0, fields.size() - input.rest().size()),
-                     ++slot.samples_read}};
+          .encoded = {flags, fields.substr(0, fields.size() - input.rest().size()),
+                      ++slot.samples_read}};
 }
 
 const Loss& Decoder::read_loss(ByteReader& input) {

@@ -12,7 +12,7 @@ namespace tessera::codec {
 struct Entry {
   const Sample* sample = nullptr;
   const Loss* loss = nullptr;
-  Coding coding;  ///< Of a sample. It points into the input.
+  EncodedRecord encoded;  ///< Of a sample. It points into the input.
 
   explicit operator bool() const { return sample != nullptr || loss != nullptr; }
 };

@@ -80,25 +80,25 @@ bool same_identity(const SetInfo& a, const SetInfo& b) {
 
 }  // namespace
 
-void Encoder::add(const Sample& sample, std::string& out, const Coding& coding) {
+void Encoder::add(const Sample& sample, std::string& out, const EncodedRecord& encoded) {
   const size_t id = slot_for(sample.set, false, out);
   Slot& slot = slots_[id];
   const size_t start = out.size();
-  if (coding.ordinal == 0) {
+  if (encoded.ordinal == 0) {
     if (!slot.last) (slot.last = std::make_unique<Sample>())->reset(sample.set);
     code(id, sample, *slot.last, out);
   } else {
     slot.last.reset();
-    if ((coding.flags & whole) != 0 || coding.ordinal == slot.last_ordinal + 1) {
-      char head[1 + max_varint_size] = {static_cast<char>(sample_record | coding.flags)};
-      out.append(head, write_varint(head + 1, id) - head).append(coding.fields);
+    if ((encoded.flags & whole) != 0 || encoded.ordinal == slot.last_ordinal + 1) {
+      char head[1 + max_varint_size] = {static_cast<char>(sample_record | encoded.flags)};
+      out.append(head, write_varint(head + 1, id) - head).append(encoded.fields);
     } else {
       blank_.set = sample.set;
       blank_.clear();
       code(id, sample, blank_, out);
     }
   }
-  slot.last_ordinal = coding.ordinal;
+  slot.last_ordinal = encoded.ordinal;
   if (!std::exchange(slot.has_sample, true)) overhead_ += out.size() - start;
 }
 

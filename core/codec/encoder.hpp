@@ -17,9 +17,9 @@ class Encoder {
   /// `limits` are those of the stream's reader.
   explicit Encoder(Limits limits = peer_limits) : limits_(limits) {}
 
-  /// With the `coding` that a Decoder gave, the record is copied if its predecessor was, and the
-  /// set's values are not kept here.
-  void add(const Sample& sample, std::string& out, const Coding& coding = {});
+  /// With the `encoded` record that a Decoder gave, that record is copied if its predecessor was,
+  /// and the set's values are not kept here.
+  void add(const Sample& sample, std::string& out, const EncodedRecord& encoded = {});
   void add(const Loss& loss, std::string& out);
 
   /// Bytes spent so far on definitions and first samples: what starting anew would cost.
@@ -28,7 +28,7 @@ class Encoder {
  private:
   struct Slot {
     SetPtr set;
-    std::unique_ptr<Sample> last;  // unless it came with a coding
+    std::unique_ptr<Sample> last;  // unless it came with an encoded record
     uint64_t last_ordinal = 0;     // if it did
     bool has_sample = false;
   };

@@ -26,7 +26,7 @@ enum SampleFlags : uint8_t {
 };
 
 /// A sample's record as a Decoder read it, which an Encoder can mostly copy into its own stream.
-struct Coding {
+struct EncodedRecord {
   uint8_t flags = 0;
   std::string_view fields;  ///< All after the set id.
   uint64_t ordinal = 0;  ///< Among the samples of its declaration, from 1. 0 if there is no record.

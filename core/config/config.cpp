@@ -9,7 +9,7 @@
 #include "core/base/process.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 #include "core/config/host_list.hpp"
 #include "core/config/json_source.hpp"
 #include "core/config/plugin_files.hpp"
@@ -35,41 +35,42 @@ void check_producer(const std::string& name) {
 }
 
 struct MainFile {
-  Item file;
+  ConfigValue file;
   std::string producer;
   std::string own_folder;
 };
 
 /// tesserad.json, or the node's own if it has one.
 MainFile read_main_file(const std::string& directory, const std::optional<std::string>& node) {
-  MainFile main{Item::read_file(directory + "/tesserad.json"), node.value_or(short_host_name())};
+  MainFile main{ConfigValue::read_file(directory + "/tesserad.json"),
+                node.value_or(short_host_name())};
   const auto take_producer = [&] {
     if (const auto item = main.file.find("producer")) {
       main.producer = item->text();
-      item->blamed([&] { check_producer(main.producer); });
+      item->with_location([&] { check_producer(main.producer); });
     }
   };
   if (!node) take_producer();
   check_producer(main.producer);
   main.own_folder = directory + "/nodes/" + main.producer;
   if (const std::string own = main.own_folder + "/tesserad.json"; path_exists(own)) {
-    main.file = Item::read_file(own);
+    main.file = ConfigValue::read_file(own);
     take_producer();
   }
   return main;
 }
 
-bool collects(const Item& file) {
-  const std::optional<Item> ldms = file.find("ldms");
+bool collects(const ConfigValue& file) {
+  const std::optional<ConfigValue> ldms = file.find("ldms");
   return file.find("listen") || (ldms && ldms->find("pull"));
 }
 
-std::string read_state_dir(const Item& file, const std::string& directory) {
+std::string read_state_dir(const ConfigValue& file, const std::string& directory) {
   if (const auto item = file.find("state_dir")) return item->path(directory);
   return collects(file) ? collector_state_dir : node_state_dir;
 }
 
-ForwardConfig read_forward(const Item& section) {
+ForwardConfig read_forward(const ConfigValue& section) {
   section.allow_keys({"to", "every", "spread", "timeout"});
   ForwardConfig forward{.to = read_endpoints(section.require("to"))};
   if (const auto item = section.find("every")) forward.every = item->duration(1ms, 1h);
@@ -78,17 +79,17 @@ ForwardConfig read_forward(const Item& section) {
   return forward;
 }
 
-AlertsConfig read_alerts(const Item& section) {
+AlertsConfig read_alerts(const ConfigValue& section) {
   section.allow_keys({"silent_after", "exempt_nodes"});
   AlertsConfig alerts;
   if (const auto item = section.find("silent_after"))
     alerts.silent_after = item->duration(1s, 30 * 24h);
   if (const auto list = section.find("exempt_nodes")) {
     std::vector<std::string> host_lists;
-    for (const Item& item : list->items()) {
+    for (const ConfigValue& item : list->items()) {
       // A script that writes the list of drained nodes may find none.
-      if (const std::string text = item.text(); !trim(text).empty()) {
-        item.blamed([&] { return HostList(text); });
+      if (const std::string text = item.text(); !trimmed(text).empty()) {
+        item.with_location([&] { return HostList(text); });
         host_lists.push_back(text);
       }
     }
@@ -97,7 +98,7 @@ AlertsConfig read_alerts(const Item& section) {
   return alerts;
 }
 
-std::vector<std::string> read_keys(const Item& file, const std::string& directory) {
+std::vector<std::string> read_keys(const ConfigValue& file, const std::string& directory) {
   std::vector<std::string> keys;
   bool insecure = false;
   if (const auto section = file.find("security")) {
@@ -105,9 +106,9 @@ std::vector<std::string> read_keys(const Item& file, const std::string& director
     if (const auto item = section->find("insecure")) insecure = item->boolean();
     if (const auto list = section->find("key_file")) {
       if (insecure) list->refuse("give either this or \"insecure\": true, not both");
-      for (const Item& item : list->items()) {
+      for (const ConfigValue& item : list->items()) {
         const std::string path = item.path(directory);
-        keys.push_back(item.blamed([&] { return read_key(path); }));
+        keys.push_back(item.with_location([&] { return read_key(path); }));
       }
     }
   }
@@ -121,14 +122,14 @@ std::vector<std::string> read_keys(const Item& file, const std::string& director
   return keys;
 }
 
-std::vector<int> read_cpus(const Item& list) {
+std::vector<int> read_cpus(const ConfigValue& list) {
   std::vector<int> cpus;
-  for (const Item& item : list.items()) {
+  for (const ConfigValue& item : list.items()) {
     for (const std::string& range : split(item.text_or_number(), ',')) {
       const std::vector<std::string> ends = split(range, '-');
       if (ends.empty() || ends.size() > 2) item.refuse("expected CPUs such as \"0-1,64\"");
-      const int64_t first = item.blamed([&] { return parse_integer(ends.front()); });
-      const int64_t last = item.blamed([&] { return parse_integer(ends.back()); });
+      const int64_t first = item.with_location([&] { return parse_integer(ends.front()); });
+      const int64_t last = item.with_location([&] { return parse_integer(ends.back()); });
       if (first > last || last > max_cpu || cpus.size() > max_cpu) {
         item.refuse(fmt::format("'{}' is no range of CPUs from 0 to {}", range, max_cpu));
       }
@@ -139,9 +140,9 @@ std::vector<int> read_cpus(const Item& list) {
   return cpus;
 }
 
-ProcessConfig read_process(const Item& file, const std::string& directory) {
+ProcessConfig read_process(const ConfigValue& file, const std::string& directory) {
   ProcessConfig process{.state_dir = read_state_dir(file, directory)};
-  const auto add_ports = [&](Port::Service service, const Item& list) {
+  const auto add_ports = [&](Port::Service service, const ConfigValue& list) {
     for (const Endpoint& endpoint : read_endpoints(list))
       add_port(process, {service, endpoint}, list);
   };
@@ -169,7 +170,7 @@ std::string guess_state_dir(const std::string& directory) try {
   for (size_t at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
     const size_t value_end = text.find('"', text.find('"', at + key.size()) + 1);
     const std::string alone = "{" + text.substr(at, value_end + 1 - at) + "}";
-    guesses.push_back(read_state_dir(Item::parse("", alone), directory));
+    guesses.push_back(read_state_dir(ConfigValue::parse("", alone), directory));
   }
   if (guesses.empty()) guesses = {node_state_dir, collector_state_dir};
   for (const std::string& guess : guesses) {
@@ -192,7 +193,7 @@ Config load_config(const std::string& directory, const std::optional<std::string
   PipelineConfig& pipeline = config.pipeline;
   if (const auto item = file.find("root")) config.root = item->path(directory);
   if (const auto item = file.find("component_id")) pipeline.component_id = item->integer(0);
-  config.ldms_items.section = file.find("ldms");
+  config.ldms_values.section = file.find("ldms");
   pipeline.collects = collects(file);
   pipeline.journal_size = pipeline.collects ? collector_journal_size : node_journal_size;
   if (const auto section = file.find("journal")) {
@@ -213,7 +214,7 @@ Config load_config(const std::string& directory, const std::optional<std::string
   return config;
 }
 
-void add_port(ProcessConfig& process, const Port& port, const Item& item) {
+void add_port(ProcessConfig& process, const Port& port, const ConfigValue& item) {
   for (const Port& other : process.ports) {
     if (other.endpoint == port.endpoint)
       item.refuse(port.endpoint.text() + " is listened on twice");

@@ -4,11 +4,10 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "core/base/clock.hpp"
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 #include "core/config/endpoint.hpp"
 #include "core/plugin/settings.hpp"
 
@@ -72,7 +71,7 @@ struct Port {
   bool operator==(const Port&) const = default;
 };
 
-/// What only a restart can change.
+/// The settings that only a restart can change.
 struct ProcessConfig {
   std::string state_dir;
   std::vector<Port> ports;
@@ -83,7 +82,7 @@ struct ProcessConfig {
   bool operator==(const ProcessConfig&) const = default;
 };
 
-/// What the worker needs besides.
+/// The worker's settings, which a reload can change.
 struct PipelineConfig {
   std::string producer;
   std::optional<uint64_t> component_id;
@@ -100,16 +99,16 @@ struct PipelineConfig {
 };
 
 /// A file in the configuration that this node does not run.
-struct PassedOver {
+struct SkippedFile {
   std::string file;
   std::string reason;
   bool surprising = false;  ///< Worth a line in the log.
 };
 
 /// The values of the key `ldms`, which the core leaves to transport/ldms.
-struct LdmsItems {
-  std::optional<Item> section;
-  std::map<std::string, Item> by_sampler;
+struct LdmsValues {
+  std::optional<ConfigValue> section;
+  std::map<std::string, ConfigValue> by_sampler;
 };
 
 struct Config {
@@ -117,9 +116,9 @@ struct Config {
   PipelineConfig pipeline;
   std::string root = "/";
   std::vector<SamplerConfig> samplers;
-  std::vector<PassedOver> passed_over;
+  std::vector<SkippedFile> skipped_files;
   std::vector<std::string> broken_plugins;  ///< They crash or hang when they are loaded.
-  LdmsItems ldms_items;
+  LdmsValues ldms_values;
 };
 
 constexpr const char* default_config_dir = "/etc/tessera";
@@ -129,34 +128,11 @@ constexpr size_t max_samplers = 256;
 /// file, the line and the cause.
 Config load_config(const std::string& directory, const std::optional<std::string>& node = {});
 
-/// Adds a port, and blames `item` if the address is in use for another.
-void add_port(ProcessConfig& process, const Port& port, const Item& item);
+/// Adds a port, and refuses `value` if another port has the same address.
+void add_port(ProcessConfig& process, const Port& port, const ConfigValue& value);
 
-/// Reads no more than it takes to find the running daemon, even from a file that has since been
-/// spoilt.
+/// Reads only the keys that it takes to find the running daemon, so that a wrong value of another
+/// key does not hide it. Throws UsageError.
 std::string find_state_dir(const std::string& directory);
-
-inline auto members(Setting& x) {
-  return std::tie(x.name, x.number, x.texts);
-}
-inline auto members(UncheckedOptions& x) {
-  return std::tie(x.words, x.directory);
-}
-inline auto members(Port& x) {
-  return std::tie(x.service, x.endpoint);
-}
-inline auto members(ForwardConfig& x) {
-  return std::tie(x.to, x.every, x.timeout, x.spread);
-}
-inline auto members(AlertsConfig& x) {
-  return std::tie(x.silent_after, x.exempt_nodes);
-}
-inline auto members(StoreConfig& x) {
-  return std::tie(x.name, x.plugin, x.path, x.settings);
-}
-inline auto members(PipelineConfig& x) {
-  return std::tie(x.producer, x.component_id, x.collects, x.journal_size, x.forward, x.partners,
-                  x.alerts, x.keys, x.stores, x.ldms);
-}
 
 }  // namespace tessera

@@ -8,7 +8,7 @@
 namespace tessera {
 
 Endpoint parse_endpoint(std::string_view typed) {
-  const std::string_view text = trim(typed);
+  const std::string_view text = trimmed(typed);
   const size_t colon = text.rfind(':');
   std::string_view host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
@@ -23,11 +23,11 @@ Endpoint parse_endpoint(std::string_view typed) {
   return {std::string(host), static_cast<uint16_t>(number)};
 }
 
-std::vector<Endpoint> read_endpoints(const Item& list) {
+std::vector<Endpoint> read_endpoints(const ConfigValue& list) {
   std::vector<Endpoint> endpoints;
-  for (const Item& item : list.items()) {
+  for (const ConfigValue& item : list.items()) {
     const std::string text = item.text();
-    const Endpoint endpoint = item.blamed([&] { return parse_endpoint(text); });
+    const Endpoint endpoint = item.with_location([&] { return parse_endpoint(text); });
     if (std::count(endpoints.begin(), endpoints.end(), endpoint) > 0) item.refuse("it is repeated");
     endpoints.push_back(endpoint);
   }

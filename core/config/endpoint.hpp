@@ -1,10 +1,9 @@
 #pragma once
 
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 
 namespace tessera {
 
@@ -19,14 +18,10 @@ struct Endpoint {
   bool operator==(const Endpoint&) const = default;
 };
 
-inline auto members(Endpoint& x) {
-  return std::tie(x.host, x.port);
-}
-
 /// HOST:PORT. Throws UsageError.
 Endpoint parse_endpoint(std::string_view typed);
 
 /// One address, or a list of different ones.
-std::vector<Endpoint> read_endpoints(const Item& list);
+std::vector<Endpoint> read_endpoints(const ConfigValue& list);
 
 }  // namespace tessera

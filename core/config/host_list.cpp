@@ -1,7 +1,6 @@
 #include "core/config/host_list.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "core/base/error.hpp"
@@ -11,13 +10,6 @@ namespace tessera {
 namespace {
 
 constexpr size_t max_brackets = 6;  // in one name; bounds the backtracking in matches()
-
-std::optional<uint64_t> to_number(std::string_view digits) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc() || end != digits.end()) return std::nullopt;
-  return number;
-}
 
 }  // namespace
 
@@ -36,7 +28,7 @@ HostList::HostList(std::string_view text) try {
       pattern.back().ranges = parse_ranges(text.substr(at + 1, close - at - 1));
       pattern.emplace_back();
       at = close;
-    } else if (letter == ',' || trim(text.substr(at, 1)).empty()) {
+    } else if (letter == ',' || trimmed(text.substr(at, 1)).empty()) {
       end_pattern();
     } else if (letter == ']' || letter == '*' || letter == '?' || letter == ';') {
       fail<UsageError>("'{}' has no meaning here", letter);

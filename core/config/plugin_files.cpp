@@ -15,11 +15,11 @@ namespace {
 constexpr std::string_view extension = ".json";
 constexpr size_t max_name_bytes = 128;
 
-Setting read_setting(const Option& option, const Item& item, const std::string& directory) {
+Setting read_setting(const Option& option, const ConfigValue& item, const std::string& directory) {
   if (option.type == OptionType::list && item.is_list()) {
     std::vector<std::string> texts;
-    for (const Item& element : item.items()) texts.push_back(element.text_or_number());
-    return item.blamed([&] { return list_setting(option, std::move(texts)); });
+    for (const ConfigValue& element : item.items()) texts.push_back(element.text_or_number());
+    return item.with_location([&] { return list_setting(option, std::move(texts)); });
   }
   std::string typed;
   if (option.type == OptionType::integer) {
@@ -30,7 +30,7 @@ Setting read_setting(const Option& option, const Item& item, const std::string& 
     const bool only_text = option.type == OptionType::text || option.type == OptionType::path;
     typed = only_text ? item.text() : item.text_or_number();
   }
-  return item.blamed([&] { return parse_setting(option, typed, directory); });
+  return item.with_location([&] { return parse_setting(option, typed, directory); });
 }
 
 struct ChosenPlugin {
@@ -38,42 +38,45 @@ struct ChosenPlugin {
   Description description;
 };
 
-ChosenPlugin choose_plugin(const Item& entry, PluginRole role, const std::string& directory) {
-  const Item plugin = entry.require("plugin");
+ChosenPlugin choose_plugin(const ConfigValue& entry, PluginRole role,
+                           const std::string& directory) {
+  const ConfigValue plugin = entry.require("plugin");
   const std::string name = plugin.text();
-  return plugin.blamed([&] {
+  return plugin.with_location([&] {
     const std::string path = locate_plugin(name, directory);
     return ChosenPlugin{path, describe_plugin(path, role)};
   });
 }
 
 /// The items of an entry's `options`, each with its key.
-std::vector<std::pair<std::string, Item>> options_of(const Item& entry) {
-  std::vector<std::pair<std::string, Item>> items;
-  if (const std::optional<Item> options = entry.find("options")) {
+std::vector<std::pair<std::string, ConfigValue>> options_of(const ConfigValue& entry) {
+  std::vector<std::pair<std::string, ConfigValue>> items;
+  if (const std::optional<ConfigValue> options = entry.find("options")) {
     for (const std::string& key : options->keys()) items.emplace_back(key, options->require(key));
   }
   return items;
 }
 
-const Option& option_for(const PluginInfo& plugin, const std::pair<std::string, Item>& given) {
-  return *given.second.blamed([&] { return &find_option(plugin, given.first); });
+const Option& option_for(const PluginInfo& plugin,
+                         const std::pair<std::string, ConfigValue>& given) {
+  return *given.second.with_location([&] { return &find_option(plugin, given.first); });
 }
 
-Settings read_settings(const Item& entry, const PluginInfo& plugin, const std::string& directory) {
+Settings read_settings(const ConfigValue& entry, const PluginInfo& plugin,
+                       const std::string& directory) {
   Settings settings;
   for (const auto& given : options_of(entry)) {
     settings.push_back(read_setting(option_for(plugin, given), given.second, directory));
   }
-  entry.find("options").value_or(entry).blamed([&] { complete_settings(plugin, settings); });
+  entry.find("options").value_or(entry).with_location([&] { complete_settings(plugin, settings); });
   return settings;
 }
 
-UncheckedOptions read_unchecked(const Item& entry, const std::string& directory) {
+UncheckedOptions read_unchecked(const ConfigValue& entry, const std::string& directory) {
   UncheckedOptions options{.directory = directory};
   for (const auto& [key, value] : options_of(entry)) {
     std::vector<std::string> texts;
-    for (const Item& item : value.items()) {
+    for (const ConfigValue& item : value.items()) {
       texts.push_back(item.is_boolean() ? std::to_string(int{item.boolean()})
                                         : item.text_or_number());
     }
@@ -83,7 +86,7 @@ UncheckedOptions read_unchecked(const Item& entry, const std::string& directory)
 }
 
 /// Only the names: the plugin, or the variables in the values, may exist on those nodes alone.
-void check_for_other_nodes(const Item& file, const std::string& directory) {
+void check_for_other_nodes(const ConfigValue& file, const std::string& directory) {
   const std::vector<std::string> installed = installed_plugins();
   if (std::count(installed.begin(), installed.end(), file.require("plugin").text()) == 0) return;
   if (const auto info = choose_plugin(file, PluginRole::sampler, directory).description.info) {
@@ -108,18 +111,18 @@ std::map<std::string, std::string> find_files(const std::string& directory,
       const std::string path = folder + "/" + name;
       if (folder == own_folder && (name == "tesserad.json" || name == "plugins.d")) continue;
       if (is_leftover(name) || !name.ends_with(extension)) {
-        config.passed_over.push_back({path, "its name is not NAME.json", !is_leftover(name)});
+        config.skipped_files.push_back({path, "its name is not NAME.json", !is_leftover(name)});
         continue;
       }
       std::string& chosen = files[name.substr(0, name.size() - extension.size())];
-      if (!chosen.empty()) config.passed_over.push_back({chosen, "replaced by " + path});
+      if (!chosen.empty()) config.skipped_files.push_back({chosen, "replaced by " + path});
       chosen = path;
     }
   }
   return files;
 }
 
-void read_schedule(const Item& file, SamplerConfig& sampler) {
+void read_schedule(const ConfigValue& file, SamplerConfig& sampler) {
   if (const auto item = file.find("interval")) sampler.interval = item->duration(1ms, 24h);
   if (const auto item = file.find("timeout")) sampler.timeout = item->duration(10ms, 24h);
   if (const auto item = file.find("max_memory")) sampler.max_memory = item->size(8 << 20);
@@ -132,19 +135,19 @@ void read_schedule(const Item& file, SamplerConfig& sampler) {
 }
 
 /// Whether the file's `nodes`, if it has any, hold this one.
-bool is_for(const Item& file, const std::string& producer) {
-  const std::optional<Item> nodes = file.find("nodes");
+bool is_for(const ConfigValue& file, const std::string& producer) {
+  const std::optional<ConfigValue> nodes = file.find("nodes");
   bool listed = !nodes;
-  for (const Item& item : nodes ? nodes->items() : std::vector<Item>()) {
+  for (const ConfigValue& item : nodes ? nodes->items() : std::vector<ConfigValue>()) {
     const std::string list = item.text();
-    listed = item.blamed([&] { return HostList(list).contains(producer); }) || listed;
+    listed = item.with_location([&] { return HostList(list).contains(producer); }) || listed;
   }
   return listed;
 }
 
 void read_sampler_file(const std::string& name, const std::string& path,
                        const std::string& directory, Config& config) {
-  const Item file = Item::read_file(path);
+  const ConfigValue file = ConfigValue::read_file(path);
   file.allow_keys({"plugin", "interval", "offset", "timeout", "enabled", "isolate", "max_memory",
                    "nodes", "options", "ldms"});
   if (name.size() > max_name_bytes || name.starts_with("tessera_")) {
@@ -154,15 +157,15 @@ void read_sampler_file(const std::string& name, const std::string& path,
                     max_name_bytes));
   }
   if (const auto enabled = file.find("enabled"); enabled && !enabled->boolean()) {
-    return config.passed_over.push_back({path, "it is not enabled"});
+    return config.skipped_files.push_back({path, "it is not enabled"});
   }
   SamplerConfig sampler{.name = name, .plugin = file.require("plugin").text()};
   read_schedule(file, sampler);
-  const std::optional<Item> isolate = file.find("isolate");
+  const std::optional<ConfigValue> isolate = file.find("isolate");
   if (isolate) sampler.isolate = isolate->boolean();
   if (!is_for(file, config.pipeline.producer)) {
     check_for_other_nodes(file, directory);
-    return config.passed_over.push_back({path, "it is for other nodes"});
+    return config.skipped_files.push_back({path, "it is for other nodes"});
   }
 
   const auto [library, description] = choose_plugin(file, PluginRole::sampler, directory);
@@ -181,7 +184,7 @@ void read_sampler_file(const std::string& name, const std::string& path,
   if (config.samplers.size() == max_samplers) {
     file.refuse(fmt::format("a node runs at most {} samplers", max_samplers));
   }
-  if (const auto item = file.find("ldms")) config.ldms_items.by_sampler.emplace(name, *item);
+  if (const auto item = file.find("ldms")) config.ldms_values.by_sampler.emplace(name, *item);
   config.samplers.push_back(std::move(sampler));
 }
 
@@ -196,16 +199,16 @@ void read_sampler_files(const std::string& directory, const std::string& own_fol
   throw UsageError(cause.what());
 }
 
-std::vector<StoreConfig> read_stores(const Item& list, const std::string& directory) {
+std::vector<StoreConfig> read_stores(const ConfigValue& list, const std::string& directory) {
   std::vector<StoreConfig> stores;
-  for (const Item& entry : list.items()) {
+  for (const ConfigValue& entry : list.items()) {
     entry.allow_keys({"plugin", "name", "options"});
     const auto [library, description] = choose_plugin(entry, PluginRole::store, directory);
     if (!description.info) entry.require("plugin").refuse(description.cause);
     const PluginInfo& plugin = *description.info;
-    const std::optional<Item> named = entry.find("name");
+    const std::optional<ConfigValue> named = entry.find("name");
     const std::string name = named ? named->text() : plugin.name;
-    const Item& culprit = named ? *named : entry;
+    const ConfigValue& culprit = named ? *named : entry;
     if (name.empty() || name.size() > max_name_bytes || name.find('/') != std::string::npos ||
         name == "forward") {
       culprit.refuse(fmt::format(

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/config/config.hpp"
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 
 namespace tessera {
 
@@ -10,6 +10,6 @@ namespace tessera {
 void read_sampler_files(const std::string& directory, const std::string& own_folder,
                         Config& config);
 
-std::vector<StoreConfig> read_stores(const Item& list, const std::string& directory);
+std::vector<StoreConfig> read_stores(const ConfigValue& list, const std::string& directory);
 
 }  // namespace tessera

@@ -47,7 +47,7 @@ std::string read_secret_file(const std::string& path) {
 }
 
 std::string read_key(const std::string& path) {
-  const std::string digits(trim(read_secret_file(path)));
+  const std::string digits(trimmed(read_secret_file(path)));
   if (digits.size() != key_digits ||
       digits.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) {
     fail<UsageError>("{} does not hold a site key of {} hexadecimal digits; see 'tessera keygen'",

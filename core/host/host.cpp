@@ -27,11 +27,11 @@ Host::Host() : waiter_(epoll_create1(EPOLL_CLOEXEC)) {
 }
 
 void Host::run() {
-  Channel& supervisor = surroundings_.supervisor;
+  Channel& supervisor = resources_.supervisor;
   while (!supervisor.closed()) {
     if (sleep_until(next_due())) {
       supervisor.flush();
-      while (const auto message = supervisor.receive()) obey(unpack<Order>(message->bytes));
+      while (const auto message = supervisor.receive()) handle_order(unpack<Order>(message->bytes));
       wake_worker();
     }
     run_round();
@@ -54,7 +54,7 @@ std::optional<Nanos> Host::next_due() const {
 bool Host::sleep_until(std::optional<Nanos> due) {
   // A timerfd, because the kernel lets a wait's own timeout run late by a thousandth.
   timer_.set(due.value_or(0ns));
-  if (const bool has_unsent = surroundings_.supervisor.has_unsent();
+  if (const bool has_unsent = resources_.supervisor.has_unsent();
       std::exchange(awaits_room_, has_unsent) != has_unsent) {
     watch(EPOLL_CTL_MOD, channel_fd, has_unsent ? EPOLLIN | EPOLLOUT : EPOLLIN);
   }
@@ -70,9 +70,9 @@ void Host::watch(int operation, int fd, uint32_t events) const {
     throw_errno("cannot watch a descriptor");
 }
 
-void Host::obey(Order order) {
+void Host::handle_order(Order order) {
   std::visit(
-      Handlers{[&](Open& open) { tasks_.emplace_back(surroundings_, std::move(open)); },
+      Handlers{[&](Open& open) { tasks_.emplace_back(resources_, std::move(open)); },
                [&](Close close) {
                  tasks_.remove_if([&](const Task& task) { return task.slot() == close.slot; });
                },
@@ -106,24 +106,23 @@ void Host::run_round() {
   for (Task* task : served_) task->reschedule(end);
   const std::optional<Nanos> next = next_due();
   // In place of each look that the watchdog is spared, the host looks for leaks itself.
-  const bool unwatched = put_off_watchdog(start.steady, end.steady, next.value_or(end.steady));
-  if (surroundings_.audit.end_round(unwatched))
-    surroundings_.supervisor.send(pack(Report(Grown())));
+  const bool unwatched = postpone_watchdog(start.steady, end.steady, next.value_or(end.steady));
+  if (resources_.audit.end_round(unwatched)) resources_.supervisor.send(pack(Report(Grown())));
 
-  const size_t waiting = surroundings_.ring.bytes_waiting();
+  const size_t waiting = resources_.ring.bytes_waiting();
   const bool last_in_period = !next || (end.wall_at(*next) + same_tick) / hand_over_.every !=
                                            (start.wall + same_tick) / hand_over_.every;
   if (waiting > early_hand_over_bytes || (waiting > 0 && last_in_period)) wake_worker();
 }
 
-bool Host::put_off_watchdog(Nanos start, Nanos end, Nanos next_round) {
-  // It needs a few looks to tell which sampler is slow.
-  if (end - start > slow_sample) put_off_at_ = end + 6 * longest_unwatched;
-  if (next_round < put_off_at_) return false;
-  Nanos patience = longest_unwatched;
-  for (const Task& task : tasks_) patience = std::min(patience, task.timeout());
-  watchdog_.set(end + patience, watchdog_repeat);
-  put_off_at_ = end + patience * 3 / 4;
+bool Host::postpone_watchdog(Nanos start, Nanos end, Nanos next_round) {
+  // The watchdog must look a few times to find out which sampler is slow.
+  if (end - start > slow_sample) postpone_at_ = end + 6 * longest_unwatched;
+  if (next_round < postpone_at_) return false;
+  Nanos timeout = longest_unwatched;
+  for (const Task& task : tasks_) timeout = std::min(timeout, task.timeout());
+  watchdog_.set(end + timeout, watchdog_repeat);
+  postpone_at_ = end + timeout * 3 / 4;
   return true;
 }
 

@@ -18,20 +18,20 @@ class Host {
 
  private:
   std::optional<Nanos> next_due() const;
-  /// Returns whether the supervisor has something to say.
+  /// Returns whether a message from the supervisor is waiting.
   bool sleep_until(std::optional<Nanos> due);
   void watch(int operation, int fd, uint32_t events) const;
-  void obey(Order order);
+  void handle_order(Order order);
   void run_round();
-  /// Takes the times of a round. Returns whether that was needed now.
-  bool put_off_watchdog(Nanos start, Nanos end, Nanos next_round);
+  /// Sets the watchdog's alarm later, unless that can wait. Returns whether it did.
+  bool postpone_watchdog(Nanos start, Nanos end, Nanos next_round);
   void wake_worker();
 
-  Surroundings surroundings_;
+  TaskResources resources_;
   Fd doorbell_{doorbell_fd};
   Alarm timer_;
   Alarm watchdog_{Fd(watchdog_fd)};
-  Nanos put_off_at_{};
+  Nanos postpone_at_{};
   Fd waiter_;
   bool awaits_room_ = false;  // to write to the supervisor
   HandOver hand_over_{1s};

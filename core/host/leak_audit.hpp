@@ -10,7 +10,7 @@ namespace tessera::host {
 /// in each round, so that is done only after the host as a whole has been seen to grow.
 class LeakAudit {
  public:
-  struct Holdings {
+  struct Usage {
     int64_t bytes = 0;
     int64_t descriptors = 0;
   };
@@ -18,7 +18,7 @@ class LeakAudit {
   /// Whether to measure around each call.
   bool active() const { return rounds_left_ > 0; }
 
-  Holdings measure() {
+  Usage measure() {
     // The lowest free descriptor rises by one for each that is leaked, until none is left.
     if (const Fd lowest_free(dup(STDERR_FILENO)); lowest_free) descriptors_ = lowest_free.get();
     return {memory_.private_bytes(), descriptors_};
@@ -29,10 +29,10 @@ class LeakAudit {
   bool end_round(bool asked) {
     if (has_measured_ && !asked && !active() && ++idle_rounds_ < 8) return false;
     idle_rounds_ = 0;
-    const Holdings now = measure();
+    const Usage now = measure();
     // What the first round leaves is no growth.
     if (!std::exchange(has_measured_, true)) audited_ = now;
-    const auto grown = [&](Holdings& since, Holdings by) {
+    const auto grown = [&](Usage& since, Usage by) {
       if (now.bytes < since.bytes + by.bytes &&
           now.descriptors < since.descriptors + by.descriptors) {
         return false;
@@ -47,8 +47,8 @@ class LeakAudit {
  private:
   MemoryGauge memory_{"self"};
   int64_t descriptors_ = 0;
-  Holdings audited_;
-  Holdings reported_;
+  Usage audited_;
+  Usage reported_;
   int idle_rounds_ = 0;
   bool has_measured_ = false;
   int rounds_left_ = 0;

@@ -7,16 +7,7 @@
 #include "core/config/config.hpp"
 #include "core/plugin/sampler_instance.hpp"
 
-namespace tessera {
-
-inline auto members(Producer& x) {
-  return std::tie(x.name, x.run, x.component_id);
-}
-inline auto members(SamplerSetup& x) {
-  return std::tie(x.producer, x.instance, x.root, x.interval, x.settings);
-}
-
-namespace host {
+namespace tessera::host {
 
 /// The descriptors that a host inherits, in order.
 enum InheritedFd { channel_fd = first_inherited_fd, ring_fd, board_fd, doorbell_fd, watchdog_fd };
@@ -87,21 +78,4 @@ struct Grown {};
 
 using Report = std::variant<StateChange, Grown>;
 
-inline auto members(Open& x) {
-  return std::tie(x.slot, x.path, x.setup, x.offset, x.timeout, x.paused, x.unchecked);
-}
-inline auto members(Close& x) {
-  return std::tie(x.slot);
-}
-inline auto members(Pause& x) {
-  return std::tie(x.slot, x.paused);
-}
-inline auto members(HandOver& x) {
-  return std::tie(x.every, x.follower);
-}
-inline auto members(StateChange& x) {
-  return std::tie(x.slot, x.state, x.detail, x.confirms_order);
-}
-
-}  // namespace host
-}  // namespace tessera
+}  // namespace tessera::host

@@ -28,10 +28,10 @@ class Busy {
 
 }  // namespace
 
-Task::Task(Surroundings& surroundings, Open order)
-    : surroundings_(surroundings),
+Task::Task(TaskResources& resources, Open order)
+    : resources_(resources),
       order_(std::move(order)),
-      slot_(surroundings.board.slot(order_.slot)),
+      slot_(resources.board.slot(order_.slot)),
       schedule_(order_.setup.interval, order_.offset),
       retries_(std::max<Nanos>(order_.setup.interval / 2, 50ms), longest_probe) {
   job_id_.reserve(limits::name_bytes);
@@ -84,7 +84,7 @@ void Task::set_paused(bool paused) {
     close();
   }
   reschedule(Moment::now());
-  surroundings_.supervisor.send(pack(Report(StateChange{slot(), state_, detail_, true})));
+  resources_.supervisor.send(pack(Report(StateChange{slot(), state_, detail_, true})));
 }
 
 template <class Call>
@@ -128,13 +128,13 @@ void Task::close() {
 }
 
 void Task::sample() {
-  LeakAudit& audit = surroundings_.audit;
+  LeakAudit& audit = resources_.audit;
   // A first sample grows buffers and opens files, and rightly so.
   const bool audited = std::exchange(has_sampled_, true) && audit.active();
-  const LeakAudit::Holdings before = audited ? audit.measure() : LeakAudit::Holdings();
+  const LeakAudit::Usage before = audited ? audit.measure() : LeakAudit::Usage();
   const bool sampled = attempt([&] { instance_->sample(); });
   if (audited) {
-    const LeakAudit::Holdings after = audit.measure();
+    const LeakAudit::Usage after = audit.measure();
     slot_.bytes_grown += after.bytes - before.bytes;
     slot_.descriptors_grown += after.descriptors - before.descriptors;
   }
@@ -147,7 +147,7 @@ void Task::sample() {
 }
 
 void Task::publish() {
-  const Board& board = surroundings_.board;
+  const Board& board = resources_.board;
   const Nanos now(slot_.finished_at);
   if (names_job_) {
     slot_.node_is_shared = instance_->saw_shared_node();
@@ -156,7 +156,7 @@ void Task::publish() {
   board.read_job(now, job_id_);
   instance_->for_each_sample([&](Sample& taken) {
     taken.job_id = job_id_;
-    if (!surroundings_.ring.write(taken)) ++slot_.dropped;
+    if (!resources_.ring.write(taken)) ++slot_.dropped;
   });
 }
 
@@ -164,7 +164,7 @@ void Task::report(State state, std::string_view detail) {
   if (state == state_ && detail == detail_) return;
   state_ = state;
   detail_ = detail;
-  surroundings_.supervisor.send(pack(Report(StateChange{slot(), state_, detail_})));
+  resources_.supervisor.send(pack(Report(StateChange{slot(), state_, detail_})));
 }
 
 }  // namespace tessera::host

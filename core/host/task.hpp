@@ -13,7 +13,7 @@
 namespace tessera::host {
 
 /// What the tasks of one host share.
-struct Surroundings {
+struct TaskResources {
   Channel supervisor{Fd(channel_fd)};
   RingWriter ring{Fd(ring_fd)};
   Board board{Fd(board_fd).get()};
@@ -23,7 +23,7 @@ struct Surroundings {
 /// One sampler instance in a host: opens it, samples it when due, and retries it when it fails.
 class Task {
  public:
-  Task(Surroundings& surroundings, Open order);
+  Task(TaskResources& resources, Open order);
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
   ~Task();
@@ -41,7 +41,8 @@ class Task {
   void set_paused(bool paused);
 
  private:
-  /// Runs plugin code under the watchdog's eye. If it throws, reports that and returns false.
+  /// Runs plugin code, and shows that on the board for the watchdog. If it throws, reports that and
+  /// returns false.
   template <class Call>
   bool attempt(Call call);
   void open();
@@ -50,7 +51,7 @@ class Task {
   void publish();
   void report(State state, std::string_view detail = "");
 
-  Surroundings& surroundings_;
+  TaskResources& resources_;
   Open order_;
   Slot& slot_;
   std::optional<Library> library_;

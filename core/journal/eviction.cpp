@@ -24,7 +24,8 @@ std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cu
     return {};
   }
 
-  // Told losses go on being told, and merge with their neighbours, so they do not pile up.
+  // Loss records in the evicted segment are appended again, so that they still reach the
+  // collector. They merge with their neighbours, and so do not pile up.
   std::map<std::tuple<uint64_t, std::string, std::string>, std::pair<SetPtr, SeqRanges>> lost;
   std::unordered_map<SetPtr, SeqRanges*> by_declaration;
   const auto add = [&](const SetPtr& set, uint64_t first, uint64_t last) {

@@ -7,7 +7,7 @@
 namespace tessera::journal {
 
 /// Moves a sink past a segment that is about to be deleted, and counts the samples that this costs
-/// it. If `itemise`, returns them as losses, together with the losses that the segment told of.
+/// it. If `itemise`, returns them as losses, together with the segment's own loss records.
 std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cursor& cursor,
                                   bool itemise);
 

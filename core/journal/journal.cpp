@@ -64,11 +64,11 @@ Cursor& Journal::cursor(const std::string& sink) {
                        [&](const Cursor& cursor) { return cursor.name() == sink; });
 }
 
-bool Journal::append(const Sample& sample, const codec::Coding& coding) {
+bool Journal::append(const Sample& sample, const codec::EncodedRecord& encoded) {
   if (!ledger_.enter(sample.set, sample.seq, sample.time)) return false;
   const size_t size_before = block_.size();
   const size_t overhead_before = encoder_.overhead();
-  encoder_.add(sample, block_, coding);
+  encoder_.add(sample, block_, encoded);
   if (encoder_.overhead() == overhead_before) bytes_since_opened_ += block_.size() - size_before;
   entry_added();
   return true;
@@ -190,8 +190,8 @@ void Journal::trim() {
 void Journal::delete_oldest(const Segment& oldest) {
   for (Cursor& cursor : cursors_) {
     const uint64_t dropped_before = cursor.state().dropped;
-    const bool tells_upstream = cursor.name() == forward_sink;
-    const std::vector<Loss> losses = give_up_segment(shelf_, oldest, cursor, tells_upstream);
+    const bool reports_upstream = cursor.name() == forward_sink;
+    const std::vector<Loss> losses = give_up_segment(shelf_, oldest, cursor, reports_upstream);
     if (cursor.state().dropped > dropped_before) {
       log_(fmt::format("the journal is full at {}: dropping the oldest samples for {}",
                        format_size(options_.max_bytes), cursor.name()));

@@ -17,7 +17,7 @@ struct Options {
   bool durable = false;
 };
 
-/// The name of the sink that leads upstream, where its losses are told.
+/// The name of the sink that leads upstream. What it loses is reported there in loss records.
 constexpr const char* forward_sink = "forward";
 
 /// An append-only log of samples, each at most once, with a cursor per sink. One thread writes it.
@@ -29,7 +29,7 @@ class Journal {
           std::function<void()> on_readable);
 
   /// False if the journal has had this sample before.
-  bool append(const Sample& sample, const codec::Coding& coding = {});
+  bool append(const Sample& sample, const codec::EncodedRecord& encoded = {});
   void append(const Loss& loss);
 
   /// Writes what was appended. On failure it stays in memory, to be tried again, and fault() says

@@ -44,9 +44,9 @@ Distance Shelf::after_locked(Position position) const {
   return distance;
 }
 
-void Shelf::wait(Position position, Nanos patience, const std::atomic<bool>& stop) const {
+void Shelf::wait(Position position, Nanos timeout, const std::atomic<bool>& stop) const {
   std::unique_lock lock(mutex_);
-  grew_.wait_for(lock, patience, [&] { return stop || after_locked(position).entries > 0; });
+  grew_.wait_for(lock, timeout, [&] { return stop || after_locked(position).entries > 0; });
 }
 
 void Shelf::wake_readers() const {

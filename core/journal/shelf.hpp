@@ -48,7 +48,7 @@ class Shelf {
 
   /// Waits until there are entries after `position`, or time is up, or `stop` is set and then
   /// wake_readers() is called.
-  void wait(Position position, Nanos patience, const std::atomic<bool>& stop) const;
+  void wait(Position position, Nanos timeout, const std::atomic<bool>& stop) const;
   void wake_readers() const;
 
   /// Adds a segment, or lets more of one be read.

@@ -31,8 +31,8 @@ void Syncer::written(std::shared_ptr<const Fd> file, const Segment& segment) {
 
 void Syncer::hurry() {
   const std::lock_guard lock(mutex_);
-  if (!file_ || hurried_) return;
-  hurried_ = true;
+  if (!file_ || sync_now_) return;
+  sync_now_ = true;
   changed_.notify_one();
 }
 
@@ -40,11 +40,11 @@ void Syncer::run() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return stopping_ || file_; });
-    changed_.wait_for(lock, group_time, [&] { return stopping_ || hurried_; });
+    changed_.wait_for(lock, group_time, [&] { return stopping_ || sync_now_; });
     if (stopping_) return;
     const std::shared_ptr<const Fd> file = std::exchange(file_, nullptr);
     const Segment segment = segment_;
-    hurried_ = false;
+    sync_now_ = false;
 
     lock.unlock();
     sync_or_die(*file);

@@ -36,7 +36,7 @@ class Syncer {
   std::condition_variable changed_;
   std::shared_ptr<const Fd> file_;  // null when there is nothing to sync
   Segment segment_;
-  bool hurried_ = false;
+  bool sync_now_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -14,9 +14,8 @@ class Admission {
   /// Live data waits only if the journal cannot take it without harm.
   bool admits_live() const { return journal_.fault().empty() && !journal_.nearly_full(); }
 
-  /// A backlog stands between later live data and the sinks, so it may put no working sink more
-  /// than about a second behind. One that is further behind gives it half of the speed
-  /// that live data leaves.
+  /// A backlog delays the live data that follows it, so it may put no working sink more than about
+  /// a second behind. While a sink lags, backlogs get half of its spare throughput.
   bool admits_backlog();
 
   /// Takes note of data that was admitted.

@@ -48,12 +48,12 @@ double load_of(const SetPtr& set) {
 
 }  // namespace
 
-Latest::Offered Latest::offer(const Sample& sample, const Arrival& arrival, Moment now) {
+Latest::OfferResult Latest::offer(const Sample& sample, const Arrival& arrival, Moment now) {
   SetRecord& record = record_of(sample.set);
   Node& node = record.producer->node;
   if (node.delay != arrival.delay && !arrival.local) ++routes_version_;
   const Nanos offset_before = node.clock.offset();
-  const bool is_backlog = node.hear(sample, arrival, now);
+  const bool is_backlog = node.note_sample(sample, arrival, now);
   if (node.clock.offset() != offset_before) ++routes_version_;
   if (is_native(sample.set->producer)) {
     node.has_forwarded = true;

@@ -31,7 +31,7 @@ class Latest {
     uint64_t sets = 0;
     uint64_t stale_sets = 0;
   };
-  struct Offered {
+  struct OfferResult {
     Node& node;
     std::optional<Nanos> stale_at;  ///< By the steady clock. Nothing if a newer sample is held.
   };
@@ -39,7 +39,7 @@ class Latest {
   explicit Latest(SilenceRules rules = {}) : rules_(std::move(rules)) {}
 
   /// Keeps a sample that has just arrived, unless a newer one is held.
-  Offered offer(const Sample& sample, const Arrival& arrival, Moment now);
+  OfferResult offer(const Sample& sample, const Arrival& arrival, Moment now);
   /// The same for one that arrived before this worker started. It is no sign of life.
   void restore(const Sample& sample, Moment now);
   /// Takes note of a sample that has come before, perhaps by another way.

@@ -2,7 +2,7 @@
 
 namespace tessera::pipeline {
 
-bool Node::hear(const Sample& sample, const Arrival& arrival, Moment now) {
+bool Node::note_sample(const Sample& sample, const Arrival& arrival, Moment now) {
   const Nanos its_interval = sample.set->interval;
   delay = arrival.delay;
   if (its_interval <= interval || now.steady > interval_holds_until) {

@@ -27,7 +27,7 @@ struct Node {
   };
 
   /// Takes note of a sample. Returns whether that counts as backlog.
-  bool hear(const Sample& sample, const Arrival& arrival, Moment now);
+  bool note_sample(const Sample& sample, const Arrival& arrival, Moment now);
 
   State state(Nanos now) const;
   /// Whether a sample should have come by now, here or at a partner.

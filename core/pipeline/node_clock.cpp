@@ -8,7 +8,7 @@ using std::chrono::abs;
 
 void NodeClock::set(Nanos offset) {
   offset_ = abs(offset) > tolerance ? offset : 0ns;
-  suspicion_.reset();
+  suspected_.reset();
 }
 
 void NodeClock::observe(Nanos ahead, Nanos interval, Nanos delay, Nanos now) {
@@ -24,8 +24,8 @@ void NodeClock::observe(Nanos ahead, Nanos interval, Nanos delay, Nanos now) {
   if (ahead > 0ns) return set(ahead);
 
   // Old stamps may also be the end of a backlog, but that gains on the present.
-  if (!suspicion_ || abs(ahead - suspicion_->offset) > jitter) suspicion_ = {ahead, now};
-  if (now - suspicion_->since >= 2 * jitter) set(std::max(suspicion_->offset, ahead));
+  if (!suspected_ || abs(ahead - suspected_->offset) > jitter) suspected_ = {ahead, now};
+  if (now - suspected_->since >= 2 * jitter) set(std::max(suspected_->offset, ahead));
 }
 
 }  // namespace tessera::pipeline

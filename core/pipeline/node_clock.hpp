@@ -23,13 +23,13 @@ class NodeClock {
   void observe(Nanos ahead, Nanos interval, Nanos delay, Nanos now);
 
  private:
-  struct Suspicion {
+  struct SuspectedOffset {
     Nanos offset;
     Nanos since;
   };
 
   Nanos offset_{};
-  std::optional<Suspicion> suspicion_;
+  std::optional<SuspectedOffset> suspected_;
 };
 
 }  // namespace tessera::pipeline

@@ -55,8 +55,8 @@ void Pipeline::restore(const Sample& sample, Moment now) {
 }
 
 Node* Pipeline::take(const Sample& sample, const Arrival& arrival, Moment now,
-                     const codec::Coding& coding) {
-  if (!journal_.append(sample, coding)) {
+                     const codec::EncodedRecord& encoded) {
+  if (!journal_.append(sample, encoded)) {
     latest_.note_repeat(sample, arrival, now);
     return nullptr;
   }

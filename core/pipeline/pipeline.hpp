@@ -28,7 +28,7 @@ class Pipeline {
 
   /// Returns the sample's node, or null if the sample was a repeat.
   Node* take(const Sample& sample, const Arrival& arrival, Moment now,
-             const codec::Coding& coding = {});
+             const codec::EncodedRecord& encoded = {});
 
   void add_ring(Fd memory) { rings_.emplace_back(std::move(memory)); }
   /// Moves the samples of this node's plugin hosts into the journal.

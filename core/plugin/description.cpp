@@ -13,9 +13,7 @@
 
 namespace tessera {
 
-inline auto members(Option& x) {
-  return std::tie(x.name, x.type, x.help, x.fallback, x.choices, x.required, x.minimum, x.maximum);
-}
+// The host sends only the fields that checking a configuration needs.
 inline auto members(PluginInfo& x) {
   return std::tie(x.name, x.options, x.flags);
 }
@@ -25,7 +23,7 @@ inline auto members(Description& x) {
 
 namespace {
 
-constexpr Nanos patience = 5s;
+constexpr Nanos timeout = 5s;
 
 /// The description, or why the file is refused.
 using Answer = std::variant<Description, std::string>;
@@ -44,7 +42,7 @@ Description ask_host(const std::string& path, PluginRole role) {
   const pid_t child = spawn({host, "--describe", name_of(role), path}, {theirs.get()});
   theirs.reset();
   Channel channel(std::move(ours));
-  const Nanos deadline = steady_now() + patience;
+  const Nanos deadline = steady_now() + timeout;
   std::optional<Channel::Message> message;
   do {
     message = channel.await(200ms);
@@ -104,7 +102,7 @@ void answer_description(const std::string& role, const std::string& path) {
   }
   Channel channel{Fd(first_inherited_fd)};
   channel.send(pack(answer));
-  channel.await(patience);
+  channel.await(timeout);
 }
 
 Settings check_options(const PluginInfo& plugin, const UncheckedOptions& options) {

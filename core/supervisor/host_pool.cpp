@@ -22,7 +22,7 @@ constexpr Nanos probation = 10s;
 constexpr Nanos forgiven_after = 10min;
 constexpr Nanos time_to_exit = 2s;
 
-void tell(HostProcess& process, const host::Order& order) {
+void send_order(HostProcess& process, const host::Order& order) {
   if (process.channel) process.channel->send(pack(order));
 }
 
@@ -43,7 +43,7 @@ void HostPool::configure(const Config& config, uint64_t run, const std::set<std:
   paused_ = paused;
   const ForwardConfig& forward = config.pipeline.forward;
   hand_over_.every = std::min(forward.every, longest_hand_over);
-  for (HostProcess& process : hosts_) tell_hand_over(process);
+  for (HostProcess& process : hosts_) send_hand_over(process);
 
   for (auto& [name, sampler] : samplers_) {
     sampler.wanted.reset();
@@ -65,11 +65,11 @@ void HostPool::configure(const Config& config, uint64_t run, const std::set<std:
 
 void HostPool::set_follower(pid_t worker) {
   if (std::exchange(hand_over_.follower, worker) == worker) return;
-  for (HostProcess& process : hosts_) tell_hand_over(process);
+  for (HostProcess& process : hosts_) send_hand_over(process);
 }
 
-void HostPool::tell_hand_over(HostProcess& process) const {
-  tell(process, host::HandOver{hand_over_.every, process.shared ? hand_over_.follower : 0});
+void HostPool::send_hand_over(HostProcess& process) const {
+  send_order(process, host::HandOver{hand_over_.every, process.shared ? hand_over_.follower : 0});
 }
 
 void HostPool::set_paused(const std::string& name, bool paused) {
@@ -82,8 +82,8 @@ void HostPool::set_paused(const std::string& name, bool paused) {
   if (sampler.host == nullptr) sampler.retry_at = 0ns;
 }
 
-Nanos HostPool::tend(Nanos now) {
-  for (HostProcess& process : hosts_) hear(process);
+Nanos HostPool::supervise(Nanos now) {
+  for (HostProcess& process : hosts_) read_reports(process);
   for (const HostProcess& process : hosts_) {
     if (const uint64_t rings = process.alarm.rings(); rings > 0) {
       watch_at_ = std::min(watch_at_, now - host::watchdog_repeat * (rings > 1 ? 2 : 0));
@@ -116,7 +116,7 @@ std::vector<Sampler*> HostPool::samplers_of(const HostProcess& process) {
   return found;
 }
 
-void HostPool::hear(HostProcess& process) try {
+void HostPool::read_reports(HostProcess& process) try {
   if (!process.channel) return;
   process.channel->flush();
   while (const auto message = process.channel->receive()) {
@@ -153,8 +153,8 @@ Nanos HostPool::watch(Nanos now) {
     const Examination result = examine(examined, samplers, board_, now);
     examined.alarm.set(result.look_again_at, host::watchdog_repeat);
     if (result.verdict) {
-      bury(examined, *result.verdict, true);
-    } else if (Sampler* slow = find_dawdler(samplers, board_)) {
+      remove_host(examined, *result.verdict, true);
+    } else if (Sampler* slow = find_slow_sampler(samplers, board_)) {
       log("{}: it holds up other samplers, and gets a host of its own", slow->status.name);
       slow->quarantined = true;
     }
@@ -171,12 +171,12 @@ void HostPool::ended(pid_t pid, int status) {
   const auto process = std::find_if(hosts_.begin(), hosts_.end(),
                                     [&](const HostProcess& one) { return one.pid == pid; });
   if (process == hosts_.end()) return;
-  hear(*process);
-  bury(*process, post_mortem(status, samplers_of(*process), board_), false);
+  read_reports(*process);
+  remove_host(*process, diagnose_exit(status, samplers_of(*process), board_), false);
 }
 
 /// A killed host never runs user code again, so its ring can be reused even if it does not exit.
-void HostPool::bury(HostProcess& process, const Verdict& verdict, bool still_alive) {
+void HostPool::remove_host(HostProcess& process, const Verdict& verdict, bool still_alive) {
   if (still_alive) kill(process.pid, SIGKILL);
   if (process.shared && hand_over_.follower != 0) share_cpus_with(hand_over_.follower);
   const std::vector<Sampler*> samplers = samplers_of(process);
@@ -220,7 +220,7 @@ void HostPool::retire_idle_hosts(Nanos now) {
   for (auto process = hosts_.begin(); process != hosts_.end();) {
     HostProcess& one = *process++;
     if (now >= one.kill_at) {
-      bury(one, {.cause = "did not exit"}, true);
+      remove_host(one, {.cause = "did not exit"}, true);
     } else if (one.channel && samplers_of(one).empty()) {
       one.channel.reset();
       one.kill_at = now + time_to_exit;
@@ -233,11 +233,11 @@ void HostPool::adjust(Sampler& sampler) {
   const bool paused = paused_.contains(sampler.status.name);
   if (sampler.wanted != sampler.running || (sampler.quarantined && sampler.host->shared)) {
     sampler.closing = true;
-    tell(*sampler.host, host::Close{sampler.status.slot});
-  } else if (paused != sampler.told_to_pause) {
-    sampler.told_to_pause = paused;
+    send_order(*sampler.host, host::Close{sampler.status.slot});
+  } else if (paused != sampler.pause_ordered) {
+    sampler.pause_ordered = paused;
     ++sampler.orders_pending;
-    tell(*sampler.host, host::Pause{sampler.status.slot, paused});
+    send_order(*sampler.host, host::Pause{sampler.status.slot, paused});
   }
 }
 
@@ -266,19 +266,19 @@ void HostPool::place(Sampler& sampler, Nanos now) try {
   sampler.closing = false;
   sampler.orders_pending = 1;
   sampler.judged.reset();
-  sampler.told_to_pause = paused_.contains(status.name);
+  sampler.pause_ordered = paused_.contains(status.name);
   sampler.retry_at = now;
   status.pid = process.pid;
   if (status.state >= State::crashed) status.on_probation_until = now + probation + config.interval;
   set_state(sampler, State::starting, "");
-  tell(process, host::Open{status.slot,
-                           config.path,
-                           {sampler.running.producer, config.name, sampler.running.root,
-                            config.interval, config.settings},
-                           config.offset,
-                           config.timeout,
-                           sampler.told_to_pause,
-                           config.unchecked});
+  send_order(process, host::Open{status.slot,
+                                 config.path,
+                                 {sampler.running.producer, config.name, sampler.running.root,
+                                  config.interval, config.settings},
+                                 config.offset,
+                                 config.timeout,
+                                 sampler.pause_ordered,
+                                 config.unchecked});
   watch_at_ =
       std::min(std::max(watch_at_, now), now + std::min(config.timeout, host::longest_unwatched));
 } catch (const std::system_error& error) {
@@ -301,7 +301,7 @@ HostProcess& HostPool::start_host(bool shared, const std::string& label) {
       spawn(command, {theirs.get(), rings_[ring].get(), board_fd_, doorbell_fd_, alarm.fd()});
   hosts_.push_back({pid, Channel(std::move(ours)), ring, shared,
                     host::MemoryGauge(std::to_string(pid)), std::move(alarm)});
-  tell_hand_over(hosts_.back());
+  send_hand_over(hosts_.back());
   return hosts_.back();
 }
 

@@ -19,9 +19,9 @@ class HostPool {
   /// Has the shared host keep this process on its own CPU. 0 for none.
   void set_follower(pid_t worker);
 
-  /// Hears the hosts, kills those that hang or leak, and starts what should run. Returns when it
-  /// next has something to do.
-  Nanos tend(Nanos now);
+  /// Reads the hosts' reports, kills those that hang or leak, and starts what should run. Returns
+  /// when it next has something to do.
+  Nanos supervise(Nanos now);
 
   /// Takes note that a child process has ended.
   void ended(pid_t pid, int status);
@@ -32,7 +32,7 @@ class HostPool {
 
   const Sampler* find(const std::string& name) const;
   std::vector<std::string> names() const;
-  /// What should make tend() be called at once.
+  /// When one of these descriptors is ready, supervise() should be called at once.
   std::vector<pollfd> awaited() const;
   const std::vector<Fd>& rings() const { return rings_; }
   worker::Roster roster() const;
@@ -41,10 +41,10 @@ class HostPool {
 
  private:
   std::vector<Sampler*> samplers_of(const HostProcess& process);
-  void tell_hand_over(HostProcess& process) const;
-  void hear(HostProcess& process);
+  void send_hand_over(HostProcess& process) const;
+  void read_reports(HostProcess& process);
   Nanos watch(Nanos now);
-  void bury(HostProcess& process, const Verdict& verdict, bool still_alive);
+  void remove_host(HostProcess& process, const Verdict& verdict, bool still_alive);
   void blame(Sampler& sampler, const Verdict& verdict);
   void retire_idle_hosts(Nanos now);
   void adjust(Sampler& sampler);

@@ -63,32 +63,12 @@ struct Reply {
 
 struct Stop {};
 struct Ready {};
-/// A worker's last words.
+/// The error with which a worker exits.
 struct Failure {
   std::string cause;
 };
 
 using Order = std::variant<Setup, AddRing, Roster, Reply, Stop>;
 using Report = std::variant<Ready, Request, Failure>;
-
-inline auto members(Setup& x) {
-  return std::tie(x.pipeline, x.run, x.journal_dir, x.user, x.listeners, x.earlier_failures);
-}
-inline auto members(Failure& x) {
-  return std::tie(x.cause);
-}
-inline auto members(SamplerStatus& x) {
-  return std::tie(x.name, x.plugin, x.slot, x.state, x.detail, x.isolated, x.pid, x.faults,
-                  x.last_fault, x.on_probation_until);
-}
-inline auto members(Roster& x) {
-  return std::tie(x.samplers);
-}
-inline auto members(Request& x) {
-  return std::tie(x.id, x.verb, x.name);
-}
-inline auto members(Reply& x) {
-  return std::tie(x.id, x.status, x.text);
-}
 
 }  // namespace tessera::worker

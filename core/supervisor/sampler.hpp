@@ -39,7 +39,7 @@ struct Sampler {
 
   HostProcess* host = nullptr;
   bool closing = false;
-  bool told_to_pause = false;
+  bool pause_ordered = false;
   int orders_pending = 0;  ///< Opens and pauses that its host has not confirmed.
   int kills_while_busy = 0;
   bool quarantined = false;  ///< It has brought a host down, and now gets its own.

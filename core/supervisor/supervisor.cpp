@@ -15,8 +15,8 @@
 #include "core/base/random.hpp"
 #include "core/base/text.hpp"
 #include "core/supervisor/control.hpp"
-#include "core/supervisor/manners.hpp"
 #include "core/supervisor/privileges.hpp"
+#include "core/supervisor/process_setup.hpp"
 
 namespace tessera::supervisor {
 namespace {
@@ -73,7 +73,7 @@ Supervisor::Supervisor(std::function<Config()> load)
   worker_.emplace(std::move(setup), std::move(inherited));
   log("version {} is starting as {}, with {} samplers and {} stores", version(),
       config_.pipeline.producer, config_.samplers.size(), config_.pipeline.stores.size());
-  adopt(config_);
+  apply_config(config_);
 }
 
 Supervisor::~Supervisor() {
@@ -83,14 +83,14 @@ Supervisor::~Supervisor() {
 void Supervisor::run() {
   while (true) {
     take_signals();
-    for (const worker::Request& request : worker_->take_requests()) obey(request);
+    for (const worker::Request& request : worker_->take_requests()) handle_request(request);
     if (!worker_->running()) restore_state_dir();
     answer_for_worker();
     const Nanos now = steady_now();
-    Nanos next = hosts_.tend(now);
+    Nanos next = hosts_.supervise(now);
     // The hosts go first, so that the worker can deliver their last samples.
     if (stop_by_ && hosts_.empty()) worker_->stop(*stop_by_);
-    next = std::min(next, worker_->tend(now, hosts_));
+    next = std::min(next, worker_->supervise(now, hosts_));
     hosts_.set_follower(worker_->follower());
     if (stop_by_ && worker_->finished()) break;
     answer_when_done();
@@ -134,7 +134,7 @@ void Supervisor::take_signals() {
   }
 }
 
-void Supervisor::obey(const worker::Request& request) {
+void Supervisor::handle_request(const worker::Request& request) {
   if (stop_by_) return worker_->reply({request.id, 1, "the daemon is stopping"});
   if (request.verb == worker::Verb::restore_state_dir) {
     if (restore_state_dir()) worker_->restart(control_.get());
@@ -179,7 +179,7 @@ void Supervisor::answer_when_done() {
       return true;
     }
     const auto& [state, detail] = std::tie(sampler->status.state, sampler->status.detail);
-    const bool obeyed = sampler->orders_pending == 0 && sampler->told_to_pause == pausing;
+    const bool obeyed = sampler->orders_pending == 0 && sampler->pause_ordered == pausing;
     if (sampler->host != nullptr && !obeyed) return false;
     const bool failed = pausing ? sampler->stuck_host != 0 : state > host::State::unavailable;
     worker_->reply({request.id, failed ? uint8_t{1} : uint8_t{0},
@@ -196,7 +196,7 @@ worker::Reply Supervisor::reload() try {
         "state_dir, user, cpu_affinity, nice and the addresses to listen on change only with a "
         "restart");
   }
-  adopt(std::move(config));
+  apply_config(std::move(config));
   const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());
   log_line(text);
   return {.text = text};
@@ -206,9 +206,9 @@ worker::Reply Supervisor::reload() try {
   return {.status = 2, .text = text};
 }
 
-void Supervisor::adopt(Config config) {
+void Supervisor::apply_config(Config config) {
   config_ = std::move(config);
-  for (const PassedOver& file : config_.passed_over) {
+  for (const SkippedFile& file : config_.skipped_files) {
     if (file.surprising) log("passing over {}: {}", file.file, file.reason);
   }
   share_state_dir();

@@ -26,10 +26,10 @@ class Supervisor {
   void sleep_until(Nanos time);
   void take_signals();
   void begin_stop();
-  void obey(const worker::Request& request);
+  void handle_request(const worker::Request& request);
   worker::Reply reload();
   void answer_when_done();
-  void adopt(Config config);
+  void apply_config(Config config);
   void share_state_dir() const;
   bool restore_state_dir();
   void answer_for_worker();

@@ -99,7 +99,7 @@ Examination examine(const HostProcess& process, const std::vector<Sampler*>& sam
   return {find_leak(process, samplers, board), look_again_at};
 }
 
-Sampler* find_dawdler(const std::vector<Sampler*>& samplers, const host::Board& board) {
+Sampler* find_slow_sampler(const std::vector<Sampler*>& samplers, const host::Board& board) {
   for (Sampler* sampler : samplers) {
     const host::Slot& slot = board.slot(sampler->status.slot);
     const uint64_t rounds = slot.rounds;
@@ -120,7 +120,7 @@ Sampler* find_dawdler(const std::vector<Sampler*>& samplers, const host::Board& 
   return nullptr;
 }
 
-Verdict post_mortem(int status, const std::vector<Sampler*>& samplers, const host::Board& board) {
+Verdict diagnose_exit(int status, const std::vector<Sampler*>& samplers, const host::Board& board) {
   const auto busy = std::find_if(samplers.begin(), samplers.end(), [&](const Sampler* sampler) {
     return board.slot(sampler->status.slot).busy_since != 0;
   });

@@ -24,9 +24,9 @@ Examination examine(const HostProcess& process, const std::vector<Sampler*>& sam
                     const host::Board& board, Nanos now);
 
 /// A sampler that returns in time, but so slowly that others in its host miss their ticks.
-Sampler* find_dawdler(const std::vector<Sampler*>& samplers, const host::Board& board);
+Sampler* find_slow_sampler(const std::vector<Sampler*>& samplers, const host::Board& board);
 
 /// `status` is from waitpid().
-Verdict post_mortem(int status, const std::vector<Sampler*>& samplers, const host::Board& board);
+Verdict diagnose_exit(int status, const std::vector<Sampler*>& samplers, const host::Board& board);
 
 }  // namespace tessera::supervisor

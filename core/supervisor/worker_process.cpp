@@ -33,7 +33,7 @@ void WorkerProcess::restart(int control_socket) {
   ask_to_finish(steady_now() + time_to_finish);
 }
 
-Nanos WorkerProcess::tend(Nanos now, const HostPool& pool) {
+Nanos WorkerProcess::supervise(Nanos now, const HostPool& pool) {
   if (kill_at_ && now >= *kill_at_) {
     log("the worker did not finish in time, and is killed; the journal keeps its samples");
     kill(pid_, SIGKILL);
@@ -49,8 +49,8 @@ Nanos WorkerProcess::tend(Nanos now, const HostPool& pool) {
     if (!running()) return start_at_;
   }
 
-  for (; rings_told_ < pool.rings().size(); ++rings_told_) {
-    tell(worker::AddRing(), pool.rings()[rings_told_].get());
+  for (; rings_sent_ < pool.rings().size(); ++rings_sent_) {
+    send_order(worker::AddRing(), pool.rings()[rings_sent_].get());
   }
   if (owes_last_run_ && !kill_at_) {
     owes_last_run_ = false;
@@ -58,9 +58,9 @@ Nanos WorkerProcess::tend(Nanos now, const HostPool& pool) {
   }
   channel_->flush();
   // Only the newest roster matters, so none piles up for a worker that is not listening.
-  if (roster_told_ != pool.roster_version() && !channel_->has_unsent()) {
-    roster_told_ = pool.roster_version();
-    tell(pool.roster());
+  if (roster_sent_ != pool.roster_version() && !channel_->has_unsent()) {
+    roster_sent_ = pool.roster_version();
+    send_order(pool.roster());
   }
   return kill_at_.value_or(Nanos::max());
 }
@@ -73,9 +73,9 @@ void WorkerProcess::start() try {
   only_forwards_ = !setup_.pipeline.collects && setup_.pipeline.stores.empty();
   channel_.emplace(std::move(ours), max_report_size);
   started_ = steady_now();
-  rings_told_ = 0;
-  roster_told_.reset();
-  tell(setup_);
+  rings_sent_ = 0;
+  roster_sent_.reset();
+  send_order(setup_);
 } catch (const std::system_error& error) {
   if (!ever_ready_) throw;
   const std::string cause = explain_with_limits(error);
@@ -89,7 +89,7 @@ std::vector<worker::Request> WorkerProcess::take_requests() try {
   while (const auto message = channel_ ? channel_->receive() : std::nullopt) {
     const auto report = unpack<worker::Report>(message->bytes);
     if (const auto* request = std::get_if<worker::Request>(&report)) requests.push_back(*request);
-    if (const auto* failure = std::get_if<worker::Failure>(&report)) last_words_ = failure->cause;
+    if (const auto* failure = std::get_if<worker::Failure>(&report)) last_error_ = failure->cause;
     if (std::holds_alternative<worker::Ready>(report) && !std::exchange(ever_ready_, true))
       notify_ready();
   }
@@ -100,7 +100,7 @@ std::vector<worker::Request> WorkerProcess::take_requests() try {
 }
 
 void WorkerProcess::reply(const worker::Reply& reply) {
-  tell(reply);
+  send_order(reply);
 }
 
 void WorkerProcess::ended(pid_t pid, int status) {
@@ -108,17 +108,17 @@ void WorkerProcess::ended(pid_t pid, int status) {
   take_requests();
   pid_ = 0;
   channel_.reset();
-  const std::string last_words = std::exchange(last_words_, "");
+  const std::string last_error = std::exchange(last_error_, "");
   const Nanos lifetime = steady_now() - started_;
   const bool was_asked = std::exchange(kill_at_, std::nullopt) && status == 0;
   if (was_asked || lifetime > steady_after) failures_in_a_row_ = 0;
   setup_.earlier_failures.clear();
   if (was_asked) return;
 
-  const std::string cause = describe_exit(status) + (last_words.empty() ? "" : ": " + last_words);
+  const std::string cause = describe_exit(status) + (last_error.empty() ? "" : ": " + last_error);
   const bool keeps_failing = ++failures_in_a_row_ >= 3;
   if (!ever_ready_ && (WIFEXITED(status) || keeps_failing))
-    fail("the worker could not start: {}", last_words.empty() ? "it " + cause : last_words);
+    fail("the worker could not start: {}", last_error.empty() ? "it " + cause : last_error);
   if (keeps_failing) {
     setup_.earlier_failures = fmt::format(
         "the worker has failed {} times in a row; the last one {}", failures_in_a_row_, cause);
@@ -139,10 +139,10 @@ void WorkerProcess::stop(Nanos deadline) {
 void WorkerProcess::ask_to_finish(Nanos deadline) {
   if (!running()) return;
   kill_at_ = std::min(deadline, kill_at_.value_or(deadline));
-  tell(worker::Stop());
+  send_order(worker::Stop());
 }
 
-void WorkerProcess::tell(const worker::Order& order, int descriptor) {
+void WorkerProcess::send_order(const worker::Order& order, int descriptor) {
   if (channel_) channel_->send(pack(order), descriptor);
 }
 

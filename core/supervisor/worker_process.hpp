@@ -22,9 +22,9 @@ class WorkerProcess {
   /// The same with the configuration that it has, and this control socket.
   void restart(int control_socket);
 
-  /// Starts the worker if it is due, and tells it the pool's news. Returns when it next has
-  /// something to do.
-  Nanos tend(Nanos now, const HostPool& pool);
+  /// Starts the worker if it is due, and sends it any new rings and sampler states. Returns when it
+  /// next has something to do.
+  Nanos supervise(Nanos now, const HostPool& pool);
   std::vector<worker::Request> take_requests();
   void reply(const worker::Reply& reply);
 
@@ -43,7 +43,7 @@ class WorkerProcess {
 
  private:
   void start();
-  void tell(const worker::Order& order, int descriptor = -1);
+  void send_order(const worker::Order& order, int descriptor = -1);
   void ask_to_finish(Nanos deadline);
 
   worker::Setup setup_;
@@ -51,10 +51,10 @@ class WorkerProcess {
   pid_t pid_ = 0;
   bool only_forwards_ = false;
   std::optional<Channel> channel_;
-  size_t rings_told_ = 0;
-  std::optional<uint64_t> roster_told_;
+  size_t rings_sent_ = 0;
+  std::optional<uint64_t> roster_sent_;
   bool ever_ready_ = false;
-  std::string last_words_;
+  std::string last_error_;
   int failures_in_a_row_ = 0;
   std::optional<Nanos> stop_by_;
   bool owes_last_run_ = false;

@@ -13,8 +13,6 @@
 namespace tessera::clickhouse {
 namespace {
 
-using stores::trimmed;
-
 bool has_controls(std::string_view text) {
   return std::any_of(text.begin(), text.end(), [](unsigned char byte) { return byte < ' '; });
 }

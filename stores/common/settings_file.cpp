@@ -52,10 +52,4 @@ SettingsFile::SettingsFile(const std::string& path) {
   }
 }
 
-std::string_view trimmed(std::string_view text) {
-  constexpr const char* blanks = " \t";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
 }  // namespace tessera::stores

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <tessera/text.hpp>
+
 namespace tessera::stores {
 
 struct SettingsFile {
@@ -21,7 +23,5 @@ struct SettingsFile {
   std::vector<Line> lines;  ///< Trimmed, and without blank ones and comments.
   mode_t mode = 0;
 };
-
-std::string_view trimmed(std::string_view text);
 
 }  // namespace tessera::stores

@@ -13,8 +13,6 @@
 namespace tessera::kafka {
 namespace {
 
-using stores::trimmed;
-
 /// Looks at the whole line, since two settings may have been typed on one.
 bool holds_secret(std::string line) {
   std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\t'; });

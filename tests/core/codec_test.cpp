@@ -47,9 +47,9 @@ TEST_CASE(
     codec::Decoder decoder;
     std::string bytes;
 
-    codec::Entry carry(const Sample& sample, const codec::Coding& coding = {}) {
+    codec::Entry carry(const Sample& sample, const codec::EncodedRecord& encoded = {}) {
       bytes.clear();
-      encoder.add(sample, bytes, coding);
+      encoder.add(sample, bytes, encoded);
       ByteReader input(bytes);
       return decoder.next(input);
     }
@@ -68,9 +68,9 @@ TEST_CASE(
     const codec::Entry came = routes[route].carry(sample);
     if (source.below(20) == 0) continue;
     const codec::Entry kept =
-        journal.carry(*came.sample, source.below(20) == 0 ? codec::Coding() : came.coding);
-    REQUIRE(same_sample(*upstream.carry(*kept.sample, kept.coding).sample, sample));
-    if ((kept.coding.flags & codec::whole) == 0 && kept.coding.fields == came.coding.fields)
+        journal.carry(*came.sample, source.below(20) == 0 ? codec::EncodedRecord() : came.encoded);
+    REQUIRE(same_sample(*upstream.carry(*kept.sample, kept.encoded).sample, sample));
+    if ((kept.encoded.flags & codec::whole) == 0 && kept.encoded.fields == came.encoded.fields)
       ++copied;
   }
   CHECK(copied > 2500);

@@ -1,6 +1,6 @@
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 #include "core/config/host_list.hpp"
 #include "core/plugin/settings.hpp"
 #include "tests/support/catch.hpp"
@@ -65,22 +65,22 @@ TEST_CASE("a file gives the same values however it was saved") {
        Texts{clean, "\xef\xbb\xbf" + clean, utf16, clean + "\x1a",
              "{\r\"a\":\u00a0\"x // \u00e9\", # it's a note\r\"b\": [1, /* \" */ 2,],\r}"}) {
     CAPTURE(saved);
-    const Item file = Item::parse("f", saved);
+    const ConfigValue file = ConfigValue::parse("f", saved);
     CHECK(file.require("a").text() == "x // \u00e9");
     CHECK(file.require("b").items().at(1).integer() == 2);
     CHECK_THROWS_WITH(file.require("b").text(),
                       "f:3: b: expected text in double quotes, not a list");
   }
-  CHECK_THROWS_WITH(Item::parse("f", "{\n\"a\": \"\xe9\"}"),
+  CHECK_THROWS_WITH(ConfigValue::parse("f", "{\n\"a\": \"\xe9\"}"),
                     has_text("f:2: this text is not UTF-8"));
-  CHECK_THROWS_WITH(Item::parse("f", "[]"), has_text("expected an object"));
-  CHECK_THROWS_WITH(Item::parse("f", "{\"a\": \"x\\"), has_text("no closing quote"));
+  CHECK_THROWS_WITH(ConfigValue::parse("f", "[]"), has_text("expected an object"));
+  CHECK_THROWS_WITH(ConfigValue::parse("f", "{\"a\": \"x\\"), has_text("no closing quote"));
 }
 
 TEST_CASE("variables are replaced once, and their values stay text") {
   setenv("TESSERA_TEST_VALUE", "\", \"b\": \"${HOME}", 1);
   setenv("TESSERA_TEST_NUMBER", "12", 1);
-  const Item file = Item::parse(
+  const ConfigValue file = ConfigValue::parse(
       "f",
       R"({"a": "<${TESSERA_TEST_VALUE}> $HOME $${HOME}", "n": "${TESSERA_TEST_NUMBER}", "q": "12"})");
   CHECK(file.require("a").text() == "<\", \"b\": \"${HOME}> $HOME ${HOME}");

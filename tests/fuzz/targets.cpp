@@ -6,7 +6,7 @@
 
 #include "core/base/files.hpp"
 #include "core/config/config.hpp"
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 #include "core/config/host_list.hpp"
 #include "core/journal/journal.hpp"
 #include "core/journal/reader.hpp"

@@ -73,7 +73,7 @@ Json::Value parse_json(const std::string& text) {
 
 std::vector<Json::Value> parse_json_lines(const std::string& text) {
   std::vector<Json::Value> values;
-  for (const std::string& line : split(trim(text), '\n')) values.push_back(parse_json(line));
+  for (const std::string& line : split(trimmed(text), '\n')) values.push_back(parse_json(line));
   return values;
 }
 

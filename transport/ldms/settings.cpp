@@ -31,9 +31,9 @@ std::string read_secret(const std::string& path) {
   constexpr std::string_view key = "secretword";
   for (const std::string& line : split(read_secret_file(path), '\n')) {
     if (!line.starts_with(key)) continue;
-    std::string_view value = trim(std::string_view(line).substr(key.size()));
+    std::string_view value = trimmed(std::string_view(line).substr(key.size()));
     if (!value.starts_with('=')) continue;
-    value = trim(value.substr(1));
+    value = trimmed(value.substr(1));
     value = value.substr(0, value.find_first_of(" \t#"));
     if (value.size() < 8 || value.size() > 512) {
       fail<UsageError>("the secret in {} must have 8 to 512 characters", path);
@@ -44,19 +44,19 @@ std::string read_secret(const std::string& path) {
 }
 
 /// Each key comes from `entry`, or else from the section.
-Auth read_auth(const Item& entry, const Item& section, const std::string& directory) {
+Auth read_auth(const ConfigValue& entry, const ConfigValue& section, const std::string& directory) {
   const auto find = [&](const char* key) {
-    const std::optional<Item> own = entry.is_object() ? entry.find(key) : std::nullopt;
+    const std::optional<ConfigValue> own = entry.is_object() ? entry.find(key) : std::nullopt;
     return own ? own : section.find(key);
   };
-  const std::optional<Item> method = find("auth");
+  const std::optional<ConfigValue> method = find("auth");
   if (!method) section.refuse("the key 'auth' is missing: say none, ovis or munge");
   Auth auth{method->text()};
   if (auth.method == "ovis") {
-    const std::optional<Item> file = find("secret_file");
+    const std::optional<ConfigValue> file = find("secret_file");
     if (!file) method->refuse("ovis needs secret_file, a file with a line secretword=VALUE");
     const std::string path = file->path(directory);
-    auth.secret = file->blamed([&] { return read_secret(path); });
+    auth.secret = file->with_location([&] { return read_secret(path); });
   } else if (auth.method == "munge") {
 #ifndef TESSERA_MUNGE
     method->refuse("this Tessera was built without munge.h");
@@ -69,11 +69,12 @@ Auth read_auth(const Item& entry, const Item& section, const std::string& direct
   return auth;
 }
 
-Listener read_listener(const Item& entry, const Item& section, const std::string& directory) {
+Listener read_listener(const ConfigValue& entry, const ConfigValue& section,
+                       const std::string& directory) {
   if (entry.is_object()) entry.allow_keys(with_auth_keys({"address"}));
-  const Item address = entry.is_object() ? entry.require("address") : entry;
+  const ConfigValue address = entry.is_object() ? entry.require("address") : entry;
   const std::string text = address.text();
-  return {address.blamed([&] { return parse_endpoint(text); }),
+  return {address.with_location([&] { return parse_endpoint(text); }),
           read_auth(entry, section, directory)};
 }
 
@@ -91,9 +92,9 @@ std::vector<Endpoint> parse_sources(const std::string& typed) {
   return sources;
 }
 
-Words read_words(const std::optional<Item>& list) {
+Words read_words(const std::optional<ConfigValue>& list) {
   Words words;
-  for (const Item& item : list ? list->items() : std::vector<Item>()) {
+  for (const ConfigValue& item : list ? list->items() : std::vector<ConfigValue>()) {
     for (std::string& word : split(item.text(), ',')) {
       if (std::count(words.begin(), words.end(), word) > 0)
         item.refuse("'" + word + "' is repeated");
@@ -104,7 +105,7 @@ Words read_words(const std::optional<Item>& list) {
   return words;
 }
 
-Pull read_pull(const Item& entry, const Item& section, const std::string& directory,
+Pull read_pull(const ConfigValue& entry, const ConfigValue& section, const std::string& directory,
                size_t& source_count) {
   entry.allow_keys(
       with_auth_keys({"from", "interval", "offset", "reconnect", "instances", "schemas"}));
@@ -112,9 +113,9 @@ Pull read_pull(const Item& entry, const Item& section, const std::string& direct
             .instances = read_words(entry.find("instances")),
             .schemas = read_words(entry.find("schemas"))};
   std::set<std::string> seen;
-  for (const Item& item : entry.require("from").items()) {
+  for (const ConfigValue& item : entry.require("from").items()) {
     const std::string text = item.text();
-    for (Endpoint& source : item.blamed([&] { return parse_sources(text); })) {
+    for (Endpoint& source : item.with_location([&] { return parse_sources(text); })) {
       if (!seen.insert(source.text()).second) item.refuse(source.text() + " is repeated");
       if (++source_count > max_sources) {
         item.refuse(fmt::format("a daemon pulls from at most {} sources", max_sources));
@@ -134,7 +135,7 @@ Pull read_pull(const Item& entry, const Item& section, const std::string& direct
 
 /// A number, or a name that `find` knows.
 template <class Find>
-uint32_t read_id(const Item& item, Find find) {
+uint32_t read_id(const ConfigValue& item, Find find) {
   const std::string typed = item.text_or_number();
   if (typed.empty() || typed.size() > 9 ||
       typed.find_first_not_of("0123456789") != std::string::npos) {
@@ -145,7 +146,7 @@ uint32_t read_id(const Item& item, Find find) {
   return static_cast<uint32_t>(std::stoul(typed));
 }
 
-Access read_access(const Item& section) {
+Access read_access(const ConfigValue& section) {
   Access access;
   if (const auto item = section.find("uid")) {
     access.uid = read_id(*item, [](const char* name) {
@@ -170,9 +171,9 @@ Access read_access(const Item& section) {
   return access;
 }
 
-LayoutChoice read_layout(const Item& entry, const SamplerConfig& sampler) {
+LayoutChoice read_layout(const ConfigValue& entry, const SamplerConfig& sampler) {
   entry.allow_keys({"layout", "schema", "rows", "cpus"});
-  const Item name = entry.require("layout");
+  const ConfigValue name = entry.require("layout");
   LayoutChoice choice{sampler.name, name.text(), name.text(), read_words(entry.find("rows"))};
   const StockLayout* layout = find_stock_layout(choice.layout);
   if (layout == nullptr) {
@@ -207,19 +208,19 @@ LayoutChoice read_layout(const Item& entry, const SamplerConfig& sampler) {
   return choice;
 }
 
-void read_section(const Item& section, const std::string& directory, Settings& settings,
+void read_section(const ConfigValue& section, const std::string& directory, Settings& settings,
                   ProcessConfig& process) {
   section.allow_keys(with_auth_keys({"listen", "pull", "uid", "gid", "perm"}));
   settings.access = read_access(section);
   if (const auto list = section.find("listen")) {
-    for (const Item& entry : list->items()) {
+    for (const ConfigValue& entry : list->items()) {
       settings.listeners.push_back(read_listener(entry, section, directory));
       add_port(process, {Port::Service::ldms, settings.listeners.back().endpoint}, entry);
     }
   }
   if (const auto list = section.find("pull")) {
     size_t source_count = 0;
-    for (const Item& entry : list->items()) {
+    for (const ConfigValue& entry : list->items()) {
       settings.pulls.push_back(read_pull(entry, section, directory, source_count));
     }
   }
@@ -230,7 +231,7 @@ void read_section(const Item& section, const std::string& directory, Settings& s
 }  // namespace
 
 Settings configure(Config& config, const std::string& directory) {
-  const auto [section, by_sampler] = std::exchange(config.ldms_items, {});
+  const auto [section, by_sampler] = std::exchange(config.ldms_values, {});
   Settings settings;
   if (section) read_section(*section, directory, settings, config.process);
   for (const SamplerConfig& sampler : config.samplers) {

@@ -49,27 +49,8 @@ struct Settings {
   std::vector<LayoutChoice> layouts;
 };
 
-/// Reads the configuration's ldms_items, and puts the result into its ports and its pipeline.
+/// Reads the configuration's ldms_values, and puts the result into its ports and its pipeline.
 /// Throws UsageError.
 Settings configure(Config& config, const std::string& directory);
-
-inline auto members(Auth& x) {
-  return std::tie(x.method, x.secret, x.munge_socket);
-}
-inline auto members(Listener& x) {
-  return std::tie(x.endpoint, x.auth);
-}
-inline auto members(Access& x) {
-  return std::tie(x.uid, x.gid, x.perm);
-}
-inline auto members(Pull& x) {
-  return std::tie(x.from, x.auth, x.interval, x.offset, x.reconnect, x.instances, x.schemas);
-}
-inline auto members(LayoutChoice& x) {
-  return std::tie(x.instance, x.layout, x.schema, x.rows, x.cpus);
-}
-inline auto members(Settings& x) {
-  return std::tie(x.listeners, x.access, x.pulls, x.layouts);
-}
 
 }  // namespace tessera::ldms

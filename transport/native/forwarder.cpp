@@ -245,7 +245,7 @@ bool Forwarder::send_frame(bool backlog) {
       if (entry.loss != nullptr) {
         session.encoder.add(*entry.loss, payload_);
       } else {
-        session.encoder.add(*entry.sample, payload_, entry.coding);
+        session.encoder.add(*entry.sample, payload_, entry.encoded);
         session.values_unrequested += journal::weight_of(*entry.sample->set);
         ++samples;
       }

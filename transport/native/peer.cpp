@@ -152,7 +152,7 @@ bool Peer::take_data(ByteReader& input) {
     }
     const std::string& producer = entry.sample->set->producer.name;
     pipeline::Node* node =
-        pipeline.take(*entry.sample, arrival_of(producer, now.steady), now, entry.coding);
+        pipeline.take(*entry.sample, arrival_of(producer, now.steady), now, entry.encoded);
     ++(node != nullptr ? status_->samples : status_->repeats);
     if (node != nullptr && pipeline.fair_share().must_wait(*node, now.steady)) {
       slowed_node_ = producer;

@@ -153,7 +153,7 @@ std::string process_status(pid_t pid, const std::string& key) {
   const size_t at = text.find("\n" + key + ":");
   if (at == std::string::npos) return "";
   const size_t start = at + key.size() + 2;
-  return std::string(trim(text.substr(start, text.find('\n', start) - start)));
+  return std::string(trimmed(text.substr(start, text.find('\n', start) - start)));
 }
 
 std::optional<std::string> find_program(const std::string& name) {

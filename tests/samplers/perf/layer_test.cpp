@@ -20,17 +20,17 @@ struct Layer : SimulatedNode {
 };
 
 TEST_CASE("CPU lists are read whole or not at all") {
-  CHECK(samplers::parse_cpu_list("0-3,8\n") == Cpus{0, 1, 2, 3, 8});
-  CHECK(samplers::parse_cpu_list(" 8, 2-4,3-5,2\r\n") == Cpus{2, 3, 4, 5, 8});
-  CHECK(samplers::parse_cpu_list("\n") == Cpus{});
+  CHECK(parse_cpu_list("0-3,8\n") == Cpus{0, 1, 2, 3, 8});
+  CHECK(parse_cpu_list(" 8, 2-4,3-5,2\r\n") == Cpus{2, 3, 4, 5, 8});
+  CHECK(parse_cpu_list("\n") == Cpus{});
   for (const char* list : {"3-1", "1-", "-1", "1,", ",1", "1,,2", "1-2-3", "0--1", "a", "1 2",
                            "0-65536", "99999999999"}) {
     INFO(list);
-    CHECK_FALSE(samplers::parse_cpu_list(list));
-    CHECK_FALSE(samplers::count_cpus(list));
+    CHECK_FALSE(parse_cpu_list(list));
+    CHECK_FALSE(count_cpus(list));
   }
   const uint64_t before = call_counts().allocations;
-  const auto count = samplers::count_cpus("0-127,256-383,512\n");
+  const auto count = count_cpus("0-127,256-383,512\n");
   const uint64_t later = call_counts().allocations;
   CHECK(count == 257U);
   CHECK(later == before);

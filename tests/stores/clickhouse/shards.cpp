@@ -17,7 +17,7 @@ Outcome call_script(const std::string& function, const std::string& argument = "
 }  // namespace
 
 const std::string& clickhouse_server() {
-  static const std::string path(trim(call_script("find_clickhouse").out));
+  static const std::string path(trimmed(call_script("find_clickhouse").out));
   return path;
 }
 
@@ -53,7 +53,7 @@ void Shards::await(int shard) {
 }
 
 std::string Shards::url(int shard, const std::string& kind) const {
-  return std::string(trim(slurp(folder / fmt::format("shard{}/{}", shard, kind))));
+  return std::string(trimmed(slurp(folder / fmt::format("shard{}/{}", shard, kind))));
 }
 
 Words Shards::options(const Words& changed) const {
@@ -79,7 +79,7 @@ Words Shards::sql(const std::string& statement, int shard) const {
   for (size_t at = 0; (at = outcome.out.find("\\N", at)) != std::string::npos;) {
     outcome.out.replace(at, 2, "NULL");
   }
-  return split(trim(outcome.out), '\n');
+  return split(trimmed(outcome.out), '\n');
 }
 
 Outcome Shards::query(Words words, const std::string& other_url) const {

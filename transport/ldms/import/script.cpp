@@ -141,7 +141,7 @@ std::vector<Line> parse_script(const std::string& path, std::string_view bytes) 
     const std::string_view content = without_comment(physical);
     if (content.find('\0') != std::string_view::npos) fail<UsageError>("{}: it is not text", place);
     const bool continues = content.size() == physical.size() && content.ends_with('\\');
-    const std::string_view kept = trim(content);
+    const std::string_view kept = trimmed(content);
     command.append(kept.substr(0, kept.size() - (kept.ends_with('\\') ? 1 : 0))) += ' ';
     if (continues) continue;
     Words words = split_words(std::exchange(command, ""));

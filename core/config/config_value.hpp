@@ -16,17 +16,17 @@ class Value;
 namespace tessera {
 
 /// A value in a configuration file. It keeps the parsed file alive.
-class Item {
+class ConfigValue {
  public:
   /// The object that the file holds.
-  static Item read_file(const std::string& path);
-  static Item parse(const std::string& path, std::string_view bytes);
+  static ConfigValue read_file(const std::string& path);
+  static ConfigValue parse(const std::string& path, std::string_view bytes);
 
   [[noreturn]] void refuse(std::string_view cause) const;
 
-  /// Runs `action`, and blames this item for its UsageError.
+  /// Runs `action`, and adds this value's file, line and key to any UsageError that it throws.
   template <class Action>
-  auto blamed(Action action) const {
+  auto with_location(Action action) const {
     try {
       return action();
     } catch (const UsageError& cause) {
@@ -37,14 +37,14 @@ class Item {
   /// Requires an object that has no keys but these.
   void allow_keys(const std::vector<std::string>& known) const;
   std::vector<std::string> keys() const;
-  std::optional<Item> find(const std::string& key) const;
-  Item require(const std::string& key) const;
+  std::optional<ConfigValue> find(const std::string& key) const;
+  ConfigValue require(const std::string& key) const;
 
   bool is_boolean() const;
   bool is_list() const;
   bool is_object() const;
   /// A list's items, or else this alone.
-  std::vector<Item> items() const;
+  std::vector<ConfigValue> items() const;
 
   /// Text has each ${VAR} replaced. A number or a boolean may come as text through one.
   std::string text() const;
@@ -60,7 +60,7 @@ class Item {
  private:
   struct Source;
 
-  Item(std::shared_ptr<const Source> source, const Json::Value* value, std::string key)
+  ConfigValue(std::shared_ptr<const Source> source, const Json::Value* value, std::string key)
       : source_(std::move(source)), value_(value), key_(std::move(key)) {}
 
   [[noreturn]] void expected(std::string_view what) const;

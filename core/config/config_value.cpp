@@ -1,4 +1,4 @@
-#include "core/config/document.hpp"
+#include "core/config/config_value.hpp"
 
 #include <json/reader.h>
 #include <json/value.h>
@@ -57,13 +57,13 @@ const char* kind_of(const Json::Value& value) {
 
 }  // namespace
 
-struct Item::Source {
+struct ConfigValue::Source {
   std::string path;
   std::string text;
   Json::Value root;
 };
 
-Item Item::read_file(const std::string& path) {
+ConfigValue ConfigValue::read_file(const std::string& path) {
   std::string bytes;
   try {
     bytes = tessera::read_file(path, max_file_bytes);
@@ -73,12 +73,12 @@ Item Item::read_file(const std::string& path) {
   return parse(path, bytes);
 }
 
-Item Item::parse(const std::string& path, std::string_view bytes) {
+ConfigValue ConfigValue::parse(const std::string& path, std::string_view bytes) {
   auto source = std::make_shared<Source>();
   source->path = path;
   try {
     const std::string& text = source->text = plain_json(normalise_text(bytes));
-    if (trim(text).empty()) throw UsageError("1: the file is empty; it needs at least {}");
+    if (trimmed(text).empty()) throw UsageError("1: the file is empty; it needs at least {}");
     Json::CharReaderBuilder builder;
     Json::CharReaderBuilder::strictMode(&builder.settings_);
     const std::unique_ptr<Json::CharReader> reader(builder.newCharReader());
@@ -89,22 +89,22 @@ Item Item::parse(const std::string& path, std::string_view bytes) {
   } catch (const UsageError& cause) {
     fail<UsageError>("{}:{}", path, cause.what());
   }
-  Item root(source, &source->root, "");
+  ConfigValue root(source, &source->root, "");
   if (!source->root.isObject()) root.expected("an object");
   return root;
 }
 
-void Item::refuse(std::string_view cause) const {
+void ConfigValue::refuse(std::string_view cause) const {
   const auto start = source_->text.begin();
   const auto line = 1 + std::count(start, start + value_->getOffsetStart(), '\n');
   fail<UsageError>("{}:{}: {}{}{}", source_->path, line, key_, key_.empty() ? "" : ": ", cause);
 }
 
-void Item::expected(std::string_view what) const {
+void ConfigValue::expected(std::string_view what) const {
   refuse(fmt::format("expected {}, not {}", what, kind_of(*value_)));
 }
 
-std::vector<std::string> Item::keys() const {
+std::vector<std::string> ConfigValue::keys() const {
   if (!value_->isObject()) expected("an object");
   std::vector<std::string> names = value_->getMemberNames();
   std::sort(names.begin(), names.end(), [&](const std::string& a, const std::string& b) {
@@ -113,89 +113,89 @@ std::vector<std::string> Item::keys() const {
   return names;
 }
 
-void Item::allow_keys(const std::vector<std::string>& known) const {
+void ConfigValue::allow_keys(const std::vector<std::string>& known) const {
   for (const std::string& key : keys()) {
     if (std::find(known.begin(), known.end(), key) != known.end()) continue;
-    Item(source_, &(*value_)[key], key_)
+    ConfigValue(source_, &(*value_)[key], key_)
         .refuse(fmt::format("unknown key '{}'{}", key, suggestion(key, known)));
   }
 }
 
-std::optional<Item> Item::find(const std::string& key) const {
+std::optional<ConfigValue> ConfigValue::find(const std::string& key) const {
   if (!value_->isObject()) expected("an object");
   if (!value_->isMember(key)) return std::nullopt;
-  return Item(source_, &(*value_)[key], key_.empty() ? key : key_ + "." + key);
+  return ConfigValue(source_, &(*value_)[key], key_.empty() ? key : key_ + "." + key);
 }
 
-Item Item::require(const std::string& key) const {
+ConfigValue ConfigValue::require(const std::string& key) const {
   if (auto found = find(key)) return *found;
   refuse(fmt::format("the key '{}' is missing", key));
 }
 
-bool Item::is_boolean() const {
+bool ConfigValue::is_boolean() const {
   return value_->isBool();
 }
 
-bool Item::is_list() const {
+bool ConfigValue::is_list() const {
   return value_->isArray();
 }
 
-bool Item::is_object() const {
+bool ConfigValue::is_object() const {
   return value_->isObject();
 }
 
-std::vector<Item> Item::items() const {
+std::vector<ConfigValue> ConfigValue::items() const {
   if (!is_list()) return {*this};
-  std::vector<Item> list;
+  std::vector<ConfigValue> list;
   for (const Json::Value& item : *value_) {
     list.push_back({source_, &item, fmt::format("{}[{}]", key_, list.size())});
   }
   return list;
 }
 
-bool Item::uses_variable() const {
+bool ConfigValue::uses_variable() const {
   return value_->isString() && value_->asString().find("${") != std::string::npos;
 }
 
-std::string Item::text() const {
+std::string ConfigValue::text() const {
   if (!value_->isString()) expected("text in double quotes");
   const std::string written = value_->asString();
   if (written.find('\0') != std::string::npos) refuse("the text holds a NUL character");
-  return blamed([&] { return expand_variables(written); });
+  return with_location([&] { return expand_variables(written); });
 }
 
-std::string Item::path(const std::string& directory) const {
+std::string ConfigValue::path(const std::string& directory) const {
   const std::string typed = text();
   if (typed.empty()) refuse("the path is empty");
   return absolute_path(typed, directory);
 }
 
-std::string Item::text_or_number() const {
+std::string ConfigValue::text_or_number() const {
   if (!value_->isNumeric()) return text();
   const ptrdiff_t start = value_->getOffsetStart();
   return source_->text.substr(start, value_->getOffsetLimit() - start);
 }
 
-int64_t Item::integer(int64_t least, int64_t most) const {
+int64_t ConfigValue::integer(int64_t least, int64_t most) const {
   if (!value_->isNumeric() && !uses_variable()) expected("a whole number");
   const std::string typed = text_or_number();
-  const int64_t number = blamed([&] { return parse_integer(typed); });
+  const int64_t number = with_location([&] { return parse_integer(typed); });
   if (number < least) refuse(fmt::format("{} is out of range: the least is {}", number, least));
   if (number > most) refuse(fmt::format("{} is out of range: the most is {}", number, most));
   return number;
 }
 
-bool Item::boolean() const {
+bool ConfigValue::boolean() const {
   if (value_->isBool()) return value_->asBool();
   if (!uses_variable()) expected("true or false");
   const std::string typed = text();
-  return blamed([&] { return parse_boolean(typed); });
+  return with_location([&] { return parse_boolean(typed); });
 }
 
-Nanos Item::duration(Nanos least, Nanos most) const {
+Nanos ConfigValue::duration(Nanos least, Nanos most) const {
   if (!value_->isNumeric() && !value_->isString()) expected("a duration such as \"10s\"");
   const std::string typed = text_or_number();
-  const Nanos parsed = blamed([&] { return parse_duration(typed); });
+  const Nanos parsed = with_location([&] { return parse_duration(typed); });
   if (parsed < least || parsed > most) {
     refuse(fmt::format("{} is out of range: it must be from {} to {}", typed,
                        format_duration(least), format_duration(most)));
@@ -203,10 +203,10 @@ Nanos Item::duration(Nanos least, Nanos most) const {
   return parsed;
 }
 
-int64_t Item::size(int64_t least) const {
+int64_t ConfigValue::size(int64_t least) const {
   if (!value_->isNumeric() && !value_->isString()) expected("a size such as \"64MiB\"");
   const std::string typed = text_or_number();
-  const int64_t bytes = blamed([&] { return parse_size(typed); });
+  const int64_t bytes = with_location([&] { return parse_size(typed); });
   if (bytes < least) {
     refuse(fmt::format("{} is out of range: the least is {}", typed, format_size(least)));
   }

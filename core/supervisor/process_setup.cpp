@@ -1,4 +1,4 @@
-#include "core/supervisor/manners.hpp"
+#include "core/supervisor/process_setup.hpp"
 
 #include <sys/resource.h>
 

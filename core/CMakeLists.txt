@@ -32,13 +32,14 @@ find_package(ZLIB 1.2.9 REQUIRED)
 add_library(tessera_daemon STATIC
   base/channel.cpp
   codec/decoder.cpp codec/encoder.cpp
-  config/config.cpp config/config_value.cpp config/endpoint.cpp config/json_source.cpp
-  config/plugin_files.cpp config/site_key.cpp
+  config/config.cpp config/config_keys.cpp config/config_value.cpp config/endpoint.cpp
+  config/json_source.cpp config/plugin_files.cpp config/site_key.cpp
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
   journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
   journal/recovery.cpp journal/segment.cpp journal/seq_ranges.cpp journal/shelf.cpp
   journal/syncer.cpp
-  pipeline/admission.cpp pipeline/fair_share.cpp pipeline/health.cpp pipeline/health_set.cpp
+  pipeline/admission.cpp pipeline/fair_share.cpp pipeline/health.cpp pipeline/health_nodes.cpp
+  pipeline/health_samplers.cpp pipeline/health_set.cpp pipeline/health_sinks.cpp
   pipeline/known_nodes.cpp pipeline/latest.cpp pipeline/name_clash.cpp pipeline/node.cpp
   pipeline/node_clock.cpp
   pipeline/pipeline.cpp pipeline/store_runner.cpp
@@ -46,4 +47,4 @@ add_library(tessera_daemon STATIC
   supervisor/host_pool.cpp supervisor/process_setup.cpp supervisor/privileges.cpp supervisor/sockets.cpp
   supervisor/state_dir.cpp supervisor/supervisor.cpp supervisor/watchdog.cpp
   supervisor/worker_process.cpp)
-target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE PkgConfig::jsoncpp ZLIB::ZLIB)
+target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE Boost::boost PkgConfig::jsoncpp ZLIB::ZLIB)

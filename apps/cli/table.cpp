@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include <tessera/csv.hpp>
 #include <tessera/json.hpp>
@@ -14,6 +15,13 @@ namespace {
 
 size_t characters(const std::string& text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+/// Keeps six significant digits, or all before the point if there are more. Only what is under
+/// 0.0001, or wider than a 64-bit counter, gets an exponent.
+std::string rounded(double value) {
+  const bool whole = std::abs(value) >= 1e5 && std::abs(value) < 1e20;
+  return whole ? fmt::format("{:.0f}", value) : fmt::format("{:.6g}", value);
 }
 
 }  // namespace
@@ -42,12 +50,18 @@ Entry Entry::of(Cells cells, const Field& field, size_t first_cell) {
   if (widened(type) == Type::f64 && !std::isfinite(cells.as_double(cell))) return {};
   Entry entry(Form::number, "");
   append_number(entry.text, cells, cell, type);
+  entry.is_float = widened(type) == Type::f64;
   return entry;
 }
 
 void Entry::append_json(std::string& out) const {
   if (form == Form::text) return append_json_text(out, text);
   out += form == Form::absent ? "null" : text;
+}
+
+std::string Entry::for_table() const {
+  if (form == Form::absent) return "-";
+  return is_float ? rounded(std::strtod(text.c_str(), nullptr)) : text;
 }
 
 std::string Table::render(Format format, std::string_view indent) const {
@@ -69,7 +83,7 @@ std::string Table::render_table(std::string_view indent) const {
     lines.emplace_back();
     for (const Entry& entry : row) {
       if (entry.form == Entry::Form::number) numeric[lines.back().size()] = true;
-      add(entry.form == Entry::Form::absent ? "-" : entry.text);
+      add(entry.for_table());
     }
   }
 

@@ -32,9 +32,12 @@ struct Entry {
   static Entry of(Cells cells, const Field& field, size_t first_cell = 0);
 
   void append_json(std::string& out) const;
+  /// The text for a table, in which a floating-point value is rounded.
+  std::string for_table() const;
 
   Form form = Form::absent;
-  std::string text;
+  std::string text;  ///< A number's is exact.
+  bool is_float = false;
 
  private:
   Entry(Form its_form, std::string value) : form(its_form), text(std::move(value)) {}

@@ -32,6 +32,11 @@ std::string describe(const SamplerConfig& sampler) {
   return sampler.settings.empty() ? text : text + ", " + describe(sampler.settings);
 }
 
+std::string describe(const AlertsConfig& alerts) {
+  const std::string text = "silent after " + format_duration(alerts.silent_after);
+  return alerts.exempt_nodes.empty() ? text : text + ", except " + alerts.exempt_nodes;
+}
+
 Table describe(const Config& config, const ldms::Settings& ldms) {
   const PipelineConfig& pipeline = config.pipeline;
   Table report({"role", "name", "plugin", "detail"});
@@ -64,6 +69,10 @@ Table describe(const Config& config, const ldms::Settings& ldms) {
                 {},
                 security + ", every " + format_duration(pipeline.forward.every)});
   }
+  for (const Endpoint& endpoint : pipeline.partners) {
+    report.add({"partner", endpoint.text(), {}, security});
+  }
+  if (pipeline.alerts != AlertsConfig()) report.add({"alerts", {}, {}, describe(pipeline.alerts)});
   for (const StoreConfig& store : pipeline.stores) {
     report.add({"store", store.name, store.plugin, describe(store.settings)});
   }

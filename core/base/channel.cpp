@@ -104,8 +104,8 @@ std::optional<Channel::Message> Channel::await(Nanos timeout) {
     const Nanos left = deadline - steady_now();
     if (closed_ || left <= 0ns) return std::nullopt;
     pollfd watched{fd(), poll_events(), 0};
-    const timespec timeout = to_timespec(left);
-    ppoll(&watched, 1, &timeout, nullptr);
+    const timespec wait = to_timespec(left);
+    ppoll(&watched, 1, &wait, nullptr);
   }
 }
 

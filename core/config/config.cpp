@@ -2,22 +2,21 @@
 
 #include <pwd.h>
 
-#include <algorithm>
+#include <tessera/cpu_list.hpp>
 
 #include "core/base/files.hpp"
-#include "core/base/log.hpp"
 #include "core/base/process.hpp"
 #include "core/base/text.hpp"
-#include "core/base/units.hpp"
-#include "core/config/config_value.hpp"
+#include "core/config/config_keys.hpp"
 #include "core/config/host_list.hpp"
-#include "core/config/json_source.hpp"
 #include "core/config/plugin_files.hpp"
 #include "core/config/site_key.hpp"
 #include "core/model/limits.hpp"
 
 namespace tessera {
 namespace {
+
+using Value = const ConfigValue&;
 
 constexpr const char* node_state_dir = "/run/tessera";
 constexpr const char* collector_state_dir = "/var/lib/tessera";
@@ -40,7 +39,7 @@ struct MainFile {
   std::string own_folder;
 };
 
-/// tesserad.json, or the node's own if it has one.
+/// Reads tesserad.json, or the node's own if it has one.
 MainFile read_main_file(const std::string& directory, const std::optional<std::string>& node) {
   MainFile main{ConfigValue::read_file(directory + "/tesserad.json"),
                 node.value_or(short_host_name())};
@@ -71,164 +70,173 @@ std::string read_state_dir(const ConfigValue& file, const std::string& directory
 }
 
 ForwardConfig read_forward(const ConfigValue& section) {
-  section.allow_keys({"to", "every", "spread", "timeout"});
-  ForwardConfig forward{.to = read_endpoints(section.require("to"))};
-  if (const auto item = section.find("every")) forward.every = item->duration(1ms, 1h);
-  if (const auto item = section.find("timeout")) forward.timeout = item->duration(500ms, 1h);
-  if (const auto item = section.find("spread")) forward.spread = item->boolean();
+  ForwardConfig forward;
+  read_keys(section,
+            {
+                {"to", [&](Value value) { forward.to = read_endpoints(value); },
+                 ConfigKey::Need::required},
+                {"every", [&](Value value) { forward.every = value.duration(1ms, 1h); }},
+                {"spread", [&](Value value) { forward.spread = value.boolean(); }},
+                {"timeout", [&](Value value) { forward.timeout = value.duration(500ms, 1h); }},
+            });
   return forward;
 }
 
-AlertsConfig read_alerts(const ConfigValue& section) {
-  section.allow_keys({"silent_after", "exempt_nodes"});
-  AlertsConfig alerts;
-  if (const auto item = section.find("silent_after"))
-    alerts.silent_after = item->duration(1s, 30 * 24h);
-  if (const auto list = section.find("exempt_nodes")) {
-    std::vector<std::string> host_lists;
-    for (const ConfigValue& item : list->items()) {
-      // A script that writes the list of drained nodes may find none.
-      if (const std::string text = item.text(); !trimmed(text).empty()) {
-        item.with_location([&] { return HostList(text); });
-        host_lists.push_back(text);
-      }
+/// Joins the host lists into one.
+std::string read_host_lists(const ConfigValue& list) {
+  std::vector<std::string> host_lists;
+  for (const ConfigValue& item : list.items()) {
+    // A script that writes the list of drained nodes may find none.
+    if (const std::string text = item.text(); !trimmed(text).empty()) {
+      item.with_location([&] { return HostList(text); });
+      host_lists.push_back(text);
     }
-    alerts.exempt_nodes = join(host_lists, ",");
   }
+  return join(host_lists, ",");
+}
+
+AlertsConfig read_alerts(const ConfigValue& section) {
+  AlertsConfig alerts;
+  read_keys(section, {
+                         {"silent_after",
+                          [&](Value value) { alerts.silent_after = value.duration(1s, 30 * 24h); }},
+                         {"exempt_nodes",
+                          [&](Value value) { alerts.exempt_nodes = read_host_lists(value); }},
+                     });
   return alerts;
 }
 
-std::vector<std::string> read_keys(const ConfigValue& file, const std::string& directory) {
-  std::vector<std::string> keys;
+struct Security {
+  std::vector<std::string> site_keys;
   bool insecure = false;
-  if (const auto section = file.find("security")) {
-    section->allow_keys({"key_file", "insecure"});
-    if (const auto item = section->find("insecure")) insecure = item->boolean();
-    if (const auto list = section->find("key_file")) {
-      if (insecure) list->refuse("give either this or \"insecure\": true, not both");
-      for (const ConfigValue& item : list->items()) {
-        const std::string path = item.path(directory);
-        keys.push_back(item.with_location([&] { return read_key(path); }));
-      }
-    }
+};
+
+Security read_security(const ConfigValue& section, const std::string& directory) {
+  Security security;
+  std::optional<ConfigValue> key_files;
+  read_keys(section, {
+                         {"key_file", key_files},
+                         {"insecure", [&](Value value) { security.insecure = value.boolean(); }},
+                     });
+  if (!key_files) return security;
+  if (security.insecure) key_files->refuse("give either this or \"insecure\": true, not both");
+  for (const ConfigValue& item : key_files->items()) {
+    const std::string path = item.path(directory);
+    security.site_keys.push_back(item.with_location([&] { return read_key(path); }));
   }
-  for (const char* key : {"listen", "forward"}) {
-    if (const auto item = file.find(key); item && keys.empty() && !insecure) {
-      item->refuse(
-          "this needs security.key_file (make one with 'tessera keygen'), "
-          "or \"security\": {\"insecure\": true}");
-    }
-  }
-  return keys;
+  return security;
+}
+
+void require_security(const ConfigValue& link, const Security& security) {
+  if (!security.site_keys.empty() || security.insecure) return;
+  link.refuse(
+      "this needs security.key_file (make one with 'tessera keygen'), "
+      "or \"security\": {\"insecure\": true}");
 }
 
 std::vector<int> read_cpus(const ConfigValue& list) {
   std::vector<int> cpus;
   for (const ConfigValue& item : list.items()) {
-    for (const std::string& range : split(item.text_or_number(), ',')) {
-      const std::vector<std::string> ends = split(range, '-');
-      if (ends.empty() || ends.size() > 2) item.refuse("expected CPUs such as \"0-1,64\"");
-      const int64_t first = item.with_location([&] { return parse_integer(ends.front()); });
-      const int64_t last = item.with_location([&] { return parse_integer(ends.back()); });
-      if (first > last || last > max_cpu || cpus.size() > max_cpu) {
-        item.refuse(fmt::format("'{}' is no range of CPUs from 0 to {}", range, max_cpu));
-      }
-      for (int64_t cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+    const std::string text = item.text_or_number();
+    const std::optional<std::vector<int>> listed = parse_cpu_list(text);
+    if (!listed) item.refuse(fmt::format("expected CPUs such as \"0-1,64\", not '{}'", text));
+    if ((!listed->empty() && listed->back() > max_cpu) || cpus.size() > max_cpu) {
+      item.refuse(fmt::format("'{}' is no range of CPUs from 0 to {}", text, max_cpu));
     }
+    cpus.insert(cpus.end(), listed->begin(), listed->end());
   }
   if (cpus.empty()) list.refuse("it names no CPU");
   return cpus;
 }
 
-ProcessConfig read_process(const ConfigValue& file, const std::string& directory) {
-  ProcessConfig process{.state_dir = read_state_dir(file, directory)};
-  const auto add_ports = [&](Port::Service service, const ConfigValue& list) {
-    for (const Endpoint& endpoint : read_endpoints(list))
-      add_port(process, {service, endpoint}, list);
-  };
-  if (const auto list = file.find("listen")) add_ports(Port::Service::native, *list);
-  if (const auto section = file.find("prometheus")) {
-    section->allow_keys({"listen"});
-    add_ports(Port::Service::prometheus, section->require("listen"));
-  }
-  if (const auto item = file.find("cpu_affinity")) process.cpu_affinity = read_cpus(*item);
-  if (const auto item = file.find("nice")) process.nice = static_cast<int>(item->integer(-20, 19));
-  if (const auto item = file.find("user")) {
-    process.user = item->text();
-    if (getpwnam(process.user.c_str()) == nullptr) {
-      item->refuse(fmt::format("there is no user '{}'", process.user));
-    }
-  }
-  return process;
+std::string read_user(const ConfigValue& value) {
+  std::string user = value.text();
+  if (getpwnam(user.c_str()) == nullptr) value.refuse(fmt::format("there is no user '{}'", user));
+  return user;
 }
 
-/// Where a tesserad.json that cannot be read properly seems to put the state. Empty if nowhere.
-std::string guess_state_dir(const std::string& directory) try {
-  const std::string text = normalise_text(read_file(directory + "/tesserad.json", 1 << 20));
-  constexpr std::string_view key = "\"state_dir\"";
-  std::vector<std::string> guesses;
-  for (size_t at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
-    const size_t value_end = text.find('"', text.find('"', at + key.size()) + 1);
-    const std::string alone = "{" + text.substr(at, value_end + 1 - at) + "}";
-    guesses.push_back(read_state_dir(ConfigValue::parse("", alone), directory));
-  }
-  if (guesses.empty()) guesses = {node_state_dir, collector_state_dir};
-  for (const std::string& guess : guesses) {
-    if (path_exists(guess + "/control.sock")) return guess;
-  }
-  return "";
-} catch (const std::exception&) {
-  return "";
+void add_ports(ProcessConfig& process, Port::Service service, const ConfigValue& list) {
+  for (const Endpoint& endpoint : read_endpoints(list))
+    add_port(process, {service, endpoint}, list);
+}
+
+void read_journal(const ConfigValue& section, PipelineConfig& pipeline) {
+  const auto read_size = [&](Value value) {
+    pipeline.journal_size = value.size(least_journal_size);
+  };
+  read_keys(section, {{"max_size", read_size}});
+}
+
+void read_prometheus(const ConfigValue& section, ProcessConfig& process) {
+  const auto read_listen = [&](Value list) { add_ports(process, Port::Service::prometheus, list); };
+  read_keys(section, {{"listen", read_listen, ConfigKey::Need::required}});
 }
 
 }  // namespace
 
 Config load_config(const std::string& directory, const std::optional<std::string>& node) {
   const auto [file, producer, own_folder] = read_main_file(directory, node);
-  file.allow_keys({"producer", "component_id", "state_dir", "root", "user", "cpu_affinity", "nice",
-                   "journal", "listen", "forward", "security", "stores", "prometheus", "ldms",
-                   "partners", "alerts"});
-
-  Config config{.process = read_process(file, directory), .pipeline = {.producer = producer}};
+  Config config{.pipeline = {.producer = producer}};
+  ProcessConfig& process = config.process;
   PipelineConfig& pipeline = config.pipeline;
-  if (const auto item = file.find("root")) config.root = item->path(directory);
-  if (const auto item = file.find("component_id")) pipeline.component_id = item->integer(0);
-  config.ldms_values.section = file.find("ldms");
+  Security security;
+  std::optional<ConfigValue> listen;
+  std::optional<ConfigValue> forward;
+  std::optional<ConfigValue> stores;
+  const auto read_listen = [&](Value list) {
+    listen = list;
+    add_ports(process, Port::Service::native, list);
+  };
+  const auto read_partners = [&](Value list) {
+    if (!listen) list.refuse("only a daemon that listens can have partners");
+    pipeline.partners = read_endpoints(list);
+  };
+  read_keys(
+      file,
+      {
+          ConfigKey("producer"),  // It chooses the file, so read_main_file() has read it.
+          {"component_id", [&](Value value) { pipeline.component_id = value.integer(0); }},
+          ConfigKey("state_dir"),  // Commands need it alone, so read_state_dir() reads it.
+          {"root", [&](Value value) { config.root = value.path(directory); }},
+          {"user", [&](Value value) { process.user = read_user(value); }},
+          {"cpu_affinity", [&](Value value) { process.cpu_affinity = read_cpus(value); }},
+          {"nice", [&](Value value) { process.nice = static_cast<int>(value.integer(-20, 19)); }},
+          {"journal", [&](Value value) { read_journal(value, pipeline); }},
+          {"listen", read_listen},
+          {"forward", forward},
+          {"security", [&](Value value) { security = read_security(value, directory); }},
+          {"stores", stores},
+          {"prometheus", [&](Value value) { read_prometheus(value, process); }},
+          {"ldms", config.ldms_values.section},
+          {"partners", read_partners},
+          {"alerts", [&](Value value) { pipeline.alerts = read_alerts(value); }},
+      });
+
+  process.state_dir = read_state_dir(file, directory);
   pipeline.collects = collects(file);
-  pipeline.journal_size = pipeline.collects ? collector_journal_size : node_journal_size;
-  if (const auto section = file.find("journal")) {
-    section->allow_keys({"max_size"});
-    if (const auto item = section->find("max_size")) {
-      pipeline.journal_size = item->size(least_journal_size);
-    }
+  if (pipeline.journal_size == 0) {
+    pipeline.journal_size = pipeline.collects ? collector_journal_size : node_journal_size;
   }
-  if (const auto section = file.find("forward")) pipeline.forward = read_forward(*section);
-  if (const auto list = file.find("partners")) {
-    if (!file.find("listen")) list->refuse("only a daemon that listens can have partners");
-    pipeline.partners = read_endpoints(*list);
-  }
-  if (const auto section = file.find("alerts")) pipeline.alerts = read_alerts(*section);
-  pipeline.keys = read_keys(file, directory);
-  if (const auto list = file.find("stores")) pipeline.stores = read_stores(*list, directory);
+  if (forward) pipeline.forward = read_forward(*forward);
+  if (listen) require_security(*listen, security);
+  if (forward) require_security(*forward, security);
+  pipeline.keys = std::move(security.site_keys);
+  // Plugins come last, since checking each one starts a process.
+  if (stores) pipeline.stores = read_stores(*stores, directory);
   read_sampler_files(directory, own_folder, config);
   return config;
 }
 
-void add_port(ProcessConfig& process, const Port& port, const ConfigValue& item) {
+void add_port(ProcessConfig& process, const Port& port, const ConfigValue& value) {
   for (const Port& other : process.ports) {
     if (other.endpoint == port.endpoint)
-      item.refuse(port.endpoint.text() + " is listened on twice");
+      value.refuse(port.endpoint.text() + " is listened on twice");
   }
   process.ports.push_back(port);
 }
 
-std::string find_state_dir(const std::string& directory) try {
+std::string find_state_dir(const std::string& directory) {
   return read_state_dir(read_main_file(directory, std::nullopt).file, directory);
-} catch (const UsageError& cause) {
-  std::string guess = guess_state_dir(directory);
-  if (guess.empty()) throw;
-  log("{}; asking the daemon in {}", cause.what(), guess);
-  return guess;
 }
 
 }  // namespace tessera

@@ -76,8 +76,9 @@ ConfigValue ConfigValue::read_file(const std::string& path) {
 ConfigValue ConfigValue::parse(const std::string& path, std::string_view bytes) {
   auto source = std::make_shared<Source>();
   source->path = path;
+  std::string normalised = normalise_text(bytes, path);
   try {
-    const std::string& text = source->text = plain_json(normalise_text(bytes));
+    const std::string& text = source->text = plain_json(std::move(normalised));
     if (trimmed(text).empty()) throw UsageError("1: the file is empty; it needs at least {}");
     Json::CharReaderBuilder builder;
     Json::CharReaderBuilder::strictMode(&builder.settings_);

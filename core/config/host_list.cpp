@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/base/error.hpp"
+#include "core/base/pasted_text.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera {
@@ -14,21 +15,23 @@ constexpr size_t max_brackets = 6;  // in one name; bounds the backtracking in m
 }  // namespace
 
 HostList::HostList(std::string_view text) try {
+  const std::string plain = with_plain_blanks(text);
+  const std::string_view list = plain;
   Pattern pattern(1);
   const auto end_pattern = [&] {
     if (pattern.size() > 1 || !pattern[0].literal.empty()) patterns_.push_back(pattern);
     pattern.assign(1, {});
   };
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
+  for (size_t at = 0; at < list.size(); ++at) {
+    const char letter = list[at];
     if (letter == '[') {
-      const size_t close = text.find(']', at);
+      const size_t close = list.find(']', at);
       if (close == std::string_view::npos) throw UsageError("a '[' is not closed");
       if (pattern.size() > max_brackets) throw UsageError("a name has too many brackets");
-      pattern.back().ranges = parse_ranges(text.substr(at + 1, close - at - 1));
+      pattern.back().ranges = parse_ranges(list.substr(at + 1, close - at - 1));
       pattern.emplace_back();
       at = close;
-    } else if (letter == ',' || trimmed(text.substr(at, 1)).empty()) {
+    } else if (letter == ',' || is_blank(letter)) {
       end_pattern();
     } else if (letter == ']' || letter == '*' || letter == '?' || letter == ';') {
       fail<UsageError>("'{}' has no meaning here", letter);

@@ -1,6 +1,10 @@
 #include "core/config/json_source.hpp"
 
+#include <endian.h>
+
 #include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
+#include <cstring>
 
 #include <tessera/utf8.hpp>
 
@@ -10,29 +14,14 @@
 namespace tessera {
 namespace {
 
-void append_utf8(std::string& out, uint32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr uint32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-  out += static_cast<char>(leads[more] | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) {
-    const uint32_t first = static_cast<unsigned char>(bytes[at]);
-    const uint32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(text, code);
-  }
-  return text;
+/// This uses Boost's header-only converter, since iconv's modules are missing from minimal images.
+std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view path) try {
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), 2 * units.size());
+  for (char16_t& unit : units) unit = big_endian ? be16toh(unit) : le16toh(unit);
+  return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
+} catch (const boost::locale::conv::conversion_error&) {
+  fail<UsageError>("{}: the file begins as UTF-16, but is damaged; save it as UTF-8", path);
 }
 
 class Cleaner {
@@ -114,10 +103,10 @@ class Cleaner {
 
 }  // namespace
 
-std::string normalise_text(std::string_view bytes) {
+std::string normalise_text(std::string_view bytes, std::string_view path) {
   const bool big_endian = bytes.starts_with("\xfe\xff");
   const bool utf16 = big_endian || bytes.starts_with("\xff\xfe");
-  const std::string decoded = utf16 ? from_utf16(bytes, big_endian) : std::string(bytes);
+  const std::string decoded = utf16 ? from_utf16(bytes, big_endian, path) : std::string(bytes);
   std::string text;
   for (size_t at = decoded.starts_with("\ufeff") ? 3 : 0; at < decoded.size(); ++at) {
     if (decoded[at] != '\r') {

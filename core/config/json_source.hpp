@@ -8,8 +8,9 @@ namespace tessera {
 
 constexpr size_t max_json_depth = 32;
 
-/// UTF-8 with LF line ends and no byte-order mark, from that or UTF-16, with any line ends.
-std::string normalise_text(std::string_view bytes);
+/// Turns UTF-8 or UTF-16 with any line ends into UTF-8 with LF and no byte-order mark. Throws
+/// UsageError, which names `path`, for damaged UTF-16.
+std::string normalise_text(std::string_view bytes, std::string_view path);
 
 /// Blanks out comments, trailing commas and no-break spaces. Throws UsageError "LINE: cause" for
 /// the slips that a JSON parser would describe badly, and for nesting past the limit.

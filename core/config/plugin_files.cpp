@@ -6,6 +6,7 @@
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
+#include "core/config/config_keys.hpp"
 #include "core/config/host_list.hpp"
 #include "core/plugin/description.hpp"
 
@@ -38,9 +39,8 @@ struct ChosenPlugin {
   Description description;
 };
 
-ChosenPlugin choose_plugin(const ConfigValue& entry, PluginRole role,
+ChosenPlugin choose_plugin(const ConfigValue& plugin, PluginRole role,
                            const std::string& directory) {
-  const ConfigValue plugin = entry.require("plugin");
   const std::string name = plugin.text();
   return plugin.with_location([&] {
     const std::string path = locate_plugin(name, directory);
@@ -48,13 +48,20 @@ ChosenPlugin choose_plugin(const ConfigValue& entry, PluginRole role,
   });
 }
 
-/// The items of an entry's `options`, each with its key.
-std::vector<std::pair<std::string, ConfigValue>> options_of(const ConfigValue& entry) {
-  std::vector<std::pair<std::string, ConfigValue>> items;
-  if (const std::optional<ConfigValue> options = entry.find("options")) {
-    for (const std::string& key : options->keys()) items.emplace_back(key, options->require(key));
-  }
-  return items;
+/// The keys of a sampler's file or a store's entry that choose the plugin and set its options.
+struct PluginEntry {
+  ConfigValue object;
+  std::optional<ConfigValue> plugin;
+  std::optional<ConfigValue> options;
+};
+
+/// The values in an entry's `options`, each with its key.
+std::vector<std::pair<std::string, ConfigValue>> options_of(const PluginEntry& entry) {
+  std::vector<std::pair<std::string, ConfigValue>> values;
+  if (!entry.options) return values;
+  for (const std::string& key : entry.options->keys())
+    values.emplace_back(key, entry.options->require(key));
+  return values;
 }
 
 const Option& option_for(const PluginInfo& plugin,
@@ -62,17 +69,17 @@ const Option& option_for(const PluginInfo& plugin,
   return *given.second.with_location([&] { return &find_option(plugin, given.first); });
 }
 
-Settings read_settings(const ConfigValue& entry, const PluginInfo& plugin,
+Settings read_settings(const PluginEntry& entry, const PluginInfo& plugin,
                        const std::string& directory) {
   Settings settings;
   for (const auto& given : options_of(entry)) {
     settings.push_back(read_setting(option_for(plugin, given), given.second, directory));
   }
-  entry.find("options").value_or(entry).with_location([&] { complete_settings(plugin, settings); });
+  entry.options.value_or(entry.object).with_location([&] { complete_settings(plugin, settings); });
   return settings;
 }
 
-UncheckedOptions read_unchecked(const ConfigValue& entry, const std::string& directory) {
+UncheckedOptions read_unchecked(const PluginEntry& entry, const std::string& directory) {
   UncheckedOptions options{.directory = directory};
   for (const auto& [key, value] : options_of(entry)) {
     std::vector<std::string> texts;
@@ -85,12 +92,14 @@ UncheckedOptions read_unchecked(const ConfigValue& entry, const std::string& dir
   return options;
 }
 
-/// Only the names: the plugin, or the variables in the values, may exist on those nodes alone.
-void check_for_other_nodes(const ConfigValue& file, const std::string& directory) {
+/// Checks only the options' names, since the plugin or the variables in the values may exist on
+/// those nodes alone.
+void check_for_other_nodes(const PluginEntry& entry, const std::string& directory) {
   const std::vector<std::string> installed = installed_plugins();
-  if (std::count(installed.begin(), installed.end(), file.require("plugin").text()) == 0) return;
-  if (const auto info = choose_plugin(file, PluginRole::sampler, directory).description.info) {
-    for (const auto& given : options_of(file)) option_for(*info, given);
+  if (std::count(installed.begin(), installed.end(), entry.plugin->text()) == 0) return;
+  if (const auto info =
+          choose_plugin(*entry.plugin, PluginRole::sampler, directory).description.info) {
+    for (const auto& given : options_of(entry)) option_for(*info, given);
   }
 }
 
@@ -122,23 +131,17 @@ std::map<std::string, std::string> find_files(const std::string& directory,
   return files;
 }
 
-void read_schedule(const ConfigValue& file, SamplerConfig& sampler) {
-  if (const auto item = file.find("interval")) sampler.interval = item->duration(1ms, 24h);
-  if (const auto item = file.find("timeout")) sampler.timeout = item->duration(10ms, 24h);
-  if (const auto item = file.find("max_memory")) sampler.max_memory = item->size(8 << 20);
-  if (const auto item = file.find("offset")) {
-    sampler.offset = item->duration();
-    if (sampler.offset >= sampler.interval || sampler.offset <= -sampler.interval) {
-      item->refuse("it must be shorter than the interval");
-    }
-  }
+Nanos read_offset(const ConfigValue& value, Nanos interval) {
+  const Nanos offset = value.duration();
+  if (offset >= interval || offset <= -interval)
+    value.refuse("it must be shorter than the interval");
+  return offset;
 }
 
-/// Whether the file's `nodes`, if it has any, hold this one.
-bool is_for(const ConfigValue& file, const std::string& producer) {
-  const std::optional<ConfigValue> nodes = file.find("nodes");
-  bool listed = !nodes;
-  for (const ConfigValue& item : nodes ? nodes->items() : std::vector<ConfigValue>()) {
+/// Whether any of the host lists holds `producer`. Each list is checked all the same.
+bool lists_node(const ConfigValue& nodes, const std::string& producer) {
+  bool listed = false;
+  for (const ConfigValue& item : nodes.items()) {
     const std::string list = item.text();
     listed = item.with_location([&] { return HostList(list).contains(producer); }) || listed;
   }
@@ -147,44 +150,62 @@ bool is_for(const ConfigValue& file, const std::string& producer) {
 
 void read_sampler_file(const std::string& name, const std::string& path,
                        const std::string& directory, Config& config) {
+  using Value = const ConfigValue&;
   const ConfigValue file = ConfigValue::read_file(path);
-  file.allow_keys({"plugin", "interval", "offset", "timeout", "enabled", "isolate", "max_memory",
-                   "nodes", "options", "ldms"});
+  SamplerConfig sampler{.name = name};
+  PluginEntry entry{file};
+  std::optional<bool> isolate;
+  bool is_for_this_node = true;
+  std::optional<ConfigValue> enabled;
+  std::optional<ConfigValue> ldms;
+  const ConfigKeys keys = {
+      {"plugin", entry.plugin, ConfigKey::Need::required},
+      {"interval", [&](Value value) { sampler.interval = value.duration(1ms, 24h); }},
+      {"offset", [&](Value value) { sampler.offset = read_offset(value, sampler.interval); }},
+      {"timeout", [&](Value value) { sampler.timeout = value.duration(10ms, 24h); }},
+      {"enabled", enabled},
+      {"isolate", [&](Value value) { isolate = value.boolean(); }},
+      {"max_memory", [&](Value value) { sampler.max_memory = value.size(8 << 20); }},
+      {"nodes",
+       [&](Value value) { is_for_this_node = lists_node(value, config.pipeline.producer); }},
+      {"options", entry.options},
+      {"ldms", ldms},
+  };
+  // The values in a file that is not enabled are not read: its variables may be unset.
+  find_keys(file, keys);
   if (name.size() > max_name_bytes || name.starts_with("tessera_")) {
     file.refuse(
         fmt::format("rename the file: an instance's name has at most {} bytes, and does "
                     "not begin with tessera_",
                     max_name_bytes));
   }
-  if (const auto enabled = file.find("enabled"); enabled && !enabled->boolean()) {
+  if (enabled && !enabled->boolean()) {
     return config.skipped_files.push_back({path, "it is not enabled"});
   }
-  SamplerConfig sampler{.name = name, .plugin = file.require("plugin").text()};
-  read_schedule(file, sampler);
-  const std::optional<ConfigValue> isolate = file.find("isolate");
-  if (isolate) sampler.isolate = isolate->boolean();
-  if (!is_for(file, config.pipeline.producer)) {
-    check_for_other_nodes(file, directory);
+  read_keys(file, keys);
+  sampler.plugin = entry.plugin->text();
+  if (!is_for_this_node) {
+    check_for_other_nodes(entry, directory);
     return config.skipped_files.push_back({path, "it is for other nodes"});
   }
 
-  const auto [library, description] = choose_plugin(file, PluginRole::sampler, directory);
+  const auto [library, description] = choose_plugin(*entry.plugin, PluginRole::sampler, directory);
   sampler.path = library;
   if (description.info) {
     sampler.plugin = description.info->name;
-    sampler.settings = read_settings(file, *description.info, directory);
-    if (!isolate) sampler.isolate = (description.info->flags & TESSERA_ISOLATE) != 0;
+    sampler.settings = read_settings(entry, *description.info, directory);
+    sampler.isolate = isolate.value_or((description.info->flags & TESSERA_ISOLATE) != 0);
   } else {
-    // It must not keep the others from starting: it is tried again under supervision.
+    // A plugin that cannot be loaded must not keep the others from starting. Its host tries again.
     log("{}: its options are not checked: {}", path, description.cause);
     if (description.broken) config.broken_plugins.push_back(library);
-    sampler.unchecked = read_unchecked(file, directory);
+    sampler.unchecked = read_unchecked(entry, directory);
     sampler.isolate = true;
   }
   if (config.samplers.size() == max_samplers) {
     file.refuse(fmt::format("a node runs at most {} samplers", max_samplers));
   }
-  if (const auto item = file.find("ldms")) config.ldms_values.by_sampler.emplace(name, *item);
+  if (ldms) config.ldms_values.by_sampler.emplace(name, *ldms);
   config.samplers.push_back(std::move(sampler));
 }
 
@@ -201,14 +222,17 @@ void read_sampler_files(const std::string& directory, const std::string& own_fol
 
 std::vector<StoreConfig> read_stores(const ConfigValue& list, const std::string& directory) {
   std::vector<StoreConfig> stores;
-  for (const ConfigValue& entry : list.items()) {
-    entry.allow_keys({"plugin", "name", "options"});
-    const auto [library, description] = choose_plugin(entry, PluginRole::store, directory);
-    if (!description.info) entry.require("plugin").refuse(description.cause);
+  for (const ConfigValue& item : list.items()) {
+    PluginEntry entry{item};
+    std::optional<ConfigValue> named;
+    read_keys(item, {{"plugin", entry.plugin, ConfigKey::Need::required},
+                     {"name", named},
+                     {"options", entry.options}});
+    const auto [library, description] = choose_plugin(*entry.plugin, PluginRole::store, directory);
+    if (!description.info) entry.plugin->refuse(description.cause);
     const PluginInfo& plugin = *description.info;
-    const std::optional<ConfigValue> named = entry.find("name");
     const std::string name = named ? named->text() : plugin.name;
-    const ConfigValue& culprit = named ? *named : entry;
+    const ConfigValue& culprit = named ? *named : item;
     if (name.empty() || name.size() > max_name_bytes || name.find('/') != std::string::npos ||
         name == "forward") {
       culprit.refuse(fmt::format(

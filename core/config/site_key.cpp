@@ -33,7 +33,7 @@ void write_new_key(const std::string& path) {
 std::string read_secret_file(const std::string& path) {
   std::string text;
   try {
-    text = normalise_text(read_file(path, 64 << 10));
+    text = normalise_text(read_file(path, 64 << 10), path);
   } catch (const std::exception& cause) {
     const bool forbidden = access(path.c_str(), R_OK) != 0 && errno == EACCES;
     fail<UsageError>("{}{}", cause.what(),

@@ -35,14 +35,14 @@ struct SourceStatus {
   uint64_t skipped = 0;
 };
 
-/// The daemon's account of itself, as ordinary sets (tessera-health(7)). It alone decides what
-/// counts as wrong: `ok` is 0 in each such row.
+/// Measures the daemon's health, and publishes it as ordinary sets (tessera-health(7)). It alone
+/// decides what counts as wrong: `ok` is 0 in each such row.
 class Health {
  public:
   Health(const Producer& producer, Pipeline& pipeline, const host::Board& board);
 
-  /// Fills the sets, and returns those that have anything to say. `fault` is what the worker knows
-  /// to be wrong besides.
+  /// Fills the sets, and returns the daemon's own and those that have rows. `fault` is any other
+  /// problem that the worker knows of.
   std::vector<HealthSet*> measure(const worker::Roster& roster, const ListenerStatus& listener,
                                   const std::vector<SourceStatus>& sources,
                                   const std::string& fault);
@@ -52,6 +52,13 @@ class Health {
                       const std::map<std::string, Latest::Summary>& summaries,
                       const std::string& other_fault);
   std::string daemon_fault(Moment now, const std::map<std::string, Latest::Summary>& summaries);
+
+  // These are in health_samplers.cpp, health_sinks.cpp and health_nodes.cpp.
+  static Schema samplers_schema();
+  static Schema sinks_schema();
+  static Schema peers_schema();
+  static Schema sources_schema();
+  static Schema producers_schema();
   void measure_samplers(Moment now, const worker::Roster& roster);
   void measure_sinks(Moment now);
   void measure_peers(Moment now, const ListenerStatus& listener);

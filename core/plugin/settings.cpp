@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/files.hpp"
+#include "core/base/pasted_text.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
@@ -37,7 +38,7 @@ Setting number_setting(const Option& option, int64_t number) {
 std::vector<std::string> split_items(std::string_view typed) {
   std::vector<std::string> items;
   bool open = false;
-  for (std::string& piece : split(typed, ',')) {
+  for (std::string& piece : split(with_plain_blanks(typed), ',')) {
     if (open) {
       items.back() += "," + piece;
     } else {

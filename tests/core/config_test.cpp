@@ -1,6 +1,10 @@
+#include <tessera/cpu_list.hpp>
+
+#include "core/base/pack.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
-#include "core/config/config_value.hpp"
+#include "core/config/config.hpp"
+#include "core/config/config_keys.hpp"
 #include "core/config/host_list.hpp"
 #include "core/plugin/settings.hpp"
 #include "tests/support/catch.hpp"
@@ -55,6 +59,13 @@ TEST_CASE("host lists match as Slurm expands them") {
   }
 }
 
+TEST_CASE("a list that was pasted from a web page means what it shows") {
+  const HostList list("login1,\u00a0nid[001,\u00a0003]\u200b gpu1\u00a0gpu2");
+  CHECK(list.expand(10) == Texts{"login1", "nid001", "nid003", "gpu1", "gpu2"});
+  CHECK(parse_setting({"exclude", OptionType::list}, "lo,\u00a0veth*").texts ==
+        Texts{"lo", "veth*"});
+}
+
 TEST_CASE("a file gives the same values however it was saved") {
   const std::string clean = "{\n\"a\": \"x // \u00e9\",\n\"b\": [1, 2]\n}\n";
   std::string utf16 = "\xff\xfe";
@@ -75,6 +86,61 @@ TEST_CASE("a file gives the same values however it was saved") {
                     has_text("f:2: this text is not UTF-8"));
   CHECK_THROWS_WITH(ConfigValue::parse("f", "[]"), has_text("expected an object"));
   CHECK_THROWS_WITH(ConfigValue::parse("f", "{\"a\": \"x\\"), has_text("no closing quote"));
+}
+
+TEST_CASE("UTF-16 is read in either byte order, and refused if it is damaged") {
+  const auto saved = [](std::u16string_view text, bool big_endian) {
+    std::string bytes;
+    for (const char16_t unit : text) {
+      bytes += {static_cast<char>(unit >> (big_endian ? 8 : 0)),
+                static_cast<char>(unit >> (big_endian ? 0 : 8))};
+    }
+    return bytes;
+  };
+  for (const bool big_endian : {false, true}) {
+    const std::string bytes = saved(u"\ufeff{\"a\": \"\u4e2d\U0001f600\"}", big_endian);
+    CHECK(ConfigValue::parse("f", bytes).require("a").text() == "\u4e2d\U0001f600");
+    CHECK_THROWS_WITH(ConfigValue::parse("f", saved(u"\ufeff{\"a\": \"\xd83dx\"}", big_endian)),
+                      "f: the file begins as UTF-16, but is damaged; save it as UTF-8");
+  }
+}
+
+TEST_CASE("the keys that are read are the keys that are allowed") {
+  int64_t count = 0;
+  std::optional<ConfigValue> label;
+  const auto read = [&](const char* json) {
+    read_keys(ConfigValue::parse("f", json),
+              {{"count", [&](const ConfigValue& value) { count = value.integer(); },
+                ConfigKey::Need::required},
+               {"label", label},
+               ConfigKey("other")});
+  };
+  read(R"({"label": "x", "other": null, "count": 3})");
+  CHECK(count == 3);
+  CHECK(label.value().text() == "x");
+  CHECK_THROWS_WITH(read("{}"), "f:1: the key 'count' is missing");
+  CHECK_THROWS_WITH(read("{\n\"cuont\": 3}"), "f:2: unknown key 'cuont'; did you mean 'count'?");
+  CHECK_THROWS_WITH(read(R"({"count": "x", "z": 1})"),
+                    "f:1: unknown key 'z'; known are: count, label, other");
+}
+
+TEST_CASE("every field of a configuration reaches the worker") {
+  const PipelineConfig config{"node",
+                              7,
+                              true,
+                              4096,
+                              {{{"a", 1}}, 2s, 3s, true},
+                              {{"b", 2}},
+                              {5s, "n[1-2]"},
+                              {"key"},
+                              {{"name", "csv", "/csv.so", {{"path", 9, {"/x"}}}}},
+                              "ldms"};
+  CHECK(unpack<PipelineConfig>(pack(config)) == config);
+}
+
+TEST_CASE("a CPU list may have blanks, but is never a mask") {
+  CHECK(parse_cpu_list("64, 0 - 1") == std::vector{0, 1, 64});
+  CHECK_FALSE(parse_cpu_list("0x3"));
 }
 
 TEST_CASE("variables are replaced once, and their values stay text") {

@@ -1,4 +1,4 @@
-// What an administrator does to a running daemon, and the manners that it keeps.
+// What an administrator does to a running daemon, and how its processes are set up.
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -134,7 +134,7 @@ TEST_CASE("a stop while the worker is being replaced loses no sample") {
         stopped_at - 1s);
 }
 
-TEST_CASE("a spoilt tesserad.json cuts nobody off, and closed standard descriptors do no harm") {
+TEST_CASE("commands name the fault in a broken tesserad.json, and closed descriptors do no harm") {
   const Scratch site;
   Daemon node(site, "node");
   node.trial("t", "20ms").write_config();
@@ -143,8 +143,14 @@ TEST_CASE("a spoilt tesserad.json cuts nobody off, and closed standard descripto
   REQUIRE(node.takes_samples("t", 2));
   CHECK(node.health("samplers", "t")["rounds"].asUInt64() < 10'000);
 
-  site.replace("node/tesserad.json", slurp(node.path("tesserad.json")) + "}");
-  CHECK(node.tessera({"ctl", "reload"}).status == 2);
+  const std::string path = node.path("tesserad.json");
+  const std::string intact = slurp(path);
+  site.replace("node/tesserad.json", "{\n'" + intact.substr(1));
+  for (const Outcome& refused : {node.tessera({"ctl", "reload"}), node.tessera({"status"})}) {
+    CHECK(refused.status == 2);
+    CHECK_THAT(refused.err, has_text(path + ":2: text needs plain double quotes"));
+  }
+  site.replace("node/tesserad.json", intact);
   CHECK(node.takes_samples("t", 2));
   daemon.signal(SIGTERM);
   CHECK(daemon.wait().status == 0);

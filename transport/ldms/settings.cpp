@@ -7,7 +7,9 @@
 #include <set>
 
 #include "core/base/pack.hpp"
+#include "core/base/pasted_text.hpp"
 #include "core/base/text.hpp"
+#include "core/config/config_keys.hpp"
 #include "core/config/host_list.hpp"
 #include "core/config/site_key.hpp"
 #include "transport/ldms/image_format.hpp"
@@ -16,15 +18,32 @@
 namespace tessera::ldms {
 namespace {
 
+using Value = const ConfigValue&;
 using Words = std::vector<std::string>;
 
 constexpr size_t max_sources = 65'536;
 constexpr int64_t max_cpus = 8192;
 
-Words with_auth_keys(Words keys) {
-  keys.insert(keys.end(), {"auth", "secret_file", "munge_socket"});
-  return keys;
-}
+/// The keys that say how to authenticate. An entry takes those that it lacks from its section.
+struct AuthValues {
+  std::optional<ConfigValue> method;
+  std::optional<ConfigValue> secret_file;
+  std::optional<ConfigValue> munge_socket;
+
+  /// Returns `keys` and these, whose values are then kept here.
+  ConfigKeys added_to(ConfigKeys keys) {
+    keys.insert(keys.end(),
+                {{"auth", method}, {"secret_file", secret_file}, {"munge_socket", munge_socket}});
+    return keys;
+  }
+};
+
+/// What the entries of the section `ldms` share.
+struct Section {
+  const ConfigValue& object;
+  const std::string& directory;
+  AuthValues auth;
+};
 
 /// From the line secretword=VALUE of LDMS's own file, whose value ends at a blank or a '#'.
 std::string read_secret(const std::string& path) {
@@ -43,25 +62,24 @@ std::string read_secret(const std::string& path) {
   fail<UsageError>("{} has no line secretword=VALUE", path);
 }
 
-/// Each key comes from `entry`, or else from the section.
-Auth read_auth(const ConfigValue& entry, const ConfigValue& section, const std::string& directory) {
-  const auto find = [&](const char* key) {
-    const std::optional<ConfigValue> own = entry.is_object() ? entry.find(key) : std::nullopt;
-    return own ? own : section.find(key);
+Auth read_auth(const AuthValues& own, const Section& section) {
+  const auto find = [&](std::optional<ConfigValue> AuthValues::* key) {
+    return own.*key ? own.*key : section.auth.*key;
   };
-  const std::optional<ConfigValue> method = find("auth");
-  if (!method) section.refuse("the key 'auth' is missing: say none, ovis or munge");
+  const std::optional<ConfigValue> method = find(&AuthValues::method);
+  if (!method) section.object.refuse("the key 'auth' is missing: say none, ovis or munge");
   Auth auth{method->text()};
   if (auth.method == "ovis") {
-    const std::optional<ConfigValue> file = find("secret_file");
+    const std::optional<ConfigValue> file = find(&AuthValues::secret_file);
     if (!file) method->refuse("ovis needs secret_file, a file with a line secretword=VALUE");
-    const std::string path = file->path(directory);
+    const std::string path = file->path(section.directory);
     auth.secret = file->with_location([&] { return read_secret(path); });
   } else if (auth.method == "munge") {
 #ifndef TESSERA_MUNGE
     method->refuse("this Tessera was built without munge.h");
 #endif
-    if (const auto socket = find("munge_socket")) auth.munge_socket = socket->path(directory);
+    if (const auto socket = find(&AuthValues::munge_socket))
+      auth.munge_socket = socket->path(section.directory);
   } else if (auth.method != "none") {
     method->refuse(fmt::format("there is no method '{}'{}", auth.method,
                                suggestion(auth.method, {"none", "ovis", "munge"})));
@@ -69,13 +87,13 @@ Auth read_auth(const ConfigValue& entry, const ConfigValue& section, const std::
   return auth;
 }
 
-Listener read_listener(const ConfigValue& entry, const ConfigValue& section,
-                       const std::string& directory) {
-  if (entry.is_object()) entry.allow_keys(with_auth_keys({"address"}));
-  const ConfigValue address = entry.is_object() ? entry.require("address") : entry;
-  const std::string text = address.text();
-  return {address.with_location([&] { return parse_endpoint(text); }),
-          read_auth(entry, section, directory)};
+Listener read_listener(const ConfigValue& entry, const Section& section) {
+  std::optional<ConfigValue> address = entry;
+  AuthValues auth;
+  if (entry.is_object())
+    read_keys(entry, auth.added_to({{"address", address, ConfigKey::Need::required}}));
+  const std::string text = address->text();
+  return {address->with_location([&] { return parse_endpoint(text); }), read_auth(auth, section)};
 }
 
 /// HOSTLIST:PORT, or an IPv6 address in brackets and a port.
@@ -92,44 +110,55 @@ std::vector<Endpoint> parse_sources(const std::string& typed) {
   return sources;
 }
 
-Words read_words(const std::optional<ConfigValue>& list) {
+Words read_words(const ConfigValue& list) {
   Words words;
-  for (const ConfigValue& item : list ? list->items() : std::vector<ConfigValue>()) {
-    for (std::string& word : split(item.text(), ',')) {
+  for (const ConfigValue& item : list.items()) {
+    for (std::string& word : split(with_plain_blanks(item.text()), ',')) {
       if (std::count(words.begin(), words.end(), word) > 0)
         item.refuse("'" + word + "' is repeated");
       if (!word.empty()) words.push_back(std::move(word));
     }
   }
-  if (list && words.empty()) list->refuse("the list is empty");
+  if (words.empty()) list.refuse("the list is empty");
   return words;
 }
 
-Pull read_pull(const ConfigValue& entry, const ConfigValue& section, const std::string& directory,
-               size_t& source_count) {
-  entry.allow_keys(
-      with_auth_keys({"from", "interval", "offset", "reconnect", "instances", "schemas"}));
-  Pull pull{.auth = read_auth(entry, section, directory),
-            .instances = read_words(entry.find("instances")),
-            .schemas = read_words(entry.find("schemas"))};
+/// `source_count` counts the sources of all entries.
+std::vector<Endpoint> read_sources(const ConfigValue& list, size_t& source_count) {
+  std::vector<Endpoint> sources;
   std::set<std::string> seen;
-  for (const ConfigValue& item : entry.require("from").items()) {
+  for (const ConfigValue& item : list.items()) {
     const std::string text = item.text();
     for (Endpoint& source : item.with_location([&] { return parse_sources(text); })) {
       if (!seen.insert(source.text()).second) item.refuse(source.text() + " is repeated");
       if (++source_count > max_sources) {
         item.refuse(fmt::format("a daemon pulls from at most {} sources", max_sources));
       }
-      pull.from.push_back(std::move(source));
+      sources.push_back(std::move(source));
     }
   }
-  if (pull.from.empty()) entry.require("from").refuse("the list is empty");
-  if (const auto item = entry.find("interval")) pull.interval = item->duration(1ms, 24h);
-  if (const auto item = entry.find("reconnect")) pull.reconnect = item->duration(10ms, 24h);
+  if (sources.empty()) list.refuse("the list is empty");
+  return sources;
+}
+
+Pull read_pull(const ConfigValue& entry, const Section& section, size_t& source_count) {
+  Pull pull;
+  AuthValues auth;
+  std::optional<Nanos> offset;
+  read_keys(
+      entry,
+      auth.added_to({
+          {"from", [&](Value value) { pull.from = read_sources(value, source_count); },
+           ConfigKey::Need::required},
+          {"interval", [&](Value value) { pull.interval = value.duration(1ms, 24h); }},
+          {"offset", [&](Value value) { offset = value.duration(-pull.interval, pull.interval); }},
+          {"reconnect", [&](Value value) { pull.reconnect = value.duration(10ms, 24h); }},
+          {"instances", [&](Value value) { pull.instances = read_words(value); }},
+          {"schemas", [&](Value value) { pull.schemas = read_words(value); }},
+      }));
+  pull.auth = read_auth(auth, section);
   // Samplers run on the tick, so a read on the tick would meet them at work.
-  pull.offset = std::min<Nanos>(pull.interval / 4, 200ms);
-  if (const auto item = entry.find("offset"))
-    pull.offset = item->duration(-pull.interval, pull.interval);
+  pull.offset = offset.value_or(std::min<Nanos>(pull.interval / 4, 200ms));
   return pull;
 }
 
@@ -146,86 +175,107 @@ uint32_t read_id(const ConfigValue& item, Find find) {
   return static_cast<uint32_t>(std::stoul(typed));
 }
 
-Access read_access(const ConfigValue& section) {
-  Access access;
-  if (const auto item = section.find("uid")) {
-    access.uid = read_id(*item, [](const char* name) {
-      const passwd* user = getpwnam(name);
-      return user != nullptr ? std::optional(user->pw_uid) : std::nullopt;
-    });
-  }
-  if (const auto item = section.find("gid")) {
-    access.gid = read_id(*item, [](const char* name) {
-      const group* found = getgrnam(name);
-      return found != nullptr ? std::optional(found->gr_gid) : std::nullopt;
-    });
-  }
-  if (const auto item = section.find("perm")) {
-    const std::string digits = item->text_or_number();
-    if (digits.empty() || digits.size() > 4 ||
-        digits.find_first_not_of("01234567") != std::string::npos) {
-      item->refuse("expected an octal mode, such as \"0440\"");
-    }
-    access.perm = std::stoul(digits, nullptr, 8) & 0777;
-  }
-  return access;
+uint32_t read_uid(const ConfigValue& value) {
+  return read_id(value, [](const char* name) {
+    const passwd* user = getpwnam(name);
+    return user != nullptr ? std::optional(user->pw_uid) : std::nullopt;
+  });
 }
 
-LayoutChoice read_layout(const ConfigValue& entry, const SamplerConfig& sampler) {
-  entry.allow_keys({"layout", "schema", "rows", "cpus"});
-  const ConfigValue name = entry.require("layout");
-  LayoutChoice choice{sampler.name, name.text(), name.text(), read_words(entry.find("rows"))};
-  const StockLayout* layout = find_stock_layout(choice.layout);
+uint32_t read_gid(const ConfigValue& value) {
+  return read_id(value, [](const char* name) {
+    const group* found = getgrnam(name);
+    return found != nullptr ? std::optional(found->gr_gid) : std::nullopt;
+  });
+}
+
+uint32_t read_mode(const ConfigValue& value) {
+  const std::string digits = value.text_or_number();
+  if (digits.empty() || digits.size() > 4 ||
+      digits.find_first_not_of("01234567") != std::string::npos) {
+    value.refuse("expected an octal mode, such as \"0440\"");
+  }
+  return std::stoul(digits, nullptr, 8) & 0777;
+}
+
+const StockLayout& read_stock_layout(const ConfigValue& value, const std::string& plugin) {
+  const std::string name = value.text();
+  const StockLayout* layout = find_stock_layout(name);
   if (layout == nullptr) {
     Words names;
     for (const StockLayout& known : stock_layouts()) names.emplace_back(known.name);
-    name.refuse(
-        fmt::format("there is no layout '{}'{}", choice.layout, suggestion(choice.layout, names)));
+    value.refuse(fmt::format("there is no layout '{}'{}", name, suggestion(name, names)));
   }
-  if (layout->plugin != sampler.plugin) {
-    name.refuse(fmt::format("this layout is for the plugin {}", layout->plugin));
+  if (layout->plugin != plugin) {
+    value.refuse(fmt::format("this layout is for the plugin {}", layout->plugin));
   }
-  if (const auto item = entry.find("schema")) {
-    choice.schema = item->text();
-    if (choice.schema.empty() || choice.schema.size() > image::max_schema_bytes ||
-        choice.schema.starts_with("tessera_")) {
-      item->refuse(
-          fmt::format("a schema's name has 1 to {} bytes, and does not begin with tessera_",
-                      image::max_schema_bytes));
-    }
+  return *layout;
+}
+
+std::string read_schema_name(const ConfigValue& value) {
+  std::string name = value.text();
+  if (name.empty() || name.size() > image::max_schema_bytes || name.starts_with("tessera_")) {
+    value.refuse(fmt::format("a schema's name has 1 to {} bytes, and does not begin with tessera_",
+                             image::max_schema_bytes));
   }
-  if (const auto item = entry.find("rows")) {
-    if (!layout->has(Take::columns_by_row)) item->refuse("this layout makes no columns of rows");
-    if (choice.rows.size() > 1000) item->refuse("it may name at most 1000 rows");
-    for (const std::string& row : choice.rows) {
-      if (row.size() > 200) item->refuse("a row's name has at most 200 bytes");
-    }
+  return name;
+}
+
+Words read_rows(const ConfigValue& list, const StockLayout& layout) {
+  Words rows = read_words(list);
+  if (!layout.has(Take::columns_by_row)) list.refuse("this layout makes no columns of rows");
+  if (rows.size() > 1000) list.refuse("it may name at most 1000 rows");
+  for (const std::string& row : rows) {
+    if (row.size() > 200) list.refuse("a row's name has at most 200 bytes");
   }
-  if (const auto item = entry.find("cpus")) {
-    if (!layout->has(Take::arrays_by_cpu)) item->refuse("this layout has no arrays by CPU");
-    choice.cpus = static_cast<uint32_t>(item->integer(1, max_cpus));
-  }
+  return rows;
+}
+
+uint32_t read_cpu_count(const ConfigValue& value, const StockLayout& layout) {
+  if (!layout.has(Take::arrays_by_cpu)) value.refuse("this layout has no arrays by CPU");
+  return static_cast<uint32_t>(value.integer(1, max_cpus));
+}
+
+LayoutChoice read_layout(const ConfigValue& entry, const SamplerConfig& sampler) {
+  LayoutChoice choice{.instance = sampler.name};
+  const StockLayout* layout = nullptr;
+  const auto choose_layout = [&](Value value) {
+    layout = &read_stock_layout(value, sampler.plugin);
+    choice.schema = choice.layout = value.text();
+  };
+  read_keys(entry, {
+                       {"layout", choose_layout, ConfigKey::Need::required},
+                       {"schema", [&](Value value) { choice.schema = read_schema_name(value); }},
+                       {"rows", [&](Value value) { choice.rows = read_rows(value, *layout); }},
+                       {"cpus", [&](Value value) { choice.cpus = read_cpu_count(value, *layout); }},
+                   });
   return choice;
 }
 
-void read_section(const ConfigValue& section, const std::string& directory, Settings& settings,
+void read_section(const ConfigValue& object, const std::string& directory, Settings& settings,
                   ProcessConfig& process) {
-  section.allow_keys(with_auth_keys({"listen", "pull", "uid", "gid", "perm"}));
-  settings.access = read_access(section);
-  if (const auto list = section.find("listen")) {
-    for (const ConfigValue& entry : list->items()) {
-      settings.listeners.push_back(read_listener(entry, section, directory));
+  Section section{object, directory};
+  const auto read_listeners = [&](Value list) {
+    for (const ConfigValue& entry : list.items()) {
+      settings.listeners.push_back(read_listener(entry, section));
       add_port(process, {Port::Service::ldms, settings.listeners.back().endpoint}, entry);
     }
-  }
-  if (const auto list = section.find("pull")) {
+  };
+  const auto read_pulls = [&](Value list) {
     size_t source_count = 0;
-    for (const ConfigValue& entry : list->items()) {
-      settings.pulls.push_back(read_pull(entry, section, directory, source_count));
+    for (const ConfigValue& entry : list.items()) {
+      settings.pulls.push_back(read_pull(entry, section, source_count));
     }
-  }
+  };
+  read_keys(object, section.auth.added_to({
+                        {"listen", read_listeners},
+                        {"pull", read_pulls},
+                        {"uid", [&](Value value) { settings.access.uid = read_uid(value); }},
+                        {"gid", [&](Value value) { settings.access.gid = read_gid(value); }},
+                        {"perm", [&](Value value) { settings.access.perm = read_mode(value); }},
+                    }));
   if (settings.listeners.empty() && settings.pulls.empty())
-    section.refuse("it needs listen or pull");
+    object.refuse("it needs listen or pull");
 }
 
 }  // namespace

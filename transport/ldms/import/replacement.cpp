@@ -102,7 +102,7 @@ std::optional<std::string> take_file(Line& line, const char* attribute, const In
     return std::nullopt;
   }
   try {
-    return normalise_text(input.read(*path));
+    return normalise_text(input.read(*path), *path);
   } catch (const UsageError& cause) {
     line.refuse(cause.what());
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
+#include "core/base/pasted_text.hpp"
 #include "core/base/text.hpp"
 #include "core/config/json_source.hpp"
 
@@ -10,7 +11,6 @@ namespace tessera::ldms::import {
 namespace {
 
 constexpr size_t max_word_bytes = 64 << 10;
-constexpr std::string_view no_break_space = "\xc2\xa0";
 
 bool is_blank(char letter) {
   return letter == ' ' || letter == '\t';
@@ -124,13 +124,7 @@ std::string expanded(const std::string& text, const Variables& variables) {
 }
 
 std::vector<Line> parse_script(const std::string& path, std::string_view bytes) {
-  std::string text = normalise_text(bytes);
-  // Text that was pasted from a web page has these.
-  for (size_t at = text.find(no_break_space); at != std::string::npos;
-       at = text.find(no_break_space, at)) {
-    text[at] = text[at + 1] = ' ';
-  }
-
+  const std::string text = with_plain_blanks(normalise_text(bytes, path));
   std::vector<Line> lines;
   std::string command;
   std::string place;

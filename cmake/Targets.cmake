@@ -16,7 +16,11 @@ if(NOT TESSERA_PLUGIN_DIR STREQUAL "lib/tessera")
 endif()
 
 # What needs an SQL, Kafka or ncurses library, or is of use only with those, is not for a node.
-set(TESSERA_COLLECTOR_PLUGINS clickhouse csv kafka sqlite)
+# That includes every store, each of which is named after its folder.
+file(GLOB TESSERA_COLLECTOR_PLUGINS CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/stores
+     ${PROJECT_SOURCE_DIR}/stores/*/CMakeLists.txt)
+list(TRANSFORM TESSERA_COLLECTOR_PLUGINS REPLACE "/.*" "")
+list(REMOVE_ITEM TESSERA_COLLECTOR_PLUGINS common)
 set(TESSERA_COLLECTOR_PARTS ${TESSERA_COLLECTOR_PLUGINS} tessera-import-ldmsd tessera-query
     tessera-report tessera-top tessera-backup tessera-restore)
 function(tessera_component_of name result)

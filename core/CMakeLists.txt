@@ -36,8 +36,8 @@ add_library(tessera_daemon STATIC
   config/json_source.cpp config/plugin_files.cpp config/site_key.cpp
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
   journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
-  journal/recovery.cpp journal/segment.cpp journal/seq_ranges.cpp journal/shelf.cpp
-  journal/syncer.cpp
+  journal/recovery.cpp journal/segment.cpp journal/segment_directory.cpp
+  journal/seq_ranges.cpp journal/syncer.cpp
   pipeline/admission.cpp pipeline/fair_share.cpp pipeline/health.cpp pipeline/health_nodes.cpp
   pipeline/health_samplers.cpp pipeline/health_set.cpp pipeline/health_sinks.cpp
   pipeline/known_nodes.cpp pipeline/latest.cpp pipeline/name_clash.cpp pipeline/node.cpp

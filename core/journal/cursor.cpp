@@ -52,9 +52,9 @@ std::optional<StoreCursor> parse_cursor(const std::string& text, uint64_t journa
 }
 
 /// From the start of segment `first` up to `end`.
-uint64_t samples_before(const Shelf& shelf, uint32_t first, Position end) {
+uint64_t samples_before(const SegmentDirectory& segments, uint32_t first, Position end) {
   uint64_t samples = 0;
-  for (const Segment& segment : shelf.all()) {
+  for (const Segment& segment : segments.all()) {
     if (segment.number < first || segment.start() >= end) continue;
     if (segment.number < end.segment) {
       samples += segment.entries - std::min(segment.losses, segment.entries);
@@ -63,7 +63,7 @@ uint64_t samples_before(const Shelf& shelf, uint32_t first, Position end) {
     samples += end.entry;
     if (segment.losses == 0) continue;
     try {
-      SegmentReader reader(segment_path(shelf.directory(), segment.number));
+      SegmentReader reader(segment_path(segments.path(), segment.number));
       for (codec::Entry entry;
            reader.entries_read() < end.entry && (entry = reader.next(segment.bytes));)
         samples -= entry.sample == nullptr ? 1 : 0;
@@ -75,19 +75,19 @@ uint64_t samples_before(const Shelf& shelf, uint32_t first, Position end) {
 
 }  // namespace
 
-Cursor::Cursor(const Shelf& shelf, uint64_t journal_id, std::string name)
-    : shelf_(shelf),
+Cursor::Cursor(const SegmentDirectory& segments, uint64_t journal_id, std::string name)
+    : segments_(segments),
       journal_id_(journal_id),
       name_(std::move(name)),
-      path_(shelf.directory() + "/" + name_ + ".cursor") {
-  state_.kept = shelf.start();
+      path_(segments.path() + "/" + name_ + ".cursor") {
+  state_.kept = segments.start();
   try {
     const std::string bytes = read_file(path_, 4096);
     ByteReader input(bytes);
     const bool same_journal = read_file_header(input, path_) == journal_id;
     const auto saved = input.word<Saved>();
     if (same_journal && saved.sum == saved.computed_sum()) {
-      state_.kept = std::min(saved.kept, shelf.end());
+      state_.kept = std::min(saved.kept, segments.end());
       state_.dropped = saved.dropped;
       state_.last_loss = Nanos(saved.last_loss);
       const auto count = input.word<SavedCount>();
@@ -107,7 +107,7 @@ bool Cursor::working() const {
   const std::lock_guard lock(mutex_);
   if (!state_.fault.empty()) return false;
   return steady_now() - state_.last_sign_of_life < patience ||
-         shelf_.after(state_.kept).entries == 0;
+         segments_.after(state_.kept).entries == 0;
 }
 
 void Cursor::count_dropped(uint64_t samples) {
@@ -156,14 +156,14 @@ std::optional<Cursor::Gap> Cursor::resume(std::string_view text) {
   // A store that once took samples from this journal, and now names another, is older than it.
   if (!parsed && (text.empty() || state_.given == 0)) return std::nullopt;
   const StoreCursor own = parsed.value_or(StoreCursor{});
-  const Position start = shelf_.start();
+  const Position start = segments_.start();
   // Going back before the start would count evicted samples a second time.
   const Position kept = std::exchange(
-      state_.kept, std::clamp(own.position, std::min(state_.kept, start), shelf_.end()));
+      state_.kept, std::clamp(own.position, std::min(state_.kept, start), segments_.end()));
   const uint64_t given = std::exchange(state_.given, own.given.value_or(0));
   if (own.position >= std::min(kept, start)) return std::nullopt;
 
-  const uint64_t accounted = state_.given + samples_before(shelf_, start.segment, kept);
+  const uint64_t accounted = state_.given + samples_before(segments_, start.segment, kept);
   const Gap gap{given - std::min(given, accounted), own.given.has_value()};
   // Without counts, only the drops can show that the journal moved on while the store lagged.
   if (gap.samples == 0 && (gap.is_exact || (given == 0 && state_.dropped > 0))) return std::nullopt;

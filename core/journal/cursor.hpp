@@ -5,7 +5,7 @@
 #include <string>
 #include <tuple>
 
-#include "core/journal/shelf.hpp"
+#include "core/journal/segment_directory.hpp"
 
 namespace tessera::journal {
 
@@ -34,7 +34,7 @@ class Cursor {
   };
 
   /// Continues from where the sink of this name was last saved, or else from the start.
-  Cursor(const Shelf& shelf, uint64_t journal_id, std::string name);
+  Cursor(const SegmentDirectory& segments, uint64_t journal_id, std::string name);
 
   const std::string& name() const { return name_; }
   State state() const;
@@ -71,7 +71,7 @@ class Cursor {
   std::optional<Gap> resume(std::string_view text);
 
  private:
-  const Shelf& shelf_;
+  const SegmentDirectory& segments_;
   uint64_t journal_id_;
   std::string name_;
   std::string path_;

@@ -7,8 +7,8 @@
 
 namespace tessera::journal {
 
-std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cursor& cursor,
-                                  bool itemise) {
+std::vector<Loss> give_up_segment(const SegmentDirectory& segments, const Segment& segment,
+                                  Cursor& cursor, bool itemise) {
   Position kept;
   cursor.update([&](Cursor::State& state) {
     kept = state.kept;
@@ -39,7 +39,7 @@ std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cu
   };
   uint64_t samples = segment.entries - first_unkept;
   try {
-    SegmentReader reader = shelf.read(segment.number);
+    SegmentReader reader = segments.read(segment.number);
     while (const codec::Entry entry = reader.next(segment.bytes)) {
       if (reader.entries_read() <= first_unkept) continue;
       if (entry.sample != nullptr) {

@@ -8,7 +8,7 @@ namespace tessera::journal {
 
 /// Moves a sink past a segment that is about to be deleted, and counts the samples that this costs
 /// it. If `itemise`, returns them as losses, together with the segment's own loss records.
-std::vector<Loss> give_up_segment(const Shelf& shelf, const Segment& segment, Cursor& cursor,
-                                  bool itemise);
+std::vector<Loss> give_up_segment(const SegmentDirectory& segments, const Segment& segment,
+                                  Cursor& cursor, bool itemise);
 
 }  // namespace tessera::journal

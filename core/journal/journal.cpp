@@ -40,23 +40,23 @@ Journal::Journal(Options options, const std::vector<std::string>& sinks,
                  const OnSample& on_recovered, std::function<void()> on_readable)
     : options_(std::move(options)),
       lock_(lock_directory(options_.directory)),
-      shelf_(options_.directory),
-      recovered_(recover(shelf_, ledger_, on_recovered)),
+      segments_(options_.directory),
+      recovered_(recover(segments_, ledger_, on_recovered)),
       on_readable_(std::move(on_readable)),
       block_(block_header_size, '\0'),
       open_{.number = recovered_.next_segment},
       checkpointed_below_(recovered_.checkpointed_below) {
-  for (const Segment& segment : shelf_.all()) {
+  for (const Segment& segment : segments_.all()) {
     closed_bytes_ += segment.bytes;
     const std::string path = segment_path(options_.directory, segment.number);
     if (Fd file{open(path.c_str(), O_RDONLY | O_CLOEXEC)})
-      shelf_.keep_open(segment.number, std::make_shared<const Fd>(std::move(file)));
+      segments_.keep_open(segment.number, std::make_shared<const Fd>(std::move(file)));
   }
-  shelf_.publish(open_);
+  segments_.publish(open_);
   if (options_.durable) sync_ancestors(options_.directory);
   checkpoint();
-  for (const std::string& sink : sinks) cursors_.emplace_back(shelf_, recovered_.id, sink);
-  if (options_.durable) syncer_.emplace(shelf_, on_readable_);
+  for (const std::string& sink : sinks) cursors_.emplace_back(segments_, recovered_.id, sink);
+  if (options_.durable) syncer_.emplace(segments_, on_readable_);
 }
 
 Cursor& Journal::cursor(const std::string& sink) {
@@ -97,12 +97,12 @@ bool Journal::flush() {
   if (!fault_.empty()) log_("the journal can be written again");
   fault_.clear();
 
-  if (open_.bytes >= segment_size() || shelf_.new_segment_wanted.exchange(false)) {
+  if (open_.bytes >= segment_size() || segments_.new_segment_wanted.exchange(false)) {
     start_segment();
   } else if (syncer_) {
     syncer_->written(file_, open_);
   } else {
-    shelf_.publish(open_);
+    segments_.publish(open_);
     on_readable_();
   }
   return true;
@@ -114,7 +114,7 @@ void Journal::write_block() {
     auto file = std::make_shared<const Fd>(open_file(path_, O_RDWR | O_CREAT | O_TRUNC));
     write_at(file->get(), file_header(recovered_.id), 0, path_);
     if (options_.durable) sync_directory(options_.directory);
-    shelf_.keep_open(open_.number, file);
+    segments_.keep_open(open_.number, file);
     file_ = std::move(file);
     open_.bytes = file_header_size;
   }
@@ -136,10 +136,10 @@ uint64_t Journal::segment_size() const {
 void Journal::start_segment() {
   if (options_.durable) sync_or_die(*file_);
   open_.closed = true;
-  shelf_.publish(open_);
+  segments_.publish(open_);
   closed_bytes_ += open_.bytes;
   open_ = {.number = open_.number + 1};
-  shelf_.publish(open_);
+  segments_.publish(open_);
   file_.reset();
   encoder_ = codec::Encoder(codec::journal_limits);
   checkpoint();
@@ -147,7 +147,7 @@ void Journal::start_segment() {
 }
 
 void Journal::checkpoint() try {
-  write_checkpoint(shelf_, ledger_, recovered_.id, options_.durable);
+  write_checkpoint(segments_, ledger_, recovered_.id, options_.durable);
   checkpointed_below_ = open_.number;
   has_checkpoint_ = true;
 } catch (const std::system_error& error) {
@@ -174,7 +174,7 @@ void Journal::trim() {
 
   // The losses that an eviction appends can fill a tiny journal again: do not chase them.
   const uint32_t newest = open_.number;
-  for (Segment oldest = shelf_.oldest(); oldest.number < newest; oldest = shelf_.oldest()) {
+  for (Segment oldest = segments_.oldest(); oldest.number < newest; oldest = segments_.oldest()) {
     const bool needed = std::any_of(cursors_.begin(), cursors_.end(), [&](Cursor& cursor) {
       bool behind = false;
       cursor.update([&](const Cursor::State& state) { behind = state.kept < oldest.end(); });
@@ -191,7 +191,7 @@ void Journal::delete_oldest(const Segment& oldest) {
   for (Cursor& cursor : cursors_) {
     const uint64_t dropped_before = cursor.state().dropped;
     const bool reports_upstream = cursor.name() == forward_sink;
-    const std::vector<Loss> losses = give_up_segment(shelf_, oldest, cursor, reports_upstream);
+    const std::vector<Loss> losses = give_up_segment(segments_, oldest, cursor, reports_upstream);
     if (cursor.state().dropped > dropped_before) {
       log_(fmt::format("the journal is full at {}: dropping the oldest samples for {}",
                        format_size(options_.max_bytes), cursor.name()));
@@ -200,12 +200,13 @@ void Journal::delete_oldest(const Segment& oldest) {
   }
   flush();
   closed_bytes_ -= oldest.bytes;
-  shelf_.remove_oldest();  // first, or a reader would take the missing file for damage
+  segments_.remove_oldest();  // first, or a reader would take the missing file for damage
   unlink(segment_path(options_.directory, oldest.number).c_str());
 }
 
 bool Journal::was_removed() const {
-  return (has_checkpoint_ && is_missing(checkpoint_path(shelf_))) || (file_ && is_missing(path_));
+  return (has_checkpoint_ && is_missing(checkpoint_path(segments_))) ||
+         (file_ && is_missing(path_));
 }
 
 void Journal::restore_if_removed() try {
@@ -216,7 +217,7 @@ void Journal::restore_if_removed() try {
   checkpointed_below_ = 0;
   // Sinks are still reading the removed files, so nothing may be appended to the copies.
   const bool is_flushed = flush();
-  for (const auto& [number, removed] : shelf_.open_files()) {
+  for (const auto& [number, removed] : segments_.open_files()) {
     const std::string path = segment_path(options_.directory, number);
     if (!is_missing(path)) continue;
     std::filesystem::copy_file(fmt::format("/proc/self/fd/{}", removed->get()), path);
@@ -231,7 +232,7 @@ void Journal::restore_if_removed() try {
 bool Journal::nearly_full() const {
   const uint64_t room_for_frames = std::min<uint64_t>(options_.max_bytes / 4, 16 << 20);
   if (size() + segment_size() + room_for_frames <= options_.max_bytes) return false;
-  const Segment oldest = shelf_.oldest();
+  const Segment oldest = segments_.oldest();
   return oldest.closed && std::any_of(cursors_.begin(), cursors_.end(), [&](const Cursor& cursor) {
            return cursor.state().kept < oldest.end() && cursor.working();
          });

@@ -54,10 +54,10 @@ class Journal {
   /// Whether going on would soon evict what a working sink has yet to keep.
   bool nearly_full() const;
 
-  /// After the last append(). It is held once shelf().end() has reached it.
+  /// After the last append(). It is held once segments().end() has reached it.
   Position end() const { return {open_.number, open_.entries + block_entries_}; }
 
-  Shelf& shelf() { return shelf_; }
+  SegmentDirectory& segments() { return segments_; }
   Ledger& ledger() { return ledger_; }
   std::list<Cursor>& cursors() { return cursors_; }
   Cursor& cursor(const std::string& sink);
@@ -65,7 +65,7 @@ class Journal {
   uint64_t size() const { return closed_bytes_ + open_.bytes; }
   /// Bytes appended that sinks may not read yet.
   uint64_t unpublished() const {
-    return open_.bytes + block_.size() - shelf_.from(open_.number).bytes;
+    return open_.bytes + block_.size() - segments_.from(open_.number).bytes;
   }
   uint64_t max_size() const { return options_.max_bytes; }
   uint64_t damaged_bytes() const { return recovered_.damaged_bytes; }
@@ -82,7 +82,7 @@ class Journal {
 
   Options options_;
   Fd lock_;
-  Shelf shelf_;
+  SegmentDirectory segments_;
   Ledger ledger_;
   Recovered recovered_;
   std::list<Cursor> cursors_;

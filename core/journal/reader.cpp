@@ -12,7 +12,8 @@ void Reader::seek(Position position) {
 }
 
 codec::Entry Reader::next() {
-  // Looking at the shelf now and then lets go of a segment that was evicted while being read.
+  // Looking at the list of segments now and then lets go of a segment that was evicted while being
+  // read.
   while ((!damaged_ && position_ < segment_.end() && position_.entry % 64 != 0) || advance()) {
     try {
       return read_entry();
@@ -26,7 +27,7 @@ codec::Entry Reader::next() {
 
 bool Reader::advance() {
   while (true) {
-    const Segment found = shelf_.from(position_.segment);
+    const Segment found = segments_.from(position_.segment);
     if (found.number < position_.segment) return false;
     if (found.number > position_.segment) seek(found.start());
     segment_ = found;
@@ -42,7 +43,7 @@ bool Reader::advance() {
 }
 
 codec::Entry Reader::read_entry() {
-  if (!file_) file_ = shelf_.read(segment_.number);
+  if (!file_) file_ = segments_.read(segment_.number);
   // After a seek, the entries before the position are decoded only for the state they leave.
   while (true) {
     const uint64_t before = file_->bytes_read();
@@ -57,7 +58,7 @@ codec::Entry Reader::read_entry() {
 }
 
 void Reader::report() {
-  const bool caught_up = shelf_.after(position_).entries == 0;
+  const bool caught_up = segments_.after(position_).entries == 0;
   cursor_.update([&](Cursor::State& state) {
     state.read = position_;
     state.bytes_read = bytes_read_;
@@ -69,10 +70,10 @@ void Reader::report() {
 
 void Reader::note_damage(const std::exception& cause) {
   damaged_ = true;
-  if (shelf_.oldest().number > segment_.number) return;  // evicted just now, and counted then
-  if (!segment_.closed) shelf_.new_segment_wanted = true;
+  if (segments_.oldest().number > segment_.number) return;  // evicted just now, and counted then
+  if (!segment_.closed) segments_.new_segment_wanted = true;
   log("{}: skipping the rest of {}: {}", cursor_.name(),
-      segment_path(shelf_.directory(), segment_.number), cause.what());
+      segment_path(segments_.path(), segment_.number), cause.what());
 }
 
 }  // namespace tessera::journal

@@ -10,7 +10,7 @@ namespace tessera::journal {
 /// what is damaged, which it counts against the sink.
 class Reader {
  public:
-  Reader(Shelf& shelf, Cursor& cursor) : shelf_(shelf), cursor_(cursor) {}
+  Reader(SegmentDirectory& segments, Cursor& cursor) : segments_(segments), cursor_(cursor) {}
 
   void seek(Position position);
 
@@ -30,7 +30,7 @@ class Reader {
   codec::Entry read_entry();
   void note_damage(const std::exception& cause);
 
-  Shelf& shelf_;
+  SegmentDirectory& segments_;
   Cursor& cursor_;
   Position position_;
   Segment segment_;

@@ -88,25 +88,25 @@ Segment replay(const std::string& path, Segment segment, Ledger& ledger, const O
 
 }  // namespace
 
-std::string checkpoint_path(const Shelf& shelf) {
-  return shelf.directory() + "/checkpoint";
+std::string checkpoint_path(const SegmentDirectory& segments) {
+  return segments.path() + "/checkpoint";
 }
 
-Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample) {
+Recovered recover(SegmentDirectory& segments, Ledger& ledger, const OnSample& on_sample) {
   Recovered found;
-  Segments segments = read_checkpoint(checkpoint_path(shelf), ledger, found);
+  Segments on_disk = read_checkpoint(checkpoint_path(segments), ledger, found);
 
   std::vector<uint32_t> numbers;
-  for (const std::string& name : list_directory(shelf.directory())) {
+  for (const std::string& name : list_directory(segments.path())) {
     if (const auto number = segment_number(name); number && *number <= max_segment)
       numbers.push_back(*number);
   }
   for (const uint32_t number : numbers) {
-    const std::string path = segment_path(shelf.directory(), number);
+    const std::string path = segment_path(segments.path(), number);
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) throw_errno("cannot read " + path);
-    const bool in_checkpoint = segments.contains(number);
-    Segment& segment = segments[number];
+    const bool in_checkpoint = on_disk.contains(number);
+    Segment& segment = on_disk[number];
     segment = {number, segment.entries, static_cast<uint64_t>(status.st_size), true,
                segment.losses};
     if (in_checkpoint && number != numbers.back()) continue;
@@ -115,22 +115,23 @@ Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample) {
     if (!in_checkpoint) segment = whole;
   }
 
-  for (const auto& [number, segment] : segments) {
-    shelf.publish(segment);
+  for (const auto& [number, segment] : on_disk) {
+    segments.publish(segment);
     found.next_segment = std::max(found.next_segment, number + 1);
   }
   if (found.id == 0) found.id = random_u64();
   return found;
 }
 
-void write_checkpoint(const Shelf& shelf, const Ledger& ledger, uint64_t id, bool durable) {
-  std::deque<Segment> segments = shelf.all();
+void write_checkpoint(const SegmentDirectory& segments, const Ledger& ledger, uint64_t id,
+                      bool durable) {
+  std::deque<Segment> closed = segments.all();
   std::string body;
   // No number is used twice, even if its file is lost: cursors may point into it.
-  put_word(body, segments.back().number + 1);
-  if (!segments.back().closed) segments.pop_back();
-  put_varint(body, segments.size());
-  for (const Segment& segment : segments) {
+  put_word(body, closed.back().number + 1);
+  if (!closed.back().closed) closed.pop_back();
+  put_varint(body, closed.size());
+  for (const Segment& segment : closed) {
     put_word(body, segment.number);
     put_word(body, segment.entries);
     put_word(body, segment.losses);
@@ -139,7 +140,7 @@ void write_checkpoint(const Shelf& shelf, const Ledger& ledger, uint64_t id, boo
 
   std::string header = file_header(id);
   put_word(header, checksum(body));
-  replace_file(checkpoint_path(shelf), header + body, durable);
+  replace_file(checkpoint_path(segments), header + body, durable);
 }
 
 }  // namespace tessera::journal

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "core/journal/ledger.hpp"
-#include "core/journal/shelf.hpp"
+#include "core/journal/segment_directory.hpp"
 
 namespace tessera::journal {
 
@@ -17,13 +17,14 @@ struct Recovered {
   uint64_t damaged_bytes = 0;
 };
 
-/// Fills `shelf` and `ledger` from the checkpoint and the segments after it, keeping all that is
+/// Fills `segments` and `ledger` from the checkpoint and the segments after it, keeping all that is
 /// whole. The samples of the newest segments go to `on_sample`.
-Recovered recover(Shelf& shelf, Ledger& ledger, const OnSample& on_sample);
+Recovered recover(SegmentDirectory& segments, Ledger& ledger, const OnSample& on_sample);
 
-std::string checkpoint_path(const Shelf& shelf);
+std::string checkpoint_path(const SegmentDirectory& segments);
 
-/// Saves the ledger, which must cover the shelf's closed segments exactly.
-void write_checkpoint(const Shelf& shelf, const Ledger& ledger, uint64_t id, bool durable);
+/// Saves the ledger, which must cover the closed segments exactly.
+void write_checkpoint(const SegmentDirectory& segments, const Ledger& ledger, uint64_t id,
+                      bool durable);
 
 }  // namespace tessera::journal

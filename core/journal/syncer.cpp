@@ -10,8 +10,8 @@ void sync_or_die(const Fd& file) {
   _exit(1);
 }
 
-Syncer::Syncer(Shelf& shelf, std::function<void()> on_synced)
-    : shelf_(shelf), on_synced_(std::move(on_synced)), thread_([this] { run(); }) {}
+Syncer::Syncer(SegmentDirectory& segments, std::function<void()> on_synced)
+    : segments_(segments), on_synced_(std::move(on_synced)), thread_([this] { run(); }) {}
 
 Syncer::~Syncer() {
   {
@@ -48,7 +48,7 @@ void Syncer::run() {
 
     lock.unlock();
     sync_or_die(*file);
-    shelf_.publish(segment);
+    segments_.publish(segment);
     on_synced_();
     lock.lock();
   }

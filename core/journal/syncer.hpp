@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/journal/shelf.hpp"
+#include "core/journal/segment_directory.hpp"
 
 namespace tessera::journal {
 
@@ -18,7 +18,7 @@ void sync_or_die(const Fd& file);
 class Syncer {
  public:
   /// `on_synced` is called in that thread.
-  Syncer(Shelf& shelf, std::function<void()> on_synced);
+  Syncer(SegmentDirectory& segments, std::function<void()> on_synced);
   ~Syncer();
 
   void written(std::shared_ptr<const Fd> file, const Segment& segment);
@@ -30,7 +30,7 @@ class Syncer {
 
   void run();
 
-  Shelf& shelf_;
+  SegmentDirectory& segments_;
   std::function<void()> on_synced_;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -15,7 +15,7 @@ bool Admission::admits_backlog() {
     const auto drained = static_cast<int64_t>(state.bytes_read - account.bytes_read);
     account.bytes_read = state.bytes_read;
 
-    const uint64_t lag = journal_.shelf().after(state.read).bytes + journal_.unpublished();
+    const uint64_t lag = journal_.segments().after(state.read).bytes + journal_.unpublished();
     if (!cursor->working() || lag <= state.comfortable_lag) {
       account.credit = 0;
       continue;

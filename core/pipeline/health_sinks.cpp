@@ -48,7 +48,7 @@ const HealthTable<SinkHealth>& sinks_table() {
 SinkHealth assess(const journal::Cursor& cursor, Pipeline& pipeline, Moment now) {
   SinkHealth health{.cursor = cursor.state()};
   const journal::Cursor::State& state = health.cursor;
-  health.lag = pipeline.journal().shelf().after(state.kept).entries;
+  health.lag = pipeline.journal().segments().after(state.kept).entries;
   const bool behind = health.lag > 0 && now.steady - state.last_caught_up >
                                             longest_lag + 2 * pipeline.config().forward.every;
   health.state = !state.fault.empty() ? "failing"

@@ -37,7 +37,7 @@ Pipeline::Pipeline(PipelineConfig config, const std::string& journal_dir,
           std::move(on_readable)) {
   auto library = store_libraries.begin();
   for (const StoreConfig& store : config_.stores) {
-    stores_.emplace_back(*library++, store, journal_.shelf(), journal_.cursor(store.name));
+    stores_.emplace_back(*library++, store, journal_.segments(), journal_.cursor(store.name));
   }
 }
 

@@ -25,13 +25,13 @@ Nanos commit_interval(const Settings& settings) {
 
 }  // namespace
 
-StoreRunner::StoreRunner(const Library& library, StoreConfig config, journal::Shelf& shelf,
-                         Cursor& cursor)
+StoreRunner::StoreRunner(const Library& library, StoreConfig config,
+                         journal::SegmentDirectory& segments, Cursor& cursor)
     : library_(library),
       config_(std::move(config)),
-      shelf_(shelf),
+      segments_(segments),
       cursor_(cursor),
-      reader_(shelf, cursor),
+      reader_(segments, cursor),
       thread_([this] { run(); }) {}
 
 StoreRunner::~StoreRunner() {
@@ -43,7 +43,7 @@ void StoreRunner::stop(Nanos deadline) {
   if (stopping_) return;
   deadline_ = deadline;
   stopping_ = true;
-  shelf_.wake_readers();
+  segments_.wake_readers();
 }
 
 void StoreRunner::run() {
@@ -56,7 +56,7 @@ void StoreRunner::run() {
       cursor_.update([&](Cursor::State& state) { state.fault = error.what(); });
       log_(
           fmt::format("store {}: {}; its samples wait in the journal", config_.name, error.what()));
-      shelf_.wait({UINT32_MAX, 0}, retries_.next(), stopping_);
+      segments_.wait({UINT32_MAX, 0}, retries_.next(), stopping_);
     }
     if (last_try) break;
   }
@@ -82,7 +82,8 @@ void StoreRunner::serve() {
       commit(store, batch);
       if (done) return;
     } else if (caught_up) {
-      shelf_.wait(reader_.position(), std::min(commit_at - steady_now(), longest_sleep), stopping_);
+      segments_.wait(reader_.position(), std::min(commit_at - steady_now(), longest_sleep),
+                     stopping_);
     }
   }
 }

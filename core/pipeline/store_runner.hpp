@@ -14,7 +14,7 @@ namespace tessera::pipeline {
 class StoreRunner {
  public:
   /// The library must outlive the runner.
-  StoreRunner(const Library& library, StoreConfig config, journal::Shelf& shelf,
+  StoreRunner(const Library& library, StoreConfig config, journal::SegmentDirectory& segments,
               journal::Cursor& cursor);
   ~StoreRunner();
 
@@ -42,7 +42,7 @@ class StoreRunner {
 
   const Library& library_;
   StoreConfig config_;
-  journal::Shelf& shelf_;
+  journal::SegmentDirectory& segments_;
   journal::Cursor& cursor_;
   journal::Reader reader_;
   Backoff retries_{250ms, 4s};

@@ -31,7 +31,7 @@ struct Rig {
 
   /// Reads and keeps up to `most` entries, as a sink would.
   std::vector<Sample> drain(size_t most = SIZE_MAX) {
-    journal::Reader reader(journal->shelf(), cursor());
+    journal::Reader reader(journal->segments(), cursor());
     reader.seek(cursor().state().kept);
     std::vector<Sample> samples;
     for (codec::Entry entry; most-- > 0 && (entry = reader.next());) {
@@ -239,8 +239,8 @@ TEST_CASE("peers wait for a working sink only until it has passed the oldest seg
   while (!rig.journal->nearly_full()) rig.journal->append(source.next());
   rig.journal->trim();
   CHECK(rig.cursor().state().dropped == 0);
-  rig.drain(rig.journal->shelf().oldest().entries);
-  rig.drain(rig.journal->shelf().oldest().entries);
+  rig.drain(rig.journal->segments().oldest().entries);
+  rig.drain(rig.journal->segments().oldest().entries);
   CHECK_FALSE(rig.journal->nearly_full());
 }
 

@@ -119,7 +119,7 @@ bool run_journal(std::string_view input) try {
   scratch().write(kind == 'c' ? "journal/checkpoint" : "journal/0000000001.segment", bytes);
 
   journal::Journal opened({scratch() / "journal", 1 << 20}, {"sink"}, [](const Sample&) {}, [] {});
-  journal::Reader reader(opened.shelf(), opened.cursor("sink"));
+  journal::Reader reader(opened.segments(), opened.cursor("sink"));
   while (reader.next()) {
   }
   opened.trim();

@@ -34,7 +34,7 @@ Forwarder::Forwarder(EventLoop& loop, const TlsContext& tls_context, pipeline::P
       is_relay_(pipeline.config().collects),
       journal_(pipeline.journal()),
       cursor_(journal_.cursor(journal::forward_sink)),
-      reader_(journal_.shelf(), cursor_),
+      reader_(journal_.segments(), cursor_),
       // The high half, because the low bits of this hash follow the name's last digit.
       first_choice_(
           config_.spread ? (stable_hash(name_) * 0x9e3779b97f4a7c15 >> 32) % config_.to.size() : 0),
@@ -161,7 +161,7 @@ void Forwarder::journal_grew() {
   if (!session_ || !session_->welcomed) return;
   const Nanos now = wall_now();
   if (finishing_ || now / config_.every != last_period_ ||
-      journal_.shelf().after(reader_.position()).bytes >= early_send_bytes) {
+      journal_.segments().after(reader_.position()).bytes >= early_send_bytes) {
     return send();
   }
   // A little late, so that the next period's own samples normally come first and take these along.
@@ -232,7 +232,7 @@ bool Forwarder::send_frame(bool backlog) {
   // What is encoded must be sent, even if the next read fails.
   const auto queue = [&] {
     session.behind =
-        journal_.shelf().after(reader_.position()).entries > 0 && payload_.size() >= full;
+        journal_.segments().after(reader_.position()).entries > 0 && payload_.size() >= full;
     if (payload_.empty()) return;
     const bool is_backlog = (backlog && session.behind) || admission_.passing_backlog();
     session.connection->send(is_backlog ? FrameType::backlog : FrameType::data, payload_);
@@ -272,7 +272,7 @@ void Forwarder::finish() {
 
 bool Forwarder::finished() const {
   const bool every_target_failed = !session_ && choice_ == 0;
-  return every_target_failed || journal_.shelf().after(cursor_.state().kept).entries == 0;
+  return every_target_failed || journal_.segments().after(cursor_.state().kept).entries == 0;
 }
 
 Nanos Forwarder::jitter(Nanos most) {

@@ -191,7 +191,7 @@ void Peer::end_frame() {
 
 /// Three marks stand in for a list of all frames: a busy peer always has some that are unsynced.
 void Peer::note_synced() {
-  const journal::Position synced = receiver_.pipeline_.journal().shelf().end();
+  const journal::Position synced = receiver_.pipeline_.journal().segments().end();
   for (const Mark& mark : {oldest_unsynced_, requested_.value_or(newest_), newest_}) {
     if (mark.position <= synced) frames_synced_ = std::max(frames_synced_, mark.frames);
   }

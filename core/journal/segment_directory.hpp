@@ -31,11 +31,11 @@ struct Distance {
 
 /// The list of segments, which the writer shares with readers in other threads. Never empty once
 /// the journal is open.
-class Shelf {
+class SegmentDirectory {
  public:
-  explicit Shelf(std::string directory) : directory_(std::move(directory)) {}
+  explicit SegmentDirectory(std::string path) : path_(std::move(path)) {}
 
-  const std::string& directory() const { return directory_; }
+  const std::string& path() const { return path_; }
 
   /// The first segment whose number is not below `number`, or else the last.
   Segment from(uint32_t number) const;
@@ -67,7 +67,7 @@ class Shelf {
  private:
   Distance after_locked(Position position) const;
 
-  std::string directory_;
+  std::string path_;
   mutable std::mutex mutex_;
   mutable std::condition_variable grew_;
   std::deque<Segment> segments_;

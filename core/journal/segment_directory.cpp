@@ -1,38 +1,38 @@
-#include "core/journal/shelf.hpp"
+#include "core/journal/segment_directory.hpp"
 
 #include <algorithm>
 
 namespace tessera::journal {
 
-Segment Shelf::from(uint32_t number) const {
+Segment SegmentDirectory::from(uint32_t number) const {
   const std::lock_guard lock(mutex_);
   return *std::partition_point(segments_.begin(), segments_.end() - 1,
                                [&](const Segment& segment) { return segment.number < number; });
 }
 
-Position Shelf::start() const {
+Position SegmentDirectory::start() const {
   const std::lock_guard lock(mutex_);
   return std::find_if(segments_.begin(), segments_.end() - 1,
                       [](const Segment& segment) { return segment.bytes > 0; })
       ->start();
 }
 
-Position Shelf::end() const {
+Position SegmentDirectory::end() const {
   const std::lock_guard lock(mutex_);
   return segments_.back().end();
 }
 
-std::deque<Segment> Shelf::all() const {
+std::deque<Segment> SegmentDirectory::all() const {
   const std::lock_guard lock(mutex_);
   return segments_;
 }
 
-Distance Shelf::after(Position position) const {
+Distance SegmentDirectory::after(Position position) const {
   const std::lock_guard lock(mutex_);
   return after_locked(position);
 }
 
-Distance Shelf::after_locked(Position position) const {
+Distance SegmentDirectory::after_locked(Position position) const {
   Distance distance;
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
     if (segment->number < position.segment) break;
@@ -44,17 +44,17 @@ Distance Shelf::after_locked(Position position) const {
   return distance;
 }
 
-void Shelf::wait(Position position, Nanos timeout, const std::atomic<bool>& stop) const {
+void SegmentDirectory::wait(Position position, Nanos timeout, const std::atomic<bool>& stop) const {
   std::unique_lock lock(mutex_);
   grew_.wait_for(lock, timeout, [&] { return stop || after_locked(position).entries > 0; });
 }
 
-void Shelf::wake_readers() const {
+void SegmentDirectory::wake_readers() const {
   const std::lock_guard lock(mutex_);
   grew_.notify_all();
 }
 
-void Shelf::publish(const Segment& segment) {
+void SegmentDirectory::publish(const Segment& segment) {
   const std::lock_guard lock(mutex_);
   if (segments_.empty() || segment.number > segments_.back().number) {
     segments_.push_back(segment);
@@ -64,26 +64,26 @@ void Shelf::publish(const Segment& segment) {
   grew_.notify_all();
 }
 
-void Shelf::remove_oldest() {
+void SegmentDirectory::remove_oldest() {
   const std::lock_guard lock(mutex_);
   open_files_.erase(segments_.front().number);
   segments_.pop_front();
 }
 
-void Shelf::keep_open(uint32_t number, std::shared_ptr<const Fd> file) {
+void SegmentDirectory::keep_open(uint32_t number, std::shared_ptr<const Fd> file) {
   constexpr size_t most_files = 4;
   const std::lock_guard lock(mutex_);
   open_files_[number] = std::move(file);
   if (open_files_.size() > most_files) open_files_.erase(open_files_.begin());
 }
 
-Shelf::Files Shelf::open_files() const {
+SegmentDirectory::Files SegmentDirectory::open_files() const {
   const std::lock_guard lock(mutex_);
   return open_files_;
 }
 
-SegmentReader Shelf::read(uint32_t number) const {
-  return SegmentReader(segment_path(directory_, number), open_files()[number]);
+SegmentReader SegmentDirectory::read(uint32_t number) const {
+  return SegmentReader(segment_path(path_, number), open_files()[number]);
 }
 
 }  // namespace tessera::journal

@@ -44,7 +44,7 @@ SamplerSetup read_setup(const Arguments& arguments, const PluginInfo& info) {
   return setup;
 }
 
-/// Goes on after a failed read, and returns whether there was none.
+/// Goes on after a failed read, and returns whether every read succeeded.
 bool take_samples(const Library& library, const SamplerSetup& setup, int64_t count,
                   const std::function<void(const Sample&)>& publish) {
   SamplerInstance instance(library, setup);

@@ -5,7 +5,7 @@
 namespace tessera {
 namespace {
 
-/// What is above the folder of programs, or that of companions, in which this one is.
+/// The installation prefix: what is above the folder that holds the running program.
 const std::filesystem::path& prefix() {
   static const std::filesystem::path found = [] {
     std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();

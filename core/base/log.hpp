@@ -20,7 +20,7 @@ void log(FormatString<Args...> format, Args&&... args) {
 }
 
 /// Lets a few lines a minute through, and counts the rest. A line is repeated only if it comes back
-/// after a quiet spell, and so tells of a new fault.
+/// after a quiet spell, which means a new fault.
 class LimitedLog {
  public:
   void operator()(std::string_view message, Nanos now = steady_now());

@@ -27,7 +27,7 @@ using CpuMask = cpu_set_t[8];  // for 8,192 CPUs
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
 
-  // Out of the way first, since one descriptor may sit where another must go.
+  // All are first moved out of the way, since one may have the number that another must get.
   const int past_targets = first_inherited_fd + static_cast<int>(descriptors.size());
   for (int& fd : descriptors) {
     fd = fcntl(fd, F_DUPFD_CLOEXEC, past_targets);

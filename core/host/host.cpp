@@ -58,7 +58,7 @@ bool Host::sleep_until(std::optional<Nanos> due) {
       std::exchange(awaits_room_, has_unsent) != has_unsent) {
     watch(EPOLL_CTL_MOD, channel_fd, has_unsent ? EPOLLIN | EPOLLOUT : EPOLLIN);
   }
-  // Not poll(), whose setting up at each call is a twentieth of a round.
+  // This uses epoll, since the setup in each call of poll() would cost a twentieth of a round.
   epoll_event events[2];
   const int count = epoll_wait(waiter_.get(), events, std::size(events), -1);
   return count == 2 || (count == 1 && events[0].data.fd == channel_fd);
@@ -105,7 +105,7 @@ void Host::run_round() {
   const Moment end = Moment::now();
   for (Task* task : served_) task->reschedule(end);
   const std::optional<Nanos> next = next_due();
-  // In place of each look that the watchdog is spared, the host looks for leaks itself.
+  // Whenever the host postpones the watchdog, it checks for leaks itself.
   const bool unwatched = postpone_watchdog(start.steady, end.steady, next.value_or(end.steady));
   if (resources_.audit.end_round(unwatched)) resources_.supervisor.send(pack(Report(Grown())));
 

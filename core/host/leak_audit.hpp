@@ -30,7 +30,7 @@ class LeakAudit {
     if (has_measured_ && !asked && !active() && ++idle_rounds_ < 8) return false;
     idle_rounds_ = 0;
     const Usage now = measure();
-    // What the first round leaves is no growth.
+    // What the first round allocates does not count as growth.
     if (!std::exchange(has_measured_, true)) audited_ = now;
     const auto grown = [&](Usage& since, Usage by) {
       if (now.bytes < since.bytes + by.bytes &&

@@ -48,7 +48,7 @@ class RingWriter : public Ring {
  public:
   explicit RingWriter(Fd memory) : Ring(std::move(memory)) {}
 
-  /// False if the ring is full. The worker finds the gap in seq, and tells it upstream.
+  /// False if the ring is full. The worker finds the gap in seq, and reports it upstream.
   bool write(const Sample& sample);
 
   size_t bytes_waiting() const;

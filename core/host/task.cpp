@@ -129,7 +129,7 @@ void Task::close() {
 
 void Task::sample() {
   LeakAudit& audit = resources_.audit;
-  // A first sample grows buffers and opens files, and rightly so.
+  // The first sample is not audited, since it has to grow buffers and open files.
   const bool audited = std::exchange(has_sampled_, true) && audit.active();
   const LeakAudit::Usage before = audited ? audit.measure() : LeakAudit::Usage();
   const bool sampled = attempt([&] { instance_->sample(); });

@@ -25,7 +25,7 @@ struct Saved {
   }
 };
 
-/// What follows that. Older files end before it.
+/// The rest of a sink's file. A file from an older release ends before this part.
 struct SavedCount {
   uint64_t given;
   uint64_t sum;
@@ -153,7 +153,7 @@ std::string Cursor::to_text(Position position, uint64_t given) const {
 std::optional<Cursor::Gap> Cursor::resume(std::string_view text) {
   const std::optional<StoreCursor> parsed = parse_cursor(std::string(text), journal_id_);
   const std::lock_guard lock(mutex_);
-  // A store that once took samples from this journal, and now names another, is older than it.
+  // If a store took samples from this journal but names another, it predates this journal.
   if (!parsed && (text.empty() || state_.given == 0)) return std::nullopt;
   const StoreCursor own = parsed.value_or(StoreCursor{});
   const Position start = segments_.start();

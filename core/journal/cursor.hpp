@@ -46,7 +46,7 @@ class Cursor {
     change(state_);
   }
 
-  /// Whether data is worth holding back for it: it has no fault, and is not stuck.
+  /// Whether the sink has no fault and is not stuck. Peers wait only for such a sink.
   bool working() const;
 
   void count_dropped(uint64_t samples);
@@ -63,7 +63,7 @@ class Cursor {
   /// Samples that a store once held, and that neither it nor the journal has any more.
   struct Gap {
     uint64_t samples;
-    bool is_exact;  ///< Or else there may be more.
+    bool is_exact;  ///< If false, more samples may be missing.
   };
 
   /// Goes to where a store's own text says, as far as the journal reaches. If the store has been

@@ -169,10 +169,10 @@ void Journal::trim() {
     log_(error.what());
   }
 
-  // A checkpoint that failed can be made up for only while the ledger is no further.
+  // A failed checkpoint can be retried only while the ledger holds nothing newer.
   if (checkpointed_below_ < open_.number && end() == open_.start()) checkpoint();
 
-  // The losses that an eviction appends can fill a tiny journal again: do not chase them.
+  // The losses that an eviction appends can fill a tiny journal again, so stop at this segment.
   const uint32_t newest = open_.number;
   for (Segment oldest = segments_.oldest(); oldest.number < newest; oldest = segments_.oldest()) {
     const bool needed = std::any_of(cursors_.begin(), cursors_.end(), [&](Cursor& cursor) {

@@ -54,7 +54,7 @@ class Journal {
   /// Whether going on would soon evict what a working sink has yet to keep.
   bool nearly_full() const;
 
-  /// After the last append(). It is held once segments().end() has reached it.
+  /// The place after the last append(). It is held once segments().end() has reached it.
   Position end() const { return {open_.number, open_.entries + block_entries_}; }
 
   SegmentDirectory& segments() { return segments_; }

@@ -41,7 +41,7 @@ bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
   // A hole that is given up would make the forwarded samples in it look like repeats.
   if (set->producer.run == copied_run && ranges_before >= max_ranges_of_copies) return false;
   if (epoch.held.add(seq, seq) == 0) return false;
-  // Pulling passes samples over by design.
+  // A daemon that pulls skips samples by design, so their holes are no fault.
   const bool leaves_hole = seq > 1 && epoch.held.ranges().size() > ranges_before;
   if (leaves_hole && set->producer.run != copied_run) epoch.last_gap = now_;
   epoch.last_time = time;

@@ -18,7 +18,7 @@ class Reader {
   codec::Entry next();
 
   Position position() const { return position_; }
-  /// Of the blocks that its entries came from.
+  /// The size of the blocks that its entries came from.
   uint64_t bytes_read() const { return bytes_read_; }
 
   /// Tells the cursor how far this has read.

@@ -18,7 +18,7 @@ struct Segment {
   uint32_t entries = 0;
   uint64_t bytes = 0;  ///< 0 if its file is gone.
   bool closed = false;
-  uint32_t losses = 0;  ///< The entries that are no samples.
+  uint32_t losses = 0;  ///< How many of the entries are loss records.
 
   Position start() const { return {number, 0}; }
   Position end() const { return {number, entries}; }

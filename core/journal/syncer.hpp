@@ -22,7 +22,7 @@ class Syncer {
   ~Syncer();
 
   void written(std::shared_ptr<const Fd> file, const Segment& segment);
-  /// Somebody is waiting: do not gather a group.
+  /// Syncs at once, without waiting for more writes to share the sync.
   void hurry();
 
  private:

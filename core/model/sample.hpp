@@ -76,7 +76,7 @@ struct Sample {
   tessera_sample view() const;
 };
 
-/// Says that samples `first` to `last` of a set's epoch were dropped on their way.
+/// Records that samples `first` to `last` of a set's epoch were dropped on their way.
 struct Loss {
   SetPtr set;
   uint64_t first = 0;

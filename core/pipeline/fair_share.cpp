@@ -40,7 +40,7 @@ bool FairShare::is_limited(Node& node, Nanos now) {
     share_holds_until_ = now + 500ms;
   }
   if (node.load <= share_) return false;
-  // It can save up for a second.
+  // A node can save up at most a second's worth of credit.
   const Nanos elapsed = now - std::exchange(node.credited_at, now);
   node.credit = std::min(node.credit + share_ * to_seconds(elapsed), share_);
   return true;

@@ -39,7 +39,7 @@ class FairShare {
   /// Whether a sink lags and the node's load is over its share. If so, it earns credit at that
   /// rate.
   bool is_limited(Node& node, Nanos now);
-  /// In values a second, of the slowest sink that lags.
+  /// The speed of the slowest sink that lags, in values a second.
   std::optional<double> lagging_speed(Nanos now);
   double share_of(double speed, Nanos now) const;
   uint64_t values_before(journal::Position position) const;

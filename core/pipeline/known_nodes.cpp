@@ -72,7 +72,7 @@ uint64_t KnownNodes::fingerprint(Nanos now) const {
   uint64_t digest = 0;
   latest_.for_each_node([&](const std::string& name, const Node& node) {
     if (node.is_local) return;
-    // Half-way to silence counts as a state, so that restarts in quick succession hide no node.
+    // A node that is half-way to silence is saved too, so that frequent restarts do not hide it.
     const bool is_late = now - node.due > node.silent_after / 2;
     digest = digest * 31 + stable_hash(name) + static_cast<uint64_t>(node.state(now)) * 2 +
              (is_late ? 1 : 0);

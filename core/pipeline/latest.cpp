@@ -126,7 +126,7 @@ bool Latest::keep(SetRecord& record, const Sample& sample, bool is_backlog, Mome
 bool Latest::is_newer(const SetRecord& record, const Sample& offered, bool is_backlog, Moment now) {
   const Sample& held = record.sample;
   if (offered.set->epoch == held.set->epoch) return offered.seq > held.seq;
-  // Epochs have no order but time. A held one from the future means that a clock was set back.
+  // Only time orders epochs. If the held sample is from the future, a clock was set back.
   const Nanos held_time = held.time - record.clock_offset;
   return offered.time - record.producer->node.clock.offset() > held_time ||
          held_time > now.wall + NodeClock::tolerance ||

@@ -38,17 +38,17 @@ struct Node {
   Nanos silent_after{};
   bool is_exempt = false;
   bool is_local = false;       ///< It has this daemon's name.
-  bool has_forwarded = false;  ///< A sample of its has come by the native protocol.
+  bool has_forwarded = false;  ///< One of its samples has come by the native protocol.
 
   Nanos interval{};  ///< The shortest among the sets that are coming in.
   Nanos interval_holds_until{};
-  Nanos delay{};  ///< Of its route.
+  Nanos delay{};  ///< How long its route may hold a sample back.
   Nanos last_heard{};
   Nanos due{};                     ///< When its next sample should have come.
-  bool heard_since_start = false;  ///< Of this worker.
+  bool heard_since_start = false;  ///< It was heard since this worker started.
   bool has_moved = false;
   Nanos backlog_until{};
-  Nanos lateness{};  ///< Of its last sample.
+  Nanos lateness{};  ///< How late its last sample came.
 
   NodeClock clock;
   NameClash name_clash;

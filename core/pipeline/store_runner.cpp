@@ -9,12 +9,12 @@ using journal::Cursor;
 
 constexpr Nanos usual_commit_every = 250ms;
 constexpr Nanos idle_commit_every = 1min;
-/// Or an idle store would look stuck, in the instant when a sample comes.
+/// An idle store wakes this often, or it would look stuck when a sample comes.
 constexpr Nanos longest_sleep = 20s;
 /// A store keeps what it has prepared until it is closed, so it is closed now and then.
 constexpr size_t max_layouts = 4096;
 
-/// See tessera_store. Past 10 s it would look stuck.
+/// Reads the option commit_every (see tessera_store). Past 10 s a store would look stuck.
 Nanos commit_interval(const Settings& settings) {
   for (const Setting& setting : settings) {
     if (setting.name == "commit_every")

@@ -26,7 +26,7 @@ class StoreInstance final : HostSide {
 
   void commit(const std::string& cursor);
 
-  /// For after a commit. Empty for a store that does not tell.
+  /// Call this after a commit. It is empty for a store that does not report its health.
   StoreHealth health();
 
   size_t layout_count() const { return layouts_.size(); }

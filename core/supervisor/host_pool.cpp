@@ -16,7 +16,7 @@ namespace {
 using host::State;
 
 constexpr Nanos longest_hand_over = 10s;
-/// For what a host cannot tell of itself.
+/// The watchdog looks at least this often, for faults that a host cannot report itself.
 constexpr Nanos longest_between_looks = 1min;
 constexpr Nanos probation = 10s;
 constexpr Nanos forgiven_after = 10min;
@@ -187,7 +187,7 @@ void HostPool::remove_host(HostProcess& process, const Verdict& verdict, bool st
     sampler->host = nullptr;
     sampler->status.pid = 0;
     board_.slot(sampler->status.slot).job_valid_until = 0;
-    // At once, unless hosts die as fast as they start.
+    // The sampler is restarted at once, unless hosts die as fast as they start.
     sampler->retry_at = verdict.culprits.empty() ? process.started + 100ms : 0ns;
   }
   if (verdict.culprits.size() == 1) {
@@ -292,7 +292,7 @@ HostProcess& HostPool::start_host(bool shared, const std::string& label) {
   });
   if (ring == rings_.size()) rings_.push_back(host::Ring::create());
   auto [ours, theirs] = Channel::make_pair();
-  // The words are for `ps`.
+  // These arguments only label the process in `ps`.
   std::vector<std::string> command = {companion_path("tessera-host"),
                                       shared ? "--shared" : "--only"};
   if (!shared) command.push_back(label);

@@ -161,7 +161,7 @@ void Supervisor::handle_request(const worker::Request& request) {
   try {
     state_dir_.save_paused(paused);
   } catch (const std::system_error& error) {
-    // A job is waiting for the counters, so the order holds all the same.
+    // A job is waiting for the counters, so the order holds even if it cannot be saved.
     log("{}; a restart will not remember which samplers are paused", error.what());
   }
   paused_ = std::move(paused);

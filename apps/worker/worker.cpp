@@ -75,7 +75,7 @@ void Worker::open_network(const Setup& setup) {
     if (receiver_) receiver_->leave_connections(ldms_->sources().size());
   }
   if (auto listeners = listeners_of(Port::Service::prometheus); !listeners.empty()) {
-    pipeline_.is_served = true;
+    pipeline_.mark_served();
     prometheus_.emplace(loop_, pipeline_.latest(), std::move(listeners), setup.journal_dir, [this] {
       on_doorbell();
       forget_removed_samplers(Moment::now());

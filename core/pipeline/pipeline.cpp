@@ -62,7 +62,7 @@ Node* Pipeline::take(const Sample& sample, const Arrival& arrival, Moment now,
   }
   const auto [node, stale_at] = latest_.offer(sample, arrival, now);
   if (config_.collects) fair_share_.charge(node, *sample.set, now.steady);
-  if (stale_at && on_latest) on_latest(sample, *stale_at);
+  if (stale_at && latest_observer_ != nullptr) latest_observer_->latest_changed(sample, *stale_at);
   return &node;
 }
 
@@ -72,7 +72,7 @@ void Pipeline::drain_rings() {
   const Moment now = Moment::now();
   for (host::RingReader& ring : rings_) {
     ring.read([this, &now](const Sample& sample) {
-      take_local(reshape ? reshape(sample) : sample, now);
+      take_local(rewriter_ != nullptr ? rewriter_->rewrite(sample) : sample, now);
     });
   }
   if (!journal_.flush()) return;

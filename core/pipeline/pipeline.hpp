@@ -5,6 +5,7 @@
 #include "core/host/ring.hpp"
 #include "core/pipeline/admission.hpp"
 #include "core/pipeline/fair_share.hpp"
+#include "core/pipeline/hooks.hpp"
 #include "core/pipeline/known_nodes.hpp"
 #include "core/pipeline/store_runner.hpp"
 
@@ -14,17 +15,18 @@ namespace tessera::pipeline {
 /// and the stores read the journal. One thread calls it.
 class Pipeline {
  public:
-  /// `store_libraries` holds one for each configured store. `on_readable` is the journal's.
+  /// `store_libraries` holds a library for each configured store. The journal calls `on_readable`,
+  /// from any thread, when its sinks have more to read.
   Pipeline(PipelineConfig config, const std::string& journal_dir,
            const std::list<Library>& store_libraries, std::function<void()> on_readable);
 
-  /// If set, gives what to publish in place of a sample of this node's.
-  std::function<const Sample&(const Sample&)> reshape;
-  /// If set, hears of each sample that becomes its set's latest, and when it will be stale.
-  std::function<void(const Sample&, Nanos stale_at)> on_latest;
+  /// Each must live for as long as samples are taken.
+  void set_rewriter(SampleRewriter& rewriter) { rewriter_ = &rewriter; }
+  void set_latest_observer(LatestObserver& observer) { latest_observer_ = &observer; }
 
-  /// Whether other monitors read the latest values, which makes a store needless.
-  bool is_served = false;
+  /// Notes that other monitors read the latest values, so that a collector needs no store.
+  void mark_served() { is_served_ = true; }
+  bool is_served() const { return is_served_; }
 
   /// Returns the sample's node, or null if the sample was a repeat.
   Node* take(const Sample& sample, const Arrival& arrival, Moment now,
@@ -44,7 +46,7 @@ class Pipeline {
   const Latest& latest() const { return latest_; }
   Admission& admission() { return admission_; }
   FairShare& fair_share() { return fair_share_; }
-  /// Null on a daemon that does not collect.
+  /// Returns null on a daemon that does not collect.
   KnownNodes* known_nodes() { return known_nodes_ ? &*known_nodes_ : nullptr; }
 
  private:
@@ -59,6 +61,9 @@ class Pipeline {
   FairShare fair_share_{journal_, latest_, config_.forward.every};
   std::list<host::RingReader> rings_;
   std::list<StoreRunner> stores_;
+  SampleRewriter* rewriter_ = nullptr;
+  LatestObserver* latest_observer_ = nullptr;
+  bool is_served_ = false;
 };
 
 }  // namespace tessera::pipeline

@@ -12,9 +12,9 @@ using namespace ldms;
 using Inputs = std::vector<std::string>;
 
 /// Serves each set as a collector would, and requires that the image can be read again.
-class Relay final : Exports::Observer {
+class Relay final : public SampleSink, Exports::Observer {
  public:
-  void take(const Sample& sample) {
+  void serve(const Sample& sample) {
     if (sample.set->cell_count() > 10'000) return;
     exports.update(sample, 1s);
     std::string text;
@@ -27,6 +27,16 @@ class Relay final : Exports::Observer {
   std::string slot;
 
  private:
+  bool has_room() override { return true; }
+  Nanos last_time(const std::string& /*producer*/, const std::string& /*set*/) override {
+    return 0ns;
+  }
+  bool comes_natively(const std::string& /*producer*/, const std::string& /*set*/) override {
+    return false;
+  }
+  bool has_forwarded(const std::string& /*producer*/) override { return false; }
+  void take(const Sample& sample, Nanos /*read_every*/) override { serve(sample); }
+
   void added(const Export& set) override { sampled(set); }
   void removed(const Export& /*set*/) override {}
   void sampled(const Export& set) override {
@@ -65,10 +75,9 @@ bool run_image(std::string_view input) try {
   if (offer.slots == 0 || image.size() < offer.metadata_size) return false;
   offer.slot_size = static_cast<uint32_t>((image.size() - offer.metadata_size) / offer.slots);
   Relay relay;
-  Intake intake;
-  intake.last_time = [](auto&, auto&) { return 0ns; };
-  intake.take = [&](const Sample& sample, Nanos) { relay.take(sample); };
-  PulledSet set(intake, offer, "host", 1s);
+  SetTracker tracker;
+  const Pull pull;
+  PulledSet set(relay, tracker, pull, offer, "host");
   return set.take(image.substr(0, offer.image_size()),
                   image.substr(offer.metadata_size, SlotHead::size))
              .taken > 0;
@@ -86,7 +95,7 @@ Inputs image_seeds() {
   plain_list.set = make_set(info);
   for (const Sample& sample : {some_sample(), plain_list}) {
     Relay relay;
-    relay.take(sample);
+    relay.serve(sample);
     put_word(seeds.emplace_back(), static_cast<uint16_t>(relay.metadata.size()));
     seeds.back() += '\1' + relay.metadata + relay.slot;
   }
@@ -116,7 +125,7 @@ bool run_frames(std::string_view input) try {
 
 Inputs frame_seeds() {
   Relay relay;
-  relay.take(some_sample());
+  relay.serve(some_sample());
   Inputs seeds(2);
   put_hello(seeds[0], FrameType::connect, "ovis");
   put_read_request(seeds[0], {1, 2, 3});

@@ -4,7 +4,8 @@ target_link_libraries(tessera_ldms_settings PUBLIC tessera_daemon)
 
 add_library(tessera_ldms STATIC
   auth.cpp bridge.cpp directory.cpp exports.cpp image_reader.cpp image_writer.cpp munge.cpp
-  protocol.cpp pulled_set.cpp reshaper.cpp server.cpp session.cpp shape.cpp source.cpp)
+  pipeline_sink.cpp protocol.cpp pulled_set.cpp reshaper.cpp server.cpp session.cpp shape.cpp
+  source.cpp)
 target_link_libraries(tessera_ldms PUBLIC tessera_ldms_settings tessera_transport
                       PRIVATE OpenSSL::Crypto PkgConfig::jsoncpp ${CMAKE_DL_LIBS})
 

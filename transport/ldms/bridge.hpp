@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "transport/ldms/pipeline_sink.hpp"
 #include "transport/ldms/reshaper.hpp"
 #include "transport/ldms/server.hpp"
 #include "transport/ldms/source.hpp"
@@ -9,7 +10,7 @@
 namespace tessera::ldms {
 
 /// Joins a pipeline to LDMS, as its configuration says: stock layouts, the server, and the sources.
-class Bridge {
+class Bridge final : pipeline::LatestObserver {
  public:
   /// `refresh` brings in the samples that plugin hosts still hold.
   Bridge(transport::EventLoop& loop, pipeline::Pipeline& pipeline, std::vector<BoundPort> ports,
@@ -18,20 +19,19 @@ class Bridge {
   void do_housekeeping(Nanos now);
   std::vector<pipeline::SourceStatus> sources() const;
 
-  /// Pulls no more.
+  /// Stops pulling.
   void finish() { sources_.clear(); }
 
  private:
+  void latest_changed(const Sample& sample, Nanos stale_at) override;
   void start_pulling();
-  void flush();
 
-  pipeline::Pipeline& pipeline_;
   Settings settings_;
   Reshaper reshaper_;
   std::optional<Server> server_;
   Nanos next_sweep_{};
-  transport::Timer next_flush_;
-  Source::Common common_;
+  PipelineSink sink_;
+  Source::Shared shared_;
   std::list<Source> sources_;
 };
 

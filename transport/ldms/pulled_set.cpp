@@ -7,7 +7,8 @@
 
 namespace tessera::ldms {
 
-std::shared_ptr<Intake::Track> Intake::track(const std::string& producer, const std::string& set) {
+std::shared_ptr<SetTracker::Track> SetTracker::track(const std::string& producer,
+                                                     const std::string& set, SampleSink& sink) {
   if (tracks_.size() >= sweep_at_) {
     std::erase_if(tracks_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * tracks_.size() + 64;
@@ -15,19 +16,21 @@ std::shared_ptr<Intake::Track> Intake::track(const std::string& producer, const 
   std::weak_ptr<Track>& known = tracks_[{producer, set}];
   std::shared_ptr<Track> found = known.lock();
   if (!found)
-    known = found = std::make_shared<Track>(Track{random_u64(), 0, last_time(producer, set)});
+    known = found = std::make_shared<Track>(Track{random_u64(), 0, sink.last_time(producer, set)});
   return found;
 }
 
-PulledSet::PulledSet(Intake& intake, const Offer& offer, std::string host, Nanos read_every)
-    : intake_(intake),
+PulledSet::PulledSet(SampleSink& sink, SetTracker& tracker, const Pull& pull, const Offer& offer,
+                     std::string host)
+    : sink_(sink),
+      tracker_(tracker),
+      pull_(pull),
       key_(offer.key),
       address_(offer.address),
       metadata_size_(offer.metadata_size),
       slot_size_(offer.slot_size),
       slots_(offer.slots),
-      host_(std::move(host)),
-      read_every_(read_every) {
+      host_(std::move(host)) {
   if (slots_ == 0 || slot_size_ < image::slot::header_size)
     throw FormatError("it has no room for a sample");
   if (offer.image_size() > max_image_size) {
@@ -55,7 +58,7 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
 
   const bool is_new = !reader_;
   if (is_new) reader_.emplace(metadata, host_);
-  if (!track_) track_ = intake_.track(reader_->producer(), reader_->set_name());
+  if (!track_) track_ = tracker_.track(reader_->producer(), reader_->set_name(), sink_);
   // An aggregator has a new slot one update before the metadata that goes with it. Metadata that
   // changes with every sample is always behind there, and then is as good as it gets.
   const bool lags = reader_->generation() != found.back().head.metadata_generation;
@@ -64,7 +67,7 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
     return {.read_again = true};
   }
   metadata_lagged_ = lags;
-  const bool is_copy = intake_.comes_natively(reader_->producer(), reader_->set_name());
+  const bool is_copy = sink_.comes_natively(reader_->producer(), reader_->set_name());
   for (const auto& [head, slot] : found) {
     const bool unseen = is_unseen(head, &head == &found.back().head);
     last_ = head;
@@ -73,13 +76,13 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
     // A copy that lacks something must not take the place of the sample that is on its way.
     if (copied && !copied->is_whole) continue;
     const auto& samples = reader_->read(slot, copied ? copied->epoch : track_->epoch,
-                                        interval.value_or(read_every_), copied ? copied_run : 0);
+                                        interval.value_or(pull_.interval), copied ? copied_run : 0);
     track_->newest = head.time;
     track_->taken_at = steady_now();
     const uint64_t seq = copied ? copied->seq : ++track_->seq;
     for (Sample* sample : samples) {
       sample->seq = seq;
-      intake_.take(*sample, read_every_);
+      sink_.take(*sample, pull_.interval);
       ++outcome.taken;
     }
   }
@@ -97,7 +100,7 @@ std::optional<ImageReader::Identity> PulledSet::identity_to_copy(std::string_vie
   const auto last = std::exchange(track_->last_copy, *identity);
   if (identity->epoch == last.epoch && identity->seq > last.seq + 1) ++track_->holes_in_copies;
   const bool is_worth_it = (identity->is_whole && track_->holes_in_copies <= most_holes) ||
-                           intake_.has_forwarded(reader_->producer());
+                           sink_.has_forwarded(reader_->producer());
   return is_worth_it ? identity : std::nullopt;
 }
 
@@ -135,7 +138,7 @@ std::vector<PulledSet::Candidate> PulledSet::find_new(std::string_view slots, co
 bool PulledSet::is_unseen(const SlotHead& head, bool is_freshest) const {
   if (head.time > track_->newest) return true;
   if (last_ && last_->time == track_->newest && head.time < last_->time) return true;
-  const Nanos longest_lag = 1min + 3 * std::max(interval.value_or(0ns), read_every_);
+  const Nanos longest_lag = 1min + 3 * std::max(interval.value_or(0ns), pull_.interval);
   const bool leads =
       track_.use_count() == 1 || (last_ && steady_now() - track_->taken_at > longest_lag);
   return is_freshest && leads && track_->newest - head.time > longest_lag;

@@ -1,17 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 
 #include "transport/ldms/image_reader.hpp"
 #include "transport/ldms/protocol.hpp"
+#include "transport/ldms/sample_sink.hpp"
+#include "transport/ldms/settings.hpp"
 
 namespace tessera::ldms {
 
 /// Gives pulled samples their identity, and keeps each from being taken twice: after a restart or a
 /// redial, or when a set comes both from its sampler and through an aggregator.
-class Intake {
+class SetTracker {
  public:
   /// What has been taken of one set. Each route to the set holds it.
   struct Track {
@@ -23,18 +24,10 @@ class Intake {
     size_t holes_in_copies = 0;
   };
 
-  /// The time of the last sample of a set that the journal has had, or 0.
-  std::function<Nanos(const std::string& producer, const std::string& set)> last_time;
-  /// Whether its node also forwards the set, which makes the pulled samples copies.
-  std::function<bool(const std::string& producer, const std::string& set)> comes_natively =
-      [](auto&, auto&) { return false; };
-  /// Whether a node has ever forwarded anything to this daemon.
-  std::function<bool(const std::string& producer)> has_forwarded = [](auto&) { return false; };
-  /// `delay` is how often the set is read.
-  std::function<void(const Sample& sample, Nanos delay)> take;
-
-  /// LDMS does not say whether counters began anew, so a set that had no route gets a new epoch.
-  std::shared_ptr<Track> track(const std::string& producer, const std::string& set);
+  /// LDMS does not say whether counters were reset, so a set that had no route gets a new epoch.
+  /// Its newest time is then the last that `sink` has had.
+  std::shared_ptr<Track> track(const std::string& producer, const std::string& set,
+                               SampleSink& sink);
 
  private:
   std::map<std::pair<std::string, std::string>, std::weak_ptr<Track>> tracks_;
@@ -54,7 +47,9 @@ class PulledSet {
   };
 
   /// `host` names the producer of a set that names none. Throws FormatError for impossible sizes.
-  PulledSet(Intake& intake, const Offer& offer, std::string host, Nanos read_every);
+  /// The first three arguments must outlive it.
+  PulledSet(SampleSink& sink, SetTracker& tracker, const Pull& pull, const Offer& offer,
+            std::string host);
 
   /// How often its sampler runs, if the directory says.
   std::optional<Nanos> interval;
@@ -75,18 +70,19 @@ class PulledSet {
   std::optional<ImageReader::Identity> identity_to_copy(std::string_view slot);
   bool is_unseen(const SlotHead& head, bool is_freshest) const;
 
-  Intake& intake_;
+  SampleSink& sink_;
+  SetTracker& tracker_;
+  const Pull& pull_;
   uint32_t key_;
   uint64_t address_;
   uint32_t metadata_size_;
   uint32_t slot_size_;
   uint32_t slots_;
   std::string host_;
-  Nanos read_every_;
 
   std::optional<ImageReader> reader_;  ///< Nothing while the metadata is yet to be read.
   bool metadata_lagged_ = false;
-  std::shared_ptr<Intake::Track> track_;
+  std::shared_ptr<SetTracker::Track> track_;
   std::optional<SlotHead> last_;  ///< The last sample that this route saw.
 };
 

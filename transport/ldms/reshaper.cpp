@@ -161,7 +161,7 @@ Reshaper::Reshaper(const std::vector<LayoutChoice>& choices) {
   for (const LayoutChoice& choice : choices) by_set_[choice.instance].choice = choice;
 }
 
-const Sample& Reshaper::operator()(const Sample& sample) {
+const Sample& Reshaper::rewrite(const Sample& sample) {
   const auto found = by_set_.find(sample.set->name);
   if (found == by_set_.end()) return sample;
   Mapping& mapping = found->second;

@@ -2,19 +2,18 @@
 
 #include <map>
 
-#include "core/model/sample.hpp"
+#include "core/pipeline/hooks.hpp"
 #include "transport/ldms/settings.hpp"
 
 namespace tessera::ldms {
 
 /// Republishes samplers' sets under stock layouts. It allocates only when a set is declared anew.
-class Reshaper {
+class Reshaper final : public pipeline::SampleRewriter {
  public:
   explicit Reshaper(const std::vector<LayoutChoice>& choices);
 
-  /// The sample itself if its set has no stock layout. Valid until the next call.
-  const Sample& operator()(const Sample& sample);
-  const Sample& operator()(Sample&& sample) = delete;
+  /// Returns the sample itself if its set has no stock layout.
+  const Sample& rewrite(const Sample& sample) override;
 
  private:
   struct Copy {

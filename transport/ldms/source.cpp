@@ -17,14 +17,14 @@ constexpr uint64_t directory_id = UINT64_MAX;
 
 }  // namespace
 
-Source::Source(Common& common, const Pull& pull, Endpoint endpoint, std::string name)
-    : common_(common),
+Source::Source(Shared& shared, const Pull& pull, Endpoint endpoint, std::string name)
+    : shared_(shared),
       pull_(pull),
       endpoint_(std::move(endpoint)),
       status_{std::move(name)},
       redials_(std::min<Nanos>(250ms, pull.reconnect), pull.reconnect),
-      timer_(common.loop, [this] { on_timer(); }),
-      retry_(common.loop, [this] {
+      timer_(shared.loop, [this] { on_timer(); }),
+      retry_(shared.loop, [this] {
         for (const uint64_t id : std::exchange(state_.to_retry, {})) enqueue(id);
         send_requests();
       }) {
@@ -56,13 +56,13 @@ void Source::on_timer() {
 
 void Source::dial() {
   timer_.set(dial_timeout);
-  dial_.emplace(common_.loop, endpoint_, [this](Fd socket, const std::string& cause) {
+  dial_.emplace(shared_.loop, endpoint_, [this](Fd socket, const std::string& cause) {
     if (!socket) return closed(cause);
     timer_.cancel();
     dial_.reset();
     try {
       Session::Owner& owner = *this;
-      session_.emplace(common_.loop, std::move(socket), transport::Side::client, pull_.auth, owner);
+      session_.emplace(shared_.loop, std::move(socket), transport::Side::client, pull_.auth, owner);
     } catch (const std::runtime_error& error) {
       closed(error.what());
     }
@@ -81,7 +81,7 @@ void Source::authenticated(Identity /*peer*/) {
 
 void Source::closed(const std::string& cause) {
   if (cause != status_.fault)
-    common_.log(fmt::format("cannot pull from {}: {}", status_.name, cause));
+    shared_.log(fmt::format("cannot pull from {}: {}", status_.name, cause));
   status_.connected = false;
   status_.fault = cause;
   state_ = {};
@@ -99,7 +99,7 @@ void Source::start_round() {
     return closed("it has not answered for 20s");
   timer_.set(pull_.interval - (wall_now() - pull_.offset) % pull_.interval);
   // Nothing is queued at the source for us, so a round that the journal has no room for is lost.
-  state_.held_back = !common_.may_read();
+  state_.held_back = !shared_.sink.has_room();
   for (auto& [id, remote] : state_.remotes) {
     remote.retried = false;
     if (state_.held_back || remote.busy) {
@@ -204,8 +204,8 @@ void Source::end_lookup(uint64_t id, const std::optional<Offer>& offer) {
   remote.busy = false;
   try {
     if (!offer) throw FormatError("it is listed, but cannot be looked up");
-    remote.set.emplace(common_.intake, *offer, endpoint_.host, pull_.interval);
-    if (common_.may_read()) enqueue(id);
+    remote.set.emplace(shared_.sink, shared_.tracker, pull_, *offer, endpoint_.host);
+    if (shared_.sink.has_room()) enqueue(id);
   } catch (const FormatError& cause) {
     report_fault(remote, cause.what());
   }
@@ -249,7 +249,7 @@ void Source::take_read(uint64_t id, Remote& remote, std::string_view data,
 
 void Source::report_fault(Remote& remote, std::string_view cause) {
   const std::string fault = fmt::format("set {}: {}", remote.instance, cause);
-  if (std::exchange(remote.fault, fault) != fault) common_.log(status_.name + ": " + fault);
+  if (std::exchange(remote.fault, fault) != fault) shared_.log(status_.name + ": " + fault);
 }
 
 }  // namespace tessera::ldms

@@ -15,15 +15,15 @@ namespace tessera::ldms {
 class Source final : Session::Owner {
  public:
   /// What the sources of a daemon share. It must outlive them.
-  struct Common {
+  struct Shared {
     transport::EventLoop& loop;
-    Intake intake;
-    std::function<bool()> may_read;
+    SampleSink& sink;
+    SetTracker tracker;
     LimitedLog log;
   };
 
   /// `pull` must outlive it.
-  Source(Common& common, const Pull& pull, Endpoint endpoint, std::string name);
+  Source(Shared& shared, const Pull& pull, Endpoint endpoint, std::string name);
 
   pipeline::SourceStatus status() const;
 
@@ -60,7 +60,7 @@ class Source final : Session::Owner {
   void take_read(uint64_t id, Remote& remote, std::string_view data, std::string_view check);
   void report_fault(Remote& remote, std::string_view cause);
 
-  Common& common_;
+  Shared& shared_;
   const Pull& pull_;
   Endpoint endpoint_;
   pipeline::SourceStatus status_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/units.hpp"
-#include "transport/native/receiver.hpp"
 #include "transport/tcp.hpp"
 
 namespace tessera::transport {
@@ -20,12 +19,14 @@ Nanos heartbeat(const Hello& hello) {
 
 }  // namespace
 
-Peer::Peer(Receiver& receiver, uint64_t id, Fd socket)
-    : receiver_(receiver),
+Peer::Peer(EventLoop& loop, Fd socket, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
+           Owner& owner, uint64_t id)
+    : owner_(owner),
+      pipeline_(pipeline),
       id_(id),
       address_(remote_address(socket.get())),
-      connection_(receiver.loop_, std::move(socket), receiver.tls_context_, Side::server, *this),
-      timer_(receiver.loop_, [this] { on_timer(); }) {
+      connection_(loop, std::move(socket), tls_context, Side::server, *this),
+      timer_(loop, [this] { on_timer(); }) {
   timer_.set(hello_timeout);
 }
 
@@ -46,7 +47,7 @@ bool Peer::may_receive(const FrameHeader& header) {
     throw FormatError("the peer sent a frame out of turn");
   if (slowed_node_) return false;
   if (is_control) return true;
-  waiting_ = !receiver_.admit(id_, header, std::exchange(has_turn_, false));
+  waiting_ = !owner_.admit(id_, header, std::exchange(has_turn_, false));
   return !waiting_;
 }
 
@@ -68,7 +69,7 @@ void Peer::received(FrameType type, std::string_view payload) {
   } else if (type == FrameType::ack_request) {
     const bool listed = requested_.has_value();
     requested_ = newest_;
-    if (!listed) receiver_.ack_when_synced(id_);
+    if (!listed) owner_.ack_when_synced(id_);
   } else {
     begin_frame(type, payload);
   }
@@ -80,7 +81,7 @@ void Peer::take_hello(const Hello& hello) {
   has_sent_hello_ = true;
   connection_.send(FrameType::welcome, encode(Welcome()));
   if (hello.is_partner) return connection_.flush();
-  status_ = &receiver_.welcome(id_, hello.name);
+  status_ = &owner_.welcome(id_, hello.name);
   status_->address = address_;
   clock_offsets_[hello.name] = status_->clock_skew = hello.wall_time - wall_now();
   ++status_->connections;
@@ -107,7 +108,7 @@ void Peer::answer_enquiry(const NodeTimes& nodes) {
   NodeTimes expected;
   const Nanos now = steady_now();
   for (const auto& [name, due_there] : nodes) {
-    const pipeline::Node* node = receiver_.pipeline_.latest().find_node(name);
+    const pipeline::Node* node = pipeline_.latest().find_node(name);
     if (node != nullptr && node->heard_since_start && !node->has_moved &&
         node->due - now > due_there) {
       expected.emplace_back(name, node->due - now);
@@ -138,23 +139,22 @@ void Peer::begin_frame(FrameType type, std::string_view payload) {
   if (take_data(input)) return end_frame();
   unread_frame_ = input.rest();
   unread_ = ByteReader(unread_frame_);
-  receiver_.slow_down(id_);
+  owner_.slow_down(id_);
 }
 
 bool Peer::take_data(ByteReader& input) {
-  pipeline::Pipeline& pipeline = receiver_.pipeline_;
   const auto now = pipeline::Moment::now();
-  receiver_.flush_soon();
+  owner_.flush_soon();
   while (const codec::Entry entry = decoder_.next(input)) {
     if (entry.loss != nullptr) {
-      pipeline.journal().append(*entry.loss);
+      pipeline_.journal().append(*entry.loss);
       continue;
     }
     const std::string& producer = entry.sample->set->producer.name;
     pipeline::Node* node =
-        pipeline.take(*entry.sample, arrival_of(producer, now.steady), now, entry.encoded);
+        pipeline_.take(*entry.sample, arrival_of(producer, now.steady), now, entry.encoded);
     ++(node != nullptr ? status_->samples : status_->repeats);
-    if (node != nullptr && pipeline.fair_share().must_wait(*node, now.steady)) {
+    if (node != nullptr && pipeline_.fair_share().must_wait(*node, now.steady)) {
       slowed_node_ = producer;
       held_until_ = now.steady + time_to_catch_up;
       return false;
@@ -164,10 +164,9 @@ bool Peer::take_data(ByteReader& input) {
 }
 
 bool Peer::resume_if_allowed() try {
-  pipeline::Pipeline& pipeline = receiver_.pipeline_;
-  pipeline::Node* node = pipeline.latest().find_node(*slowed_node_);
-  if (!pipeline.admission().admits_live() ||
-      (node != nullptr && pipeline.fair_share().must_wait(*node, steady_now())) ||
+  pipeline::Node* node = pipeline_.latest().find_node(*slowed_node_);
+  if (!pipeline_.admission().admits_live() ||
+      (node != nullptr && pipeline_.fair_share().must_wait(*node, steady_now())) ||
       !take_data(unread_)) {
     return false;
   }
@@ -183,7 +182,7 @@ bool Peer::resume_if_allowed() try {
 
 void Peer::end_frame() {
   note_synced();
-  newest_ = {newest_.frames + 1, receiver_.pipeline_.journal().end()};
+  newest_ = {newest_.frames + 1, pipeline_.journal().end()};
   if (oldest_unsynced_.frames <= frames_synced_) oldest_unsynced_ = newest_;
   // A node has just been awake, with warm caches, so an ack now costs it far less than one later.
   if (timer_.left() < heartbeat(hello_) * 3 / 16) acknowledge();
@@ -191,7 +190,7 @@ void Peer::end_frame() {
 
 /// Three marks stand in for a list of all frames: a busy peer always has some that are unsynced.
 void Peer::note_synced() {
-  const journal::Position synced = receiver_.pipeline_.journal().segments().end();
+  const journal::Position synced = pipeline_.journal().segments().end();
   for (const Mark& mark : {oldest_unsynced_, requested_.value_or(newest_), newest_}) {
     if (mark.position <= synced) frames_synced_ = std::max(frames_synced_, mark.frames);
   }
@@ -230,11 +229,12 @@ void Peer::closed(const std::string& cause, bool peer_at_fault) {
     connection_.flush();
   }
   if (!has_sent_hello_) {
-    receiver_.refuse(id_, fmt::format("refused a connection from {}: {}", address_, cause));
+    owner_.refuse(id_, fmt::format("refused a connection from {}: {}", address_, cause));
+  } else if (peer_at_fault) {
+    owner_.drop(id_, fmt::format("dropped peer {}: {}", hello_.name, cause));
   } else {
-    // Nodes come and go all day. Their absence shows in the health sets.
-    if (peer_at_fault) receiver_.log_(fmt::format("dropped peer {}: {}", hello_.name, cause));
-    receiver_.remove(id_);
+    // Nodes come and go all day, so this is not logged. Their absence shows in the health sets.
+    owner_.remove(id_);
   }
 }
 

@@ -9,12 +9,35 @@
 
 namespace tessera::transport {
 
-class Receiver;
-
 /// One downstream daemon's connection: takes its samples in, and acknowledges them once synced.
 class Peer final : FramedConnection::Owner {
  public:
-  Peer(Receiver& receiver, uint64_t id, Fd socket);
+  /// Decides what concerns all peers together. Each call names the peer by its id.
+  class Owner {
+   public:
+    /// The peer has said hello. Returns where to keep its counts, which outlast the connection.
+    virtual pipeline::PeerStatus& welcome(uint64_t id, const std::string& name) = 0;
+    /// Whether the peer may read this data frame. If not, it later gets a call of take_turn().
+    virtual bool admit(uint64_t id, const FrameHeader& header, bool has_turn) = 0;
+    /// The peer has left a frame half read, and needs calls of resume_if_allowed().
+    virtual void slow_down(uint64_t id) = 0;
+    /// The peer is adding to the journal.
+    virtual void flush_soon() = 0;
+    /// The peer needs calls of acknowledge_if_synced(), as more of the journal is synced.
+    virtual void ack_when_synced(uint64_t id) = 0;
+
+    /// Each of these destroys the peer. A refusal comes before its hello, and a drop is for a
+    /// fault after it. Both log the message.
+    virtual void refuse(uint64_t id, const std::string& message) = 0;
+    virtual void drop(uint64_t id, const std::string& message) = 0;
+    virtual void remove(uint64_t id) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  Peer(EventLoop& loop, Fd socket, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
+       Owner& owner, uint64_t id);
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
@@ -51,7 +74,8 @@ class Peer final : FramedConnection::Owner {
   void note_synced();
   void on_timer();
 
-  Receiver& receiver_;
+  Owner& owner_;
+  pipeline::Pipeline& pipeline_;
   uint64_t id_;
   std::string address_;
   FramedConnection connection_;

@@ -27,7 +27,8 @@ Receiver::Receiver(EventLoop& loop, const TlsContext& tls_context, pipeline::Pip
 
 void Receiver::accept(Fd socket) {
   const uint64_t id = next_id_++;
-  peers_.try_emplace(id, *this, id, std::move(socket));
+  Peer::Owner& owner = *this;
+  peers_.try_emplace(id, loop_, std::move(socket), tls_context_, pipeline_, owner, id);
   unauthenticated_.insert(id);
   make_room();
 }
@@ -54,6 +55,10 @@ pipeline::PeerStatus& Receiver::welcome(uint64_t id, const std::string& name) {
 
 void Receiver::refuse(uint64_t id, const std::string& message) {
   ++status_.refused;
+  drop(id, message);
+}
+
+void Receiver::drop(uint64_t id, const std::string& message) {
   log_(message);
   remove(id);
 }

@@ -10,7 +10,7 @@
 namespace tessera::transport {
 
 /// Accepts downstream daemons, and shares the journal fairly among them.
-class Receiver {
+class Receiver final : Peer::Owner {
  public:
   Receiver(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
            std::vector<BoundPort> listeners);
@@ -28,23 +28,20 @@ class Receiver {
   const pipeline::ListenerStatus& status();
 
  private:
-  friend class Peer;
+  pipeline::PeerStatus& welcome(uint64_t id, const std::string& name) override;
+  bool admit(uint64_t id, const FrameHeader& header, bool has_turn) override;
+  void slow_down(uint64_t id) override;
+  void flush_soon() override;
+  void ack_when_synced(uint64_t id) override;
+  void refuse(uint64_t id, const std::string& message) override;
+  void drop(uint64_t id, const std::string& message) override;
+  void remove(uint64_t id) override;
 
   void accept(Fd socket);
   void make_room();
-  pipeline::PeerStatus& welcome(uint64_t id, const std::string& name);
-  void refuse(uint64_t id, const std::string& message);
-  void remove(uint64_t id);
-
-  /// On false the peer is queued, and later gets its turn.
-  bool admit(uint64_t id, const FrameHeader& header, bool has_turn);
   void serve_queues();
-  /// The peer has left a frame half read, and is asked now and then whether it may go on.
-  void slow_down(uint64_t id);
   void resume_slowed();
-  void flush_soon();
   void flush();
-  void ack_when_synced(uint64_t id);
 
   EventLoop& loop_;
   const TlsContext& tls_context_;

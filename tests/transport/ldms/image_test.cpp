@@ -154,19 +154,17 @@ TEST_CASE("a spoilt image is refused or read, and never overrun") {
 }
 
 /// A remote set of one value, in a ring of slots, and what is taken from it.
-class Remote {
+class Remote final : SampleSink {
  public:
   explicit Remote(uint32_t slots = 1) : slots_(slots, std::string(empty_.slot.size(), '\0')) {
     poke(empty_.metadata, image::head::slots, slots);
-    intake_.last_time = [this](auto&, auto&) { return journal_time; };
-    intake_.take = [this](const Sample& sample, Nanos) { taken.push_back(sample); };
   }
 
   PulledSet route() {
     const Offer offer{.metadata_size = empty_.writer.metadata_size(),
                       .slot_size = empty_.writer.slot_size(),
                       .slots = static_cast<uint32_t>(slots_.size())};
-    return {intake_, offer, "host", 1s};
+    return {*this, tracker_, pull_, offer, "host"};
   }
 
   std::string& sample(int value, Nanos time) {
@@ -195,6 +193,16 @@ class Remote {
   Nanos journal_time{};
 
  private:
+  bool has_room() override { return true; }
+  Nanos last_time(const std::string& /*producer*/, const std::string& /*set*/) override {
+    return journal_time;
+  }
+  bool comes_natively(const std::string& /*producer*/, const std::string& /*set*/) override {
+    return false;
+  }
+  bool has_forwarded(const std::string& /*producer*/) override { return false; }
+  void take(const Sample& sample, Nanos /*read_every*/) override { taken.push_back(sample); }
+
   static Sample of(int value, Nanos time) {
     return sample_of({.schema = wide_schema("s", 1),
                       .values = {std::to_string(value)},
@@ -205,7 +213,8 @@ class Remote {
   Image empty_{of(0, 1s)};
   std::vector<std::string> slots_;
   uint64_t generation_ = 0;
-  Intake intake_;
+  SetTracker tracker_;
+  Pull pull_;
 };
 
 using Values = std::vector<uint64_t>;

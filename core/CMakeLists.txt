@@ -8,7 +8,7 @@ target_include_directories(tessera_plugin INTERFACE
 
 add_library(tessera_core STATIC
   base/files.cpp base/installation.cpp base/log.cpp base/process.cpp base/resource_limits.cpp
-  base/text.cpp base/units.cpp
+  base/text.cpp base/units.cpp base/url.cpp
   config/host_list.cpp
   model/layout.cpp model/sample.cpp
   plugin/host_side.cpp plugin/library.cpp plugin/sampler_instance.cpp plugin/settings.cpp

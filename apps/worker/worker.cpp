@@ -76,10 +76,11 @@ void Worker::open_network(const Setup& setup) {
   }
   if (auto listeners = listeners_of(Port::Service::prometheus); !listeners.empty()) {
     pipeline_.mark_served();
-    prometheus_.emplace(loop_, pipeline_.latest(), std::move(listeners), setup.journal_dir, [this] {
+    metrics_.emplace(pipeline_.latest(), setup.journal_dir, [this] {
       on_doorbell();
       forget_removed_samplers(Moment::now());
     });
+    http_.emplace(loop_, std::move(listeners), http::Server::Routes{{"/metrics", &*metrics_}});
   }
 }
 

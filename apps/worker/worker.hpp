@@ -8,7 +8,7 @@
 #include "transport/native/forwarder.hpp"
 #include "transport/native/partner.hpp"
 #include "transport/native/receiver.hpp"
-#include "transport/prometheus/server.hpp"
+#include "transport/prometheus/metrics_handler.hpp"
 
 namespace tessera::worker {
 
@@ -56,7 +56,8 @@ class Worker {
   std::optional<transport::Receiver> receiver_;
   std::list<transport::Partner> partners_;
   std::optional<ldms::Bridge> ldms_;
-  std::optional<prometheus::Server> prometheus_;
+  std::optional<prometheus::MetricsHandler> metrics_;
+  std::optional<http::Server> http_;
   transport::ControlServer control_;
   transport::Watch supervisor_watch_;
   transport::Watch doorbell_watch_;

@@ -1,9 +1,9 @@
 #include "tests/fuzz/targets.hpp"
+#include "transport/http/message.hpp"
 #include "transport/ldms/directory.hpp"
 #include "transport/ldms/import/translate.hpp"
 #include "transport/ldms/pulled_set.hpp"
 #include "transport/prometheus/exposition.hpp"
-#include "transport/prometheus/http.hpp"
 
 namespace tessera::test {
 namespace {
@@ -169,13 +169,19 @@ Inputs script_seeds() {
 }
 
 bool run_http(std::string_view input) try {
-  return prometheus::parse_request(input).has_value();
+  const std::optional<http::ParsedRequest> parsed = http::parse_request(input);
+  if (!parsed) return false;
+  parsed->request.parameters();
+  parsed->request.accepts_gzip();
+  return !parsed->request.path().empty();
 } catch (const FormatError&) {
   return false;
 }
 
 Inputs http_seeds() {
-  return {"GET /metrics?node=n%5B1-2%5D&set=a+b HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"};
+  return {
+      "GET /metrics?node=n%5B1-2%5D&set=a+b HTTP/1.1\r\nHost: x\r\n"
+      "Accept-Encoding: br, gzip;q=0.5\r\nConnection: close\r\n\r\n"};
 }
 
 }  // namespace

@@ -355,6 +355,23 @@ TEST_CASE_METHOD(Served, "requests that are no scrapes get their answers, and do
   CHECK_THAT(get(), has_text("meminfo"));
 }
 
+TEST_CASE_METHOD(Served, "one connection serves several requests, until one is refused") {
+  node.start();
+  REQUIRE(shows("tessera_meminfo"));
+  const Fd socket = connect_to(address);
+  send_all(socket,
+           "HEAD /metrics HTTP/1.1\r\n\r\nGET /metrics?node=n2 HTTP/1.1\r\n\r\n"
+           "POST /metrics HTTP/1.1\r\n\r\nGET /metrics HTTP/1.1\r\n\r\n");
+  const std::string good =
+      "HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+      "Vary: Accept-Encoding\r\nTransfer-Encoding: chunked\r\n\r\n";
+  const std::string answers = read_to_end(socket);
+  CAPTURE(answers);
+  CHECK(answers.starts_with(good + good + "0\r\n\r\nHTTP/1.1 405 Method Not Allowed\r\n"));
+  CHECK_THAT(answers, has_text("\r\nAllow: GET, HEAD\r\n") && has_text("Content-Length: 8\r\n"));
+  CHECK(answers.ends_with("Connection: close\r\n\r\nuse GET\n"));
+}
+
 TEST_CASE_METHOD(Served, "a real Prometheus scrapes the right values from a collector") {
   if (!find_program("prometheus")) SKIP_TEST("there is no prometheus");
   Daemon collector(site, "collector");

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace tessera::prometheus {
+namespace tessera::http {
 
 /// One gzip stream, made a piece at a time.
 class Gzip {
@@ -22,4 +22,4 @@ class Gzip {
   z_stream stream_{};
 };
 
-}  // namespace tessera::prometheus
+}  // namespace tessera::http

@@ -1,8 +1,8 @@
-#include "transport/prometheus/gzip.hpp"
+#include "transport/http/gzip.hpp"
 
 #include <stdexcept>
 
-namespace tessera::prometheus {
+namespace tessera::http {
 
 Gzip::Gzip() {
   constexpr int gzip_header = 16;
@@ -29,4 +29,4 @@ std::string Gzip::compress(std::string_view piece, bool is_last) {
   return packed;
 }
 
-}  // namespace tessera::prometheus
+}  // namespace tessera::http

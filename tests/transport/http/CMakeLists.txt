@@ -1,0 +1,1 @@
+tessera_test(http LIBRARIES tessera_http test_site SOURCES server_test.cpp)

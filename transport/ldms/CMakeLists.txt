@@ -1,5 +1,5 @@
 # Apart from the rest, so that the supervisor and `tessera` link no network code.
-add_library(tessera_ldms_settings STATIC settings.cpp stock_layouts.cpp)
+add_library(tessera_ldms_settings STATIC counter_pattern.cpp settings.cpp stock_layouts.cpp)
 target_link_libraries(tessera_ldms_settings PUBLIC tessera_daemon)
 
 add_library(tessera_ldms STATIC

@@ -83,8 +83,10 @@ struct ImageReader::Descriptor {
   std::string unit;
 };
 
-ImageReader::ImageReader(std::string_view metadata, std::string_view fallback_producer)
-    : producer_(up_to_nul(metadata.substr(0, head::producer_size))),
+ImageReader::ImageReader(std::string_view metadata, std::string_view fallback_producer,
+                         std::span<const CounterPattern> counters)
+    : counters_(counters),
+      producer_(up_to_nul(metadata.substr(0, head::producer_size))),
       generation_(load<uint64_t>(metadata, head::generation)),
       heap_size_(load<uint32_t>(metadata, head::heap_size)) {
   if (load<uint8_t>(metadata, head::version) != 4)
@@ -101,7 +103,8 @@ ImageReader::ImageReader(std::string_view metadata, std::string_view fallback_pr
   make_names_distinct(own_.metrics);
   ByteReader names(slice(metadata, head::descriptor_offsets + 4 * count));
   const std::string_view instance = up_to_nul(names.bytes(names.byte()));
-  name_parts(instance, up_to_nul(names.bytes(names.byte())));
+  ldms_schema_ = up_to_nul(names.bytes(names.byte()));
+  name_parts(instance);
 }
 
 ImageReader::Descriptor ImageReader::read_descriptor(std::string_view within, size_t offset) {
@@ -172,7 +175,7 @@ void ImageReader::add_metric(std::string_view metadata, uint32_t index, Descript
   ++own_.unlisted;
 }
 
-void ImageReader::name_parts(std::string_view instance, std::string_view schema) {
+void ImageReader::name_parts(std::string_view instance) {
   if (instance.starts_with(producer_ + "/") && instance.size() > producer_.size() + 1) {
     instance.remove_prefix(producer_.size() + 1);
   }
@@ -181,7 +184,7 @@ void ImageReader::name_parts(std::string_view instance, std::string_view schema)
   for (Part& part : parts_) {
     part.shape.ids = id_order_;
     part.set_name = instance;
-    part.schema_name = schema;
+    part.schema_name = ldms_schema_;
     if (parts_.size() > 1) {
       part.set_name += "/" + part.shape.list;
       part.schema_name += "_" + part.shape.list;
@@ -307,6 +310,7 @@ void ImageReader::declare(Part& part, SetInfo wanted) {
     if (row_metrics.empty()) shape = {shape.ids};
     Schema schema{part.schema_name, own_.metrics, shape.list, row_metrics, shape.notes()};
     add_meanings(schema);
+    mark_counters(schema, ldms_schema_, counters_);
     part.schema = share_schema(schema);
     // Without a list it is never needed again, and is most of what a pulled set costs.
     if (!part.list) own_.metrics = std::vector<Metric>();

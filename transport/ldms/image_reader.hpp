@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/model/sample.hpp"
+#include "transport/ldms/counter_pattern.hpp"
 #include "transport/ldms/image_format.hpp"
 #include "transport/ldms/shape.hpp"
 
@@ -25,8 +26,9 @@ struct SlotHead {
 /// FormatError for an offset out of bounds, or for what a Tessera set cannot hold.
 class ImageReader {
  public:
-  /// `fallback_producer` names a set whose image names none.
-  ImageReader(std::string_view metadata, std::string_view fallback_producer);
+  /// `fallback_producer` names a set whose image names none. `counters` must outlive the reader.
+  ImageReader(std::string_view metadata, std::string_view fallback_producer,
+              std::span<const CounterPattern> counters = {});
 
   const std::string& producer() const { return producer_; }
   uint64_t generation() const { return generation_; }
@@ -81,7 +83,7 @@ class ImageReader {
   static Descriptor read_descriptor(std::string_view within, size_t offset);
   static void add_value(Scope& scope, const Descriptor& descriptor);
   void add_metric(std::string_view metadata, uint32_t index, Descriptor descriptor);
-  void name_parts(std::string_view instance, std::string_view schema);
+  void name_parts(std::string_view instance);
 
   void find_entries(Part& part, std::string_view slot);
   void expect_record(Part& part, uint32_t type_index);
@@ -94,7 +96,9 @@ class ImageReader {
   void fill(Sample& sample, const Scope& scope, const std::vector<Metric>& metrics, size_t cell,
             std::string_view data, uint32_t most_count) const;
 
+  std::span<const CounterPattern> counters_;
   std::string producer_;
+  std::string ldms_schema_;
   std::string metadata_values_;
   uint64_t generation_;
   size_t heap_size_;

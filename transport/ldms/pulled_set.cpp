@@ -57,7 +57,7 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
   if (found.empty()) return outcome;
 
   const bool is_new = !reader_;
-  if (is_new) reader_.emplace(metadata, host_);
+  if (is_new) reader_.emplace(metadata, host_, pull_.counters);
   if (!track_) track_ = tracker_.track(reader_->producer(), reader_->set_name(), sink_);
   // An aggregator has a new slot one update before the metadata that goes with it. Metadata that
   // changes with every sample is always behind there, and then is as good as it gets.

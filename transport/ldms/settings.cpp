@@ -141,6 +141,13 @@ std::vector<Endpoint> read_sources(const ConfigValue& list, size_t& source_count
   return sources;
 }
 
+std::vector<CounterPattern> read_counters(const ConfigValue& list) {
+  std::vector<CounterPattern> patterns;
+  for (const std::string& word : read_words(list))
+    patterns.push_back(list.with_location([&] { return parse_counter_pattern(word); }));
+  return patterns;
+}
+
 Pull read_pull(const ConfigValue& entry, const Section& section, size_t& source_count) {
   Pull pull;
   AuthValues auth;
@@ -155,6 +162,7 @@ Pull read_pull(const ConfigValue& entry, const Section& section, size_t& source_
           {"reconnect", [&](Value value) { pull.reconnect = value.duration(10ms, 24h); }},
           {"instances", [&](Value value) { pull.instances = read_words(value); }},
           {"schemas", [&](Value value) { pull.schemas = read_words(value); }},
+          {"counters", [&](Value value) { pull.counters = read_counters(value); }},
       }));
   pull.auth = read_auth(auth, section);
   // Samplers run on the tick, so a read on the tick would meet them at work.

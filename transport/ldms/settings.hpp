@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/config/config.hpp"
+#include "transport/ldms/counter_pattern.hpp"
 
 namespace tessera::ldms {
 
@@ -31,6 +32,7 @@ struct Pull {
   Nanos reconnect = 10s;
   std::vector<std::string> instances;  ///< Patterns. A set must match one of either list, if any.
   std::vector<std::string> schemas;
+  std::vector<CounterPattern> counters;
 };
 
 /// A sampler that publishes under a stock layout.

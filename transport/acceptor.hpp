@@ -8,7 +8,7 @@
 
 namespace tessera::transport {
 
-/// Takes connections from listening sockets, and rests when descriptors or memory run out.
+/// Takes connections from listening sockets, and pauses when descriptors or memory run out.
 class Acceptor {
  public:
   /// It may throw a std::runtime_error, which is logged.

@@ -55,7 +55,7 @@ void BufferedSocket::on_ready() try {
   exchange();
   exchanging_ = false;
 } catch (const std::runtime_error& cause) {
-  // A refusal may be waiting. It is short, so one try will do.
+  // The output may hold a last error message for the peer. That is short, so one try will do.
   send(fd(), output_.data() + written_, unsent(), MSG_DONTWAIT | MSG_NOSIGNAL);
   owner_.closed(cause.what());
 }

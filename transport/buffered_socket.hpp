@@ -7,20 +7,20 @@
 
 namespace tessera::transport {
 
-/// A plain TCP connection with buffers both ways, for the protocols of other monitors.
+/// A plain TCP connection with buffers both ways, for LDMS and HTTP.
 class BufferedSocket {
  public:
-  /// A peer that leaves this much unread gets no more of its requests looked at.
+  /// While this much output is unsent, no more of the peer's requests are read.
   static constexpr size_t high_water = 1 << 20;
 
-  /// The first two may throw a std::runtime_error, which ends the connection.
+  /// received() and drained() may throw a std::runtime_error, which ends the connection.
   class Owner {
    public:
     /// Takes the message that `input` begins with, and returns its size, or 0 if it is not whole.
     virtual size_t received(std::string_view input) = 0;
-    /// All output has been written. It may add more.
+    /// All output has been written. The owner may add more.
     virtual void drained() {}
-    /// The last call. Only here may the owner destroy the stream from within a call.
+    /// This is the last call, and the only one within which the owner may destroy the socket.
     virtual void closed(const std::string& cause) = 0;
 
    protected:
@@ -35,13 +35,13 @@ class BufferedSocket {
   std::string& output();
   size_t unsent() const { return output_.size() - written_; }
 
-  /// Ends in Owner::closed(), from the event loop.
+  /// Closes the connection. The event loop later calls Owner::closed().
   void abort(std::string cause);
 
  private:
   void on_ready();
   void exchange();
-  /// False if it stopped at the high water.
+  /// Passes the input to the owner. Returns false if it stopped because of `high_water`.
   bool deliver();
   void write();
 

@@ -20,10 +20,10 @@ class EventLoop {
   EventLoop();
   ~EventLoop();
 
-  /// Until stop().
+  /// Runs until stop() is called.
   void run();
   void stop();
-  /// The only call that another thread may make.
+  /// This is the only call that another thread may make.
   void post(Callback callback);
 
   boost::asio::io_context& context() { return *context_; }
@@ -44,7 +44,7 @@ class Timer {
   /// Leaves an earlier setting alone, unless this one is sooner.
   void set_at_latest(Nanos delay);
   void cancel();
-  /// Nanos::max() if it is not set.
+  /// Returns Nanos::max() if it is not set.
   Nanos left() const;
 
  private:

@@ -12,7 +12,7 @@ namespace tessera::transport {
 /// One attempt to resolve a name and connect to it. Destroying it gives up.
 class Dial {
  public:
-  /// Gets a socket, or else the cause.
+  /// The callback gets a connected socket, or else the cause of the failure.
   using Done = std::function<void(Fd socket, const std::string& cause)>;
 
   Dial(EventLoop& loop, const Endpoint& endpoint, Done done);

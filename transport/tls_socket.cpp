@@ -22,7 +22,7 @@ const unsigned char* as_bytes(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-/// HMAC-SHA256, so that the site key itself is put to one use only.
+/// Derives a key with HMAC-SHA256, so that the site key itself is put to one use only.
 std::string derive(const std::string& key, std::string_view purpose) {
   unsigned char digest[EVP_MAX_MD_SIZE];
   unsigned size = 0;
@@ -106,7 +106,7 @@ TlsSocket::TlsSocket(Fd socket, const TlsContext& tls_context, Side side)
     SSL_set_verify(tls_.get(), SSL_VERIFY_PEER, nullptr);
   } else {
     SSL_set_accept_state(tls_.get());
-    SSL_set_mode(tls_.get(), SSL_MODE_RELEASE_BUFFERS);  // most of thousands are idle
+    SSL_set_mode(tls_.get(), SSL_MODE_RELEASE_BUFFERS);  // most connections are idle
   }
 }
 

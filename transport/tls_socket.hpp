@@ -15,17 +15,17 @@ struct ssl_ctx_st;
 
 namespace tessera::transport {
 
-/// The link has ended, well or badly.
+/// The connection has ended, in order or by an error.
 struct SocketClosed : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
 enum class Side : uint8_t { client, server };
 
-/// A dialler proves the first key. A listener accepts any.
+/// The pre-shared keys and OpenSSL's settings. A client uses the first key; a server accepts any.
 class TlsContext {
  public:
-  /// With no keys, links are plain.
+  /// With no keys, connections are plain TCP.
   explicit TlsContext(const std::vector<std::string>& keys);
   TlsContext(const TlsContext&) = delete;
   TlsContext& operator=(const TlsContext&) = delete;
@@ -55,7 +55,7 @@ class TlsSocket {
 
   /// Whether the last call that returned 0 waits for room to write, rather than for input.
   bool wants_to_write() const { return wants_to_write_; }
-  /// Whether TLS holds input that the socket's readiness will not tell of.
+  /// Whether TLS holds decrypted input, which poll() on the socket does not show.
   bool has_buffered_input() const;
 
  private:

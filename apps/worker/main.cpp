@@ -15,7 +15,7 @@ int main() try {
     return 2;
   }
   ignore_stop_signals();
-  // A copy, so that the channel is still there for last words.
+  // The worker gets a copy, so that the original can still report a failure below.
   Channel supervisor{Fd(fcntl(worker::channel_fd, F_DUPFD_CLOEXEC, 0))};
   const auto first = supervisor.await(1min);
   if (!first) return 1;
@@ -27,7 +27,7 @@ int main() try {
     return 1;
   }
 
-  // Loaded while privileged, since the user may not be able to read them.
+  // Stores are loaded before privileges are dropped, since the user may not be able to read them.
   std::list<Library> stores;
   for (const StoreConfig& store : setup.pipeline.stores) stores.emplace_back(store.path);
   drop_privileges(setup.user);

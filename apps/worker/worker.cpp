@@ -17,7 +17,7 @@ namespace {
 using pipeline::HealthSet;
 using pipeline::Moment;
 
-/// Housekeeping rides on other wake-ups. This timer fires only in a daemon that has none.
+/// Housekeeping is done whenever the worker wakes. After this long without that, a timer wakes it.
 constexpr Nanos longest_idle = 10s;
 constexpr Nanos longest_idle_collecting = 1s;
 constexpr Nanos time_for_sinks = 5s;
@@ -38,7 +38,7 @@ Worker::Worker(Channel supervisor, const Setup& setup, const std::list<Library>&
       tls_context_(setup.pipeline.keys),
       pipeline_(setup.pipeline, setup.journal_dir, store_libraries,
                 [this] {
-                  // The doorbell's handler sees to it itself, which spares a node a system call.
+                  // on_doorbell() calls journal_grew() itself, which spares a node a system call.
                   if (std::this_thread::get_id() == loop_thread_ && in_doorbell_) return;
                   loop_.post([this] { journal_grew(); });
                 }),
@@ -97,7 +97,8 @@ void Worker::read_supervisor() {
         Handlers{[&](const AddRing&) { pipeline_.add_ring(std::move(message->descriptor)); },
                  [&](const Roster& roster) {
                    roster_ = roster;
-                   // It follows the rings, which are most of the address space that a worker needs.
+                   // The roster comes after the rings. With those mapped, the worker has most of
+                   // the address space that it needs, and so reports that it is ready.
                    if (!std::exchange(is_ready_, true)) supervisor_.send(pack(Report(Ready())));
                  },
                  [&](const Reply& reply) { control_.answer(reply.id, {reply.status, reply.text}); },
@@ -138,7 +139,7 @@ void Worker::do_housekeeping() {
       set->published();
     }
     journal.flush();
-    // Tables with a row for each of thousands of nodes were made on the way.
+    // Measuring made tables with a row for each of thousands of nodes. Their memory is given back.
     if (pipeline_.config().collects) malloc_trim(0);
   }
   journal.trim();
@@ -146,7 +147,7 @@ void Worker::do_housekeeping() {
   if (ldms_) ldms_->do_housekeeping(now.steady);
   if (pipeline::KnownNodes* nodes = pipeline_.known_nodes()) nodes->save_if_changed(now);
 
-  // It comes just after the minute at the latest, so that the health sets are on time.
+  // The timer fires just after the minute at the latest, so that the health sets are on time.
   const Nanos idle = pipeline_.config().collects ? longest_idle_collecting : longest_idle;
   if (housekeeping_.left() < idle / 4 || housekeeping_.left() > idle) {
     housekeeping_.set(

@@ -17,7 +17,7 @@ class Worker {
  public:
   Worker(Channel supervisor, const Setup& setup, const std::list<Library>& store_libraries);
 
-  /// Until the supervisor says to stop, and the sinks have finished or time is up.
+  /// Runs until the supervisor says to stop, and the sinks have finished or time is up.
   void run();
 
  private:

@@ -11,7 +11,7 @@ namespace tessera::transport {
 /// Serves the control socket: one question and one answer on each connection.
 class ControlServer {
  public:
-  /// Must lead to answer(client, ...), at once or later.
+  /// The callback must lead to a call of answer(client, ...), at once or later.
   using OnQuestion = std::function<void(uint64_t client, const control::Question&)>;
 
   ControlServer(EventLoop& loop, Fd listener, OnQuestion on_question);

@@ -25,28 +25,29 @@ class NoAuth final : public Authenticator {
 class Ovis final : public Authenticator {
  public:
   Ovis(const std::string& secret, Side side) : secret_(secret), side_(side) {
-    outstanding().insert(ours_);
+    outstanding().insert(our_challenge_);
   }
   Ovis(const Ovis&) = delete;
   Ovis& operator=(const Ovis&) = delete;
-  ~Ovis() override { outstanding().erase(ours_); }
+  ~Ovis() override { outstanding().erase(our_challenge_); }
 
   Tokens begin() override {
     std::string token;
     put_word(token, challenge_kind);
-    put_big<uint64_t>(token, ours_);
+    put_big<uint64_t>(token, our_challenge_);
     return {token};
   }
 
   Tokens take(std::string_view token) override {
     ByteReader input(token);
     const auto kind = input.word<uint32_t>();
-    if (kind == challenge_kind && !theirs_) {
-      theirs_ = take_big<uint64_t>(input);
+    if (kind == challenge_kind && !their_challenge_) {
+      their_challenge_ = take_big<uint64_t>(input);
       // Both directions use one formula, so the answer would let the peer in as ourselves.
-      if (outstanding().contains(*theirs_)) fail("ovis: the peer sent back a challenge of ours");
+      if (outstanding().contains(*their_challenge_))
+        fail("ovis: the peer sent back a challenge of ours");
     } else if (kind == response_kind && !verified_) {
-      const std::string expected = ovis_response(ours_, secret_);
+      const std::string expected = ovis_response(our_challenge_, secret_);
       const std::string_view given = up_to_nul(input.rest());
       verified_ = given.size() == expected.size() &&
                   CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
@@ -54,11 +55,11 @@ class Ovis final : public Authenticator {
     } else {
       fail("ovis: the peer spoke out of turn");
     }
-    if (answered_ || !theirs_ || (side_ == Side::server && !verified_)) return {};
+    if (answered_ || !their_challenge_ || (side_ == Side::server && !verified_)) return {};
     answered_ = true;
     std::string answer;
     put_word(answer, response_kind);
-    return {answer + ovis_response(*theirs_, secret_) + '\0'};
+    return {answer + ovis_response(*their_challenge_, secret_) + '\0'};
   }
 
   std::optional<Identity> peer() const override {
@@ -69,7 +70,8 @@ class Ovis final : public Authenticator {
   static constexpr uint32_t challenge_kind = 1;  // little-endian
   static constexpr uint32_t response_kind = 2;
 
-  /// Over all of this process's connections, which one thread serves.
+  /// Returns the unanswered challenges of all of this process's connections, which one thread
+  /// serves.
   static std::set<uint64_t>& outstanding() {
     static std::set<uint64_t> challenges;
     return challenges;
@@ -77,8 +79,8 @@ class Ovis final : public Authenticator {
 
   const std::string& secret_;
   Side side_;
-  uint64_t ours_ = random_u64();
-  std::optional<uint64_t> theirs_;
+  uint64_t our_challenge_ = random_u64();
+  std::optional<uint64_t> their_challenge_;
   bool verified_ = false;
   bool answered_ = false;
 };

@@ -7,7 +7,7 @@
 
 namespace tessera::ldms {
 
-/// A peer's. Without munge it counts as root.
+/// Who a peer is. Without munge, every peer counts as root.
 struct Identity {
   uint32_t uid = 0;
   uint32_t gid = 0;
@@ -29,7 +29,7 @@ class Authenticator {
   virtual Tokens begin() = 0;
   virtual Tokens take(std::string_view token) = 0;
 
-  /// Nothing until both sides have said all that they must.
+  /// Returns nothing until both sides have authenticated.
   virtual std::optional<Identity> peer() const = 0;
 };
 

@@ -11,7 +11,7 @@ namespace tessera::ldms {
 
 enum class DirectoryKind : uint8_t { listing = 0, removed = 1, added = 2, changed = 3 };
 
-/// The bodies of the messages that tell of these sets. There is always one.
+/// Returns the bodies of the messages that list these sets. There is at least one.
 std::vector<std::string> directory_bodies(DirectoryKind kind,
                                           const std::vector<const Export*>& sets,
                                           const Access& access);

@@ -191,7 +191,8 @@ void ImageReader::name_parts(std::string_view instance) {
       if (!taken.insert(part.shape.list).second)
         throw FormatError("two of its lists have one name");
     }
-    // Only an entry tells its type. This spares an empty list a layout of its own.
+    // Only a list's entries say what type they have. Assuming the set's one record type spares an
+    // empty list a layout of its own.
     if (part.list && parts_.size() == 1 && record_types_.size() == 1) {
       expect_record(part, record_types_.begin()->first);
     }
@@ -312,7 +313,8 @@ void ImageReader::declare(Part& part, SetInfo wanted) {
     add_meanings(schema);
     mark_counters(schema, ldms_schema_, counters_);
     part.schema = share_schema(schema);
-    // Without a list it is never needed again, and is most of what a pulled set costs.
+    // Without a list, the metrics are never needed again, and they take most of a pulled set's
+    // memory.
     if (!part.list) own_.metrics = std::vector<Metric>();
   }
   const SetPtr& held = part.sample.set;

@@ -32,7 +32,7 @@ class ImageReader {
 
   const std::string& producer() const { return producer_; }
   uint64_t generation() const { return generation_; }
-  /// Of the first of the sets that read() fills.
+  /// Returns the name of the first of the sets that read() fills.
   const std::string& set_name() const { return parts_.front().set_name; }
 
   struct Identity {
@@ -43,8 +43,8 @@ class ImageReader {
   /// The identity under which a Tessera daemon also forwards the slot's sample, if one does.
   std::optional<Identity> identity_in(std::string_view slot) const;
 
-  /// A sample for each of the set's lists, or one if it has none, with all but their seq.
-  /// They are valid until the next call.
+  /// Returns a sample for each of the set's lists, or one if it has none. The caller sets their
+  /// seq. They are valid until the next call.
   const std::vector<Sample*>& read(std::string_view slot, uint64_t epoch, Nanos interval,
                                    uint64_t run = 0);
 
@@ -74,7 +74,7 @@ class ImageReader {
     Shape shape;
     std::optional<Place> list;
     std::optional<uint32_t> record;  ///< The type of its entries, if that is a record type.
-    Scope plain;                     ///< That of its entries otherwise.
+    Scope plain;                     ///< Describes entries that are not records.
     SchemaPtr schema;
     Sample sample;
   };

@@ -15,7 +15,7 @@ namespace {
 
 using namespace image;
 
-// What a count of one byte leaves room for.
+// An image gives a name's length in one byte, which leaves room for this much.
 constexpr size_t max_instance_bytes = 254;
 constexpr size_t max_name_and_unit = 253;
 
@@ -135,7 +135,8 @@ ImagePlan::ImagePlan(SchemaPtr schema, const std::vector<bool>& kept, size_t lab
 }
 
 void ImagePlan::add(Members& members, Member member) {
-  // Only a made-up member can have taken a metric's name, and those come first or last.
+  // Metrics have distinct names, so a metric can clash only with a member that the plan adds
+  // itself. Those come first or last.
   const auto is_taken = [&] {
     const size_t rivals =
         member.role == Role::value ? std::min<size_t>(members.size(), 3) : members.size();

@@ -8,7 +8,7 @@
 
 namespace tessera::ldms {
 
-/// How the sets of one schema lie in an image. Like sets share one.
+/// How the sets of one schema lie in an image. Sets of the same layout share a plan.
 class ImagePlan {
  public:
   /// `kept` has a flag for each metric, and then for each row metric. `label_bytes` is the room for

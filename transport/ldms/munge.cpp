@@ -27,12 +27,12 @@ Function* symbol(const char* name) {
 using Owned = std::unique_ptr<void, decltype(&free)>;
 
 /// Runs call(context). The library retries a dead munged for seconds, and holds up the event loop
-/// meanwhile, so after that the answer is no for thirty times as long.
+/// meanwhile, so after such a wait every call fails at once, for thirty times as long.
 template <class Call>
 void ask(const std::string& socket, Call call) {
-  static std::map<std::string, Nanos> resting_until;
+  static std::map<std::string, Nanos> retry_at;
   const Nanos start = steady_now();
-  if (start < resting_until[socket]) fail("munge: munged did not answer a moment ago");
+  if (start < retry_at[socket]) fail("munge: munged did not answer a moment ago");
 
   const std::unique_ptr<munge_ctx, void (*)(munge_ctx_t)> context(MUNGE(munge_ctx_create)(),
                                                                   MUNGE(munge_ctx_destroy));
@@ -41,7 +41,7 @@ void ask(const std::string& socket, Call call) {
   const munge_err_t error = call(context.get());
   if (error == EMUNGE_SUCCESS) return;
   if (error == EMUNGE_SOCKET || error == EMUNGE_TIMEOUT) {
-    resting_until[socket] = start + 30 * (steady_now() - start);
+    retry_at[socket] = start + 30 * (steady_now() - start);
   }
   const char* cause = MUNGE(munge_ctx_strerror)(context.get());
   fail("munge: {}", cause != nullptr ? cause : MUNGE(munge_strerror)(error));

@@ -1,5 +1,6 @@
-// MUNGE credentials. The library is loaded at the first call, so a node that uses none needs none.
-// Both calls ask munged over its socket, and throw if it does not answer or says no.
+// MUNGE credentials. The library is loaded at the first call, so a node that does not use munge
+// need not have it. Both calls ask munged over its socket, and throw if it does not answer or says
+// no.
 #pragma once
 
 #include <cstdint>

@@ -81,7 +81,8 @@ struct Frame {
   size_t size;
 };
 
-/// Nothing until it is whole. One of over `limit` bytes is refused at its header.
+/// Returns nothing until the frame is whole. A frame of over `limit` bytes is refused at its
+/// header.
 std::optional<Frame> parse_frame(std::string_view input, size_t limit);
 
 /// For the types connect and accepted.
@@ -94,8 +95,8 @@ std::string_view payload_of(const Frame& frame);
 
 /// The payload of a send frame.
 struct Message {
-  uint64_t id =
-      0;  ///< Opaque: a stock peer's is a pointer, which a wrong answer would crash it with.
+  /// A reply repeats it. A stock peer puts a pointer here, so a wrong id would crash that peer.
+  uint64_t id = 0;
   Command command = Command::directory;
   uint32_t status = 0;  ///< An errno. Only replies have it.
   std::string_view body;

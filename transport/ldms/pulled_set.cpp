@@ -60,7 +60,7 @@ PulledSet::Outcome PulledSet::take(std::string_view data, std::string_view check
   if (is_new) reader_.emplace(metadata, host_, pull_.counters);
   if (!track_) track_ = tracker_.track(reader_->producer(), reader_->set_name(), sink_);
   // An aggregator has a new slot one update before the metadata that goes with it. Metadata that
-  // changes with every sample is always behind there, and then is as good as it gets.
+  // changes with every sample is always behind there, so it is accepted if it lags twice in a row.
   const bool lags = reader_->generation() != found.back().head.metadata_generation;
   if (lags && (!is_new || !std::exchange(metadata_lagged_, true))) {
     reader_.reset();
@@ -104,7 +104,7 @@ std::optional<ImageReader::Identity> PulledSet::identity_to_copy(std::string_vie
   return is_worth_it ? identity : std::nullopt;
 }
 
-/// Oldest first.
+/// Returns the slots that hold new samples, oldest first.
 std::vector<PulledSet::Candidate> PulledSet::find_new(std::string_view slots, const SlotHead& later,
                                                       Outcome& outcome) const {
   const SlotHead first = SlotHead::of(slots);
@@ -133,8 +133,8 @@ std::vector<PulledSet::Candidate> PulledSet::find_new(std::string_view slots, co
   return found;
 }
 
-/// Only its time tells a sample from those that came another way, so a step of its clock must be
-/// told from a route that lags.
+/// Samples that came by another route can be recognised only by their time. An older time can mean
+/// that this route lags, or that the source's clock stepped back, and only the second is new.
 bool PulledSet::is_unseen(const SlotHead& head, bool is_freshest) const {
   if (head.time > track_->newest) return true;
   if (last_ && last_->time == track_->newest && head.time < last_->time) return true;

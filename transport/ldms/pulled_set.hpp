@@ -43,7 +43,7 @@ class PulledSet {
   struct Outcome {
     size_t taken = 0;
     bool half_written = false;
-    bool read_again = false;  ///< Soon, since a sample is there or nearly so.
+    bool read_again = false;  ///< A sample is there or nearly so, so read again soon.
   };
 
   /// `host` names the producer of a set that names none. Throws FormatError for impossible sizes.
@@ -56,7 +56,7 @@ class PulledSet {
 
   ReadRequest data_request() const;
   ReadRequest check_request() const;
-  /// Takes the answers to both. Throws FormatError.
+  /// Takes the answers to both requests. Throws FormatError.
   Outcome take(std::string_view data, std::string_view check);
 
  private:

@@ -94,7 +94,7 @@ void Session::continue_auth(const Authenticator::Tokens& tokens) {
 }
 
 void Session::closed(const std::string& cause) {
-  // A peer that is not satisfied says nothing, and closes.
+  // A peer that rejects our credentials closes the connection without saying why.
   owner_.closed(stage_ == Stage::authenticating ? "while authenticating: " + cause : cause);
 }
 

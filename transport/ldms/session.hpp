@@ -9,12 +9,12 @@ namespace tessera::ldms {
 /// A connection in either role. Nothing reaches its owner until both sides have authenticated.
 class Session final : transport::BufferedSocket::Owner {
  public:
-  /// The first two may throw a std::runtime_error, which ends the session.
+  /// authenticated() and received() may throw a std::runtime_error, which ends the session.
   class Owner {
    public:
     virtual void authenticated(Identity peer) = 0;
     virtual void received(const Frame& frame) = 0;
-    /// The last call. Only here may the owner destroy the session from within a call.
+    /// This is the last call, and the only one within which the owner may destroy the session.
     virtual void closed(const std::string& cause) = 0;
 
    protected:

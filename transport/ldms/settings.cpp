@@ -45,7 +45,7 @@ struct Section {
   AuthValues auth;
 };
 
-/// From the line secretword=VALUE of LDMS's own file, whose value ends at a blank or a '#'.
+/// Reads the line secretword=VALUE of LDMS's own file, whose value ends at a blank or a '#'.
 std::string read_secret(const std::string& path) {
   constexpr std::string_view key = "secretword";
   for (const std::string& line : split(read_secret_file(path), '\n')) {
@@ -165,7 +165,7 @@ Pull read_pull(const ConfigValue& entry, const Section& section, size_t& source_
           {"counters", [&](Value value) { pull.counters = read_counters(value); }},
       }));
   pull.auth = read_auth(auth, section);
-  // Samplers run on the tick, so a read on the tick would meet them at work.
+  // Samplers run on the tick, so a read on the tick would find samples half written.
   pull.offset = offset.value_or(std::min<Nanos>(pull.interval / 4, 200ms));
   return pull;
 }

@@ -27,7 +27,7 @@ struct Shape {
   std::string list;
   size_t list_at = 0;
 
-  /// Nothing for a native schema.
+  /// Returns nothing for a native schema.
   static std::optional<Shape> of(const Schema& schema);
   std::string notes() const;
 };

@@ -70,7 +70,7 @@ class Source final : Session::Owner {
   std::optional<transport::Dial> dial_;
   std::optional<Session> session_;
 
-  /// All that ends with the connection.
+  /// The state that is discarded when the connection ends.
   struct ConnectionState {
     std::map<uint64_t, Remote> remotes;
     std::map<std::string, uint64_t> ids;

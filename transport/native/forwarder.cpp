@@ -9,7 +9,8 @@ namespace {
 
 using journal::Cursor;
 
-/// Unacknowledged bytes. It bounds how much can stand in front of live data in socket buffers.
+/// At most this many bytes are unacknowledged, which bounds the backlog that live data must wait
+/// behind in socket buffers.
 constexpr size_t window = 512 << 10;
 /// A round of live data goes in one frame. A backlog goes in small ones, to share fairly.
 constexpr size_t live_frame_size = 64 << 10;
@@ -35,7 +36,7 @@ Forwarder::Forwarder(EventLoop& loop, const TlsContext& tls_context, pipeline::P
       journal_(pipeline.journal()),
       cursor_(journal_.cursor(journal::forward_sink)),
       reader_(journal_.segments(), cursor_),
-      // The high half, because the low bits of this hash follow the name's last digit.
+      // The high half is used, because the low bits of this hash follow the name's last digit.
       first_choice_(
           config_.spread ? (stable_hash(name_) * 0x9e3779b97f4a7c15 >> 32) % config_.to.size() : 0),
       deadline_(loop, [this] { on_deadline(); }),
@@ -128,7 +129,7 @@ void Forwarder::acknowledged(const Ack& ack) {
     throw SocketClosed("going back to the first choice");
   }
   if (session.behind) send();
-  // The answer rides with the next data, unless there has been none since the last ack.
+  // The keep-alive is written with the next data, or at once if there was none since the last ack.
   session.connection->send(FrameType::keep_alive, encode_keep_alive(wall_now() - ack.wall_time));
   if (!std::exchange(session.sent_since_ack, false)) session.connection->flush();
 }
@@ -164,7 +165,8 @@ void Forwarder::journal_grew() {
       journal_.segments().after(reader_.position()).bytes >= early_send_bytes) {
     return send();
   }
-  // A little late, so that the next period's own samples normally come first and take these along.
+  // The timer is a little late, so that these samples normally go in one write with the next
+  // period's.
   next_send_.set_at_latest(config_.every - now % config_.every + config_.every / 10);
 }
 
@@ -176,7 +178,8 @@ void Forwarder::send() try {
     if (!std::exchange(session.leaving, true)) session.connection->send(FrameType::ack_request);
     return session.connection->flush();
   }
-  // A relay's round is large but live, unless it is late or holds a backlog of one of its peers.
+  // A relay sends much at a time. That still counts as live, unless it is late or includes a peer's
+  // backlog.
   const bool backlog = !session.last_caught_up || admission_.passing_backlog() ||
                        (session.behind && now - *session.last_caught_up > config_.every + 2s);
   if (is_relay_ && session.knows_node_frames) describe_nodes();

@@ -40,7 +40,7 @@ void FramedConnection::flush() {
   } catch (const SocketClosed& cause) {
     write_failure_ = cause.what();
     ::shutdown(socket_.fd(), SHUT_WR);
-    watch_.when_writable();  // which it now is
+    watch_.when_writable();  // it is so at once, and on_ready() reports the failure
   }
   output_.erase(0, written);
   flushing_ = !output_.empty();

@@ -8,16 +8,16 @@
 
 namespace tessera::transport {
 
-/// Frames in both directions over a link.
+/// Sends and receives the frames of the native protocol over a TlsSocket.
 class FramedConnection {
  public:
-  /// The first two may throw FormatError or SocketClosed, which ends the connection.
+  /// may_receive() and received() may throw FormatError or SocketClosed, which ends the connection.
   class Owner {
    public:
-    /// Asked when a frame's header has come. On false, nothing more is read until resume().
+    /// This is asked when a frame's header has come. On false, nothing more is read until resume().
     virtual bool may_receive(const FrameHeader& header) = 0;
     virtual void received(FrameType type, std::string_view payload) = 0;
-    /// The last call. Only here may the owner destroy the connection from within a call.
+    /// This is the last call, and the only one within which the owner may destroy the connection.
     virtual void closed(const std::string& cause, bool peer_at_fault) = 0;
 
    protected:
@@ -32,7 +32,7 @@ class FramedConnection {
   /// Writes what is queued. A failure reaches the owner later, from the event loop.
   void flush();
 
-  /// Offers the frame that was held back again. May end in Owner::closed().
+  /// Offers the frame that was held back again. It may call Owner::closed().
   void resume();
 
   Nanos last_heard() const { return last_heard_; }
@@ -49,7 +49,7 @@ class FramedConnection {
   std::string input_;
   std::string output_;
   std::string write_failure_;
-  bool admitted_ = false;  // the frame at the front of the input
+  bool admitted_ = false;  // whether the owner has admitted the first frame of the input
   bool held_ = false;
   bool flushing_ = false;
   Nanos last_heard_ = steady_now();

@@ -9,7 +9,7 @@
 namespace tessera::transport {
 
 /// The other of a pair of relays or collectors. It is asked about the nodes that are overdue here,
-/// since they may have failed over to it. While none is, no connection is made.
+/// since they may have failed over to it. While no node is overdue, no connection is made.
 class Partner final : FramedConnection::Owner {
  public:
   Partner(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,

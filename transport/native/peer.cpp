@@ -103,7 +103,8 @@ void Peer::note_clocks(const NodeTimes& nodes) {
   if (clock_offsets_.size() > codec::peer_limits.sets) throw FormatError("it has too many nodes");
 }
 
-/// Only what this daemon has heard itself is told, or two partners would vouch for each other.
+/// The answer lists only nodes that this daemon has heard from itself. Otherwise two partners could
+/// keep telling each other that a dead node is alive.
 void Peer::answer_enquiry(const NodeTimes& nodes) {
   NodeTimes expected;
   const Nanos now = steady_now();
@@ -121,9 +122,12 @@ void Peer::answer_enquiry(const NodeTimes& nodes) {
 pipeline::Arrival Peer::arrival_of(const std::string& producer, Nanos now) {
   const bool is_own = producer == hello_.name;
   if (producer != last_delay_.first) {
-    const auto told = delays_.find(producer);
-    // A relay of the first release does not tell, and its nodes are taken to send as often as it.
-    last_delay_ = {producer, told != delays_.end() ? told->second : is_own ? 0ns : hello_.every};
+    const auto reported = delays_.find(producer);
+    // A relay of the first release sends no delays, so its nodes are taken to send as often as it
+    // does.
+    last_delay_ = {producer, reported != delays_.end() ? reported->second
+                             : is_own                  ? 0ns
+                                                       : hello_.every};
   }
   pipeline::Arrival arrival{.delay = hello_.every + last_delay_.second,
                             .backlog = in_backlog_frame_ || now < held_until_};
@@ -188,7 +192,8 @@ void Peer::end_frame() {
   if (timer_.left() < heartbeat(hello_) * 3 / 16) acknowledge();
 }
 
-/// Three marks stand in for a list of all frames: a busy peer always has some that are unsynced.
+/// Counts the synced frames from three marks, to spare a list of all frames. The newest mark alone
+/// would not do, since a busy peer always has some frames that are unsynced.
 void Peer::note_synced() {
   const journal::Position synced = pipeline_.journal().segments().end();
   for (const Mark& mark : {oldest_unsynced_, requested_.value_or(newest_), newest_}) {

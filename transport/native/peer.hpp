@@ -42,12 +42,12 @@ class Peer final : FramedConnection::Owner {
   Peer& operator=(const Peer&) = delete;
   ~Peer();
 
-  /// Its turn has come. This may end the peer.
+  /// Reads the frame that was waiting for its turn. This may destroy the peer.
   void take_turn();
-  /// Goes on with a frame that it was made to leave half read. False if it must still wait. This
-  /// may end the peer.
+  /// Goes on with a frame that it was made to leave half read. Returns false if it must still wait.
+  /// This may destroy the peer.
   bool resume_if_allowed();
-  /// Sends the ack that it asked for. False if its data is not all synced yet.
+  /// Sends the ack that the sender asked for. Returns false if its data is not all synced yet.
   bool acknowledge_if_synced();
   void acknowledge();
 
@@ -68,7 +68,7 @@ class Peer final : FramedConnection::Owner {
   void answer_enquiry(const NodeTimes& nodes);
   pipeline::Arrival arrival_of(const std::string& producer, Nanos now);
   void begin_frame(FrameType type, std::string_view payload);
-  /// Takes records off `input`. False if it stops early, since a node has had its share.
+  /// Takes records off `input`. Returns false if it stops early, since a node has used its share.
   bool take_data(ByteReader& input);
   void end_frame();
   void note_synced();
@@ -84,7 +84,7 @@ class Peer final : FramedConnection::Owner {
   bool has_sent_hello_ = false;
   pipeline::PeerStatus* status_ = nullptr;  // once it has said hello, unless it is a partner
   codec::Decoder decoder_;
-  /// How long the samples of each node behind a relay take to reach that.
+  /// How long the samples of each node behind a relay take to reach that relay.
   std::unordered_map<std::string, Nanos> delays_;
   std::pair<std::string, Nanos> last_delay_;  // a node's samples mostly come together
   /// The offsets of clocks that have been measured, each until its node's next sample.

@@ -20,7 +20,7 @@ std::string magic_and_version() {
   return payload;
 }
 
-/// A field that the first release does not send.
+/// Reads a flag that the first release does not send.
 bool read_later_flag(ByteReader& input) {
   return !input.empty() && (input.varint() & 1) != 0;
 }

@@ -13,7 +13,7 @@ namespace tessera::transport {
 
 constexpr uint64_t protocol_version = 1;
 constexpr size_t max_frame_size = 32 << 20;
-/// For all but data and lists of nodes.
+/// This limit holds for all frames but data and lists of nodes.
 constexpr size_t max_control_frame_size = 1024;
 
 enum class FrameType : uint8_t {
@@ -53,7 +53,7 @@ struct Hello {
   std::string name;
   Nanos wall_time{};
   Nanos every{};            ///< How often it sends.
-  Nanos timeout{};          ///< It gives up after this long without a word.
+  Nanos timeout{};          ///< It gives up after this long a silence.
   bool is_partner = false;  ///< It has come to enquire, and sends no samples.
 };
 std::string encode(const Hello& hello);

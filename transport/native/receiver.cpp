@@ -33,10 +33,11 @@ void Receiver::accept(Fd socket) {
   make_room();
 }
 
-/// The oldest stranger goes: a real peer says hello long before it is the oldest.
+/// Closes the oldest unauthenticated connection. A real peer says hello long before it is that.
 void Receiver::make_room() {
   if (peers_.size() > max_connections_) {
-    // While they are few, it is not the peers that have used up the descriptors.
+    // Peers count as locked out only if they, and not unauthenticated connections, hold most of the
+    // descriptors.
     if (unauthenticated_.size() <= peers_.size() / 2) locked_out_at_ = steady_now();
     refuse(
         *unauthenticated_.begin(),
@@ -107,7 +108,7 @@ void Receiver::slow_down(uint64_t id) {
 
 void Receiver::resume_slowed() {
   std::vector<uint64_t> waiting = std::exchange(slowed_, {});
-  // The first to go on takes what room there is, so each is first in turn.
+  // The first peer to resume takes what room there is, so the order rotates.
   if (!waiting.empty()) std::rotate(waiting.begin(), waiting.begin() + 1, waiting.end());
   for (const uint64_t id : waiting) {
     const auto peer = peers_.find(id);
@@ -155,7 +156,7 @@ const pipeline::ListenerStatus& Receiver::status() {
   std::erase_if(status_.peers, [now = steady_now()](const auto& entry) {
     return entry.second.connections == 0 && now - entry.second.last_contact > 24h;
   });
-  // One that is locked out dials again within 8 s.
+  // A peer that is locked out dials again within 8 s.
   status_.fault.clear();
   if (locked_out_at_ && steady_now() - *locked_out_at_ < 20s) {
     status_.fault =

@@ -15,16 +15,16 @@ class Receiver final : Peer::Owner {
   Receiver(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
            std::vector<BoundPort> listeners);
 
-  /// Other parts of the daemon need this many connections.
+  /// Reserves this many connections for other parts of the daemon.
   void leave_connections(size_t count) { max_connections_ -= std::min(count, max_connections_); }
 
-  /// More of the journal is synced.
+  /// Call it when more of the journal is synced.
   void journal_grew();
 
   /// Syncs what has come, tells every peer so, and takes no more.
   void finish();
 
-  /// Also forgets the peers that have been away for a day.
+  /// Returns the peers' counts, after it has dropped the peers that have been away for a day.
   const pipeline::ListenerStatus& status();
 
  private:

@@ -55,7 +55,8 @@ uint64_t key_of(const SetInfo& set, const Place& place) {
                                  place.metric->name, place.element));
 }
 
-/// A narrow counter with all its wraps, given what was shown `before` and in which epoch.
+/// Returns a narrow counter's value with all its wraps added, given what was shown `before` and in
+/// which epoch.
 uint64_t carried_on(const SetInfo& set, const Place& place, uint64_t value,
                     SavedTable::Entry before, SavedTable& wrapped) {
   const uint64_t top = top_of(*place.metric);

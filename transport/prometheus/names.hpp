@@ -24,7 +24,7 @@ struct Exposed {
   const Schema* schema = nullptr;
 };
 
-/// They point into the schema. Two may have one family, until settle_clashes().
+/// The results point into the schema. Two of them may have one family, until settle_clashes().
 std::vector<Exposed> expose(const Schema& schema);
 
 /// A family belongs to the metric that had it first, and to none if several came at once. The

@@ -16,13 +16,13 @@ class SavedTable {
     uint64_t epoch = 0;
   };
 
-  /// One that is never saved.
+  /// Makes a table that is never saved.
   SavedTable() = default;
   /// Reads as much of the file as is there and whole.
   SavedTable(std::string path, Nanos now);
 
   bool empty() const { return entries_.empty(); }
-  /// Counts as a use. Null if there is none.
+  /// Returns null if there is no such entry. Finding one counts as a use.
   const Entry* find(uint64_t key);
   /// An `urgent` change is written by the next save(), and any other within a minute.
   void put(uint64_t key, Entry entry, bool urgent);

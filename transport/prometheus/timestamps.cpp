@@ -12,7 +12,7 @@ constexpr Nanos tolerance = 1min;
 /// instant queries, and its successor has that minute in which to arrive.
 constexpr Nanos repeat_every = 2min;
 constexpr Nanos repeat_lag = 1min;
-/// A shift is given up by this fraction of the time that passes, which is the error in a rate.
+/// A shift shrinks by this fraction of the time that passes. A rate is off by as much meanwhile.
 constexpr int slew_divisor = 200;
 /// A clock that keeps its new time for this long after a step is taken to have been corrected.
 constexpr Nanos probation = 24h;
@@ -69,14 +69,14 @@ bool ClockCheck::is_set(Moment now) {
 
 /// The step may be the fault or its correction, and nothing here tells which.
 bool ClockCheck::has_stepped(Moment now) {
-  const Nanos course = now.wall - now.steady;
-  if (was_set_ && std::chrono::abs(course - course_) > tolerance / 2) {
-    off_course_since_ = off_course_since_.value_or(now.steady);
-    if (now.steady < *off_course_since_ + probation) return true;
+  const Nanos wall_offset = now.wall - now.steady;
+  if (was_set_ && std::chrono::abs(wall_offset - wall_offset_) > tolerance / 2) {
+    stepped_at_ = stepped_at_.value_or(now.steady);
+    if (now.steady < *stepped_at_ + probation) return true;
   }
-  course_ = course;
+  wall_offset_ = wall_offset;
   was_set_ = true;
-  off_course_since_.reset();
+  stepped_at_.reset();
   return false;
 }
 

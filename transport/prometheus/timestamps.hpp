@@ -34,7 +34,8 @@ class SetTimestamps {
 /// Looks for signs that this daemon's own clock is wrong, since a scrape does not tell the time.
 class ClockCheck {
  public:
-  explicit ClockCheck(Moment start) : course_(start.wall - start.steady), was_set_(is_set(start)) {}
+  explicit ClockCheck(Moment start)
+      : wall_offset_(start.wall - start.steady), was_set_(is_set(start)) {}
 
   /// `offsets` has the clock offset of each producer.
   bool is_trusted(Moment now, std::vector<Nanos> offsets);
@@ -43,9 +44,9 @@ class ClockCheck {
   static bool is_set(Moment now);
   bool has_stepped(Moment now);
 
-  Nanos course_;  ///< The wall clock less the steady one, when it was last on course.
+  Nanos wall_offset_;  ///< The wall clock less the steady one, as it was before any step.
   bool was_set_;
-  std::optional<Nanos> off_course_since_;
+  std::optional<Nanos> stepped_at_;
 };
 
 }  // namespace tessera::prometheus

@@ -58,7 +58,7 @@ class Aggregator {
   void load_store(Line& line, const std::string& name, const std::string& plugin);
   bool has_store(const std::string& name) const { return stores_.contains(name); }
   void follow_store(Line& line, const std::string& name);
-  /// False for a verb that is none of its.
+  /// Returns false for a verb that belongs to another part.
   bool follow(Line& line);
 
   Json::Value pulls();

@@ -8,7 +8,7 @@ add_library(tessera_reading STATIC
   store_reader.cpp times.cpp)
 target_link_libraries(tessera_reading PUBLIC tessera_core PRIVATE sqlite_catalogue PkgConfig::jsoncpp)
 if(TARGET clickhouse_catalogue)
-  target_sources(tessera_reading PRIVATE clickhouse_pager.cpp clickhouse_reader.cpp)
+  target_sources(tessera_reading PRIVATE clickhouse_lines.cpp clickhouse_pager.cpp clickhouse_reader.cpp)
   target_link_libraries(tessera_reading PRIVATE clickhouse_catalogue)
   set_source_files_properties(store_reader.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CLICKHOUSE)
 endif()

@@ -25,13 +25,16 @@ uint64_t distance(int64_t one, int64_t other) {
 struct Coding {
   bool nullable;
   bool is_text;
+  bool is_array;
 };
 
 std::string_view take_values(Values& values, const std::vector<Coding>& codings) {
   const std::string_view start = values.rest();
   for (const Coding coding : codings) {
-    if (coding.nullable && !values.present()) continue;
-    coding.is_text ? values.text() : values.take(sizeof(uint64_t));
+    for (size_t left = coding.is_array ? values.count() : 1; left > 0; --left) {
+      if (coding.nullable && !values.present()) continue;
+      coding.is_text ? values.text() : values.take(sizeof(uint64_t));
+    }
   }
   return start.substr(0, start.size() - values.rest().size());
 }
@@ -104,7 +107,8 @@ size_t Pager::fetch(Period window) {
   std::vector<Coding> codings;
   for (const auto& [name, type] : request_.columns) {
     columns += ", " + clickhouse::sql_name(name);
-    codings.push_back({type.starts_with("Nullable"), type.find("String") != std::string::npos});
+    codings.push_back({type.find("Nullable") != std::string::npos,
+                       type.find("String") != std::string::npos, type.starts_with("Array")});
   }
   answer_ = server_.select(
       fmt::format("SELECT {} FROM {} WHERE {}{}{} ORDER BY {} LIMIT {}", columns,

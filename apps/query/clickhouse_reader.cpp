@@ -6,7 +6,7 @@
 
 #include <tessera/context.hpp>
 
-#include "apps/query/clickhouse_pager.hpp"
+#include "apps/query/clickhouse_lines.hpp"
 #include "apps/query/sample_builder.hpp"
 #include "core/base/error.hpp"
 #include "core/base/log.hpp"
@@ -68,6 +68,20 @@ class Contents {
     return columns;
   }
 
+  bool overflows(const std::string& table) const {
+    return clickhouse::has_overflow(survey_, *server_, table);
+  }
+
+  /// With those in its overflow.
+  std::vector<Metric> metrics(const std::string& table) const {
+    std::vector<StoredColumn> all = columns(table);
+    if (overflows(table)) {
+      for (const OverflowMetric& metric : list_overflow(*server_, table))
+        append_columns(all, metric);
+    }
+    return metrics_in(std::move(all));
+  }
+
  private:
   bool has_table(const std::string& table, bool of_rows) const {
     const auto fixed = clickhouse::fixed_columns(of_rows);
@@ -105,16 +119,6 @@ std::string among_sql(const char* column, const std::set<std::string>& names) {
                      sql_text(*names.rbegin()));
 }
 
-void add_line(ColumnDecoder& decoder, Values& values) {
-  auto column = decoder.columns().begin();
-  for (ColumnDecoder::Value& kept : decoder.add_line()) {
-    const bool is_text = (column++)->metric.type == Type::text;
-    kept.present = values.present();
-    if (kept.present && is_text) kept.text = values.text();
-    if (kept.present && !is_text) kept.bits = values.number();
-  }
-}
-
 /// One pass over a schema.
 class Scan {
  public:
@@ -149,12 +153,20 @@ class Scan {
   }
 
  private:
+  /// Returns whether other columns must be asked for.
   bool follow_catalogue() {
     const std::optional<StoredSchema> schema = contents_.find(selection_.schema);
     if (!schema) fail("schema '{}' was removed while it was read", selection_.schema);
     schema_ = *schema;
-    return builder_.follow(contents_.columns(schema_.table), schema_.row_name,
-                           contents_.columns(schema_.rows_table()));
+    const size_t asked_before = request(false).columns.size();
+    for (const bool of_rows : {false, true}) {
+      const std::string table = of_rows ? schema_.rows_table() : schema_.table;
+      LineReader& reader = of_rows ? rows_ : own_;
+      reader = LineReader(contents_.columns(table), selection_.metrics);
+      if (contents_.overflows(table)) reader.add_overflow(server_, table);
+    }
+    const bool has_changed = builder_.follow(own_.columns(), schema_.row_name, rows_.columns());
+    return has_changed || request(false).columns.size() != asked_before;
   }
 
   bool wants(std::string_view producer, std::string_view set) const {
@@ -198,10 +210,7 @@ class Scan {
       request.columns = clickhouse::fixed_columns(false);
       request.columns.erase(request.columns.begin(), request.columns.begin() + key_columns);
     }
-    for (const StoredColumn& column : (of_rows ? builder_.rows() : builder_.own()).columns()) {
-      request.columns.push_back(clickhouse::sql_column(column));
-      request.text_bytes += column.metric.length;
-    }
+    (of_rows ? rows_ : own_).add_to(request);
     return request;
   }
 
@@ -233,25 +242,39 @@ class Scan {
       return std::nullopt;
     }
 
-    builder_.begin_sample();
-    std::vector<std::string> labels;
-    if (builder_.has_rows() && row_count > 0) {
-      const std::vector<std::string> lines = take_rows(key, rows);
+    std::vector<std::string> lines;
+    if (rows_.may_have_values() && row_count > 0) {
+      lines = take_rows(key, rows);
       if (lines.size() != row_count) {
         ++incomplete_;
         return std::nullopt;
       }
-      for (const std::string& bytes : lines) {
-        Values row(bytes);
-        std::string label = row.string();
-        if (!selection_.rows.empty() && !matches_any(selection_.rows, label)) continue;
-        labels.push_back(std::move(label));
-        add_line(builder_.rows(), row);
-      }
+    }
+    follow_overflow(values.rest(), lines);
+    if (!builder_.has_rows()) lines.clear();
+
+    builder_.begin_sample();
+    std::vector<std::string> labels;
+    for (const std::string& bytes : lines) {
+      Values row(bytes);
+      std::string label = row.string();
+      if (!selection_.rows.empty() && !matches_any(selection_.rows, label)) continue;
+      labels.push_back(std::move(label));
+      rows_.add_line(builder_.rows(), row);
     }
     if (labels.empty() && !selection_.rows.empty()) return std::nullopt;
-    add_line(builder_.own(), values);
+    own_.add_line(builder_.own(), values);
     return builder_.build(std::move(fixed), labels);
+  }
+
+  /// Gives the builder the metrics that only this sample has.
+  void follow_overflow(std::string_view own, const std::vector<std::string>& rows) {
+    Values first_row(rows.empty() ? std::string_view() : rows.front());
+    if (!rows.empty()) first_row.text();
+    const bool own_changed = own_.follow(own);
+    if (rows_.follow(first_row.rest()) || own_changed) {
+      builder_.follow(own_.columns(), schema_.row_name, rows_.columns());
+    }
   }
 
   /// The values of a sample's rows, in their original order.
@@ -289,6 +312,8 @@ class Scan {
   Contents contents_;
   SampleBuilder builder_;
   StoredSchema schema_;
+  LineReader own_;
+  LineReader rows_;
   Period period_;
   std::string condition_;
   std::span<const Pager::Line> rows_ahead_;
@@ -306,8 +331,8 @@ class ClickHouseReader final : public StoreReader {
     const Contents contents(server_);
     std::vector<SchemaSummary> summaries;
     for (const StoredSchema& schema : contents.schemas()) {
-      SchemaSummary summary{schema.name, metrics_in(contents.columns(schema.table)),
-                            schema.row_name, metrics_in(contents.columns(schema.rows_table()))};
+      SchemaSummary summary{schema.name, contents.metrics(schema.table), schema.row_name,
+                            contents.metrics(schema.rows_table())};
       if (const auto range = time_range(server_, schema.table, "")) {
         std::tie(summary.first, summary.last) = *range;
       }

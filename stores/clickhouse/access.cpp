@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <charconv>
 #include <optional>
 
 #include <tessera/context.hpp>
@@ -61,6 +62,16 @@ std::string server_url(std::string url) {
   if (url.size() == host || url.find_first_of("/?# ", host) != std::string::npos ||
       has_controls(url)) {
     throw BadOption("a server's URL has only a host and a port, as in https://db1:8443");
+  }
+  // An address of IPv6 stands in brackets.
+  const size_t colon = url.rfind(':');
+  if (colon >= host && url.back() != ']') {
+    uint16_t port = 0;
+    const char* last = url.data() + url.size();
+    const auto [end, error] = std::from_chars(url.data() + colon + 1, last, port);
+    if (colon == host || error != std::errc() || end != last || port == 0) {
+      throw BadOption("a server's URL has a host, and a port from 1 to 65535");
+    }
   }
   return url;
 }

@@ -36,6 +36,13 @@ Change decode_change(Values& values) {
   return change;
 }
 
+/// LowCardinality changes how values are stored, and not how they are sent.
+std::string_view plain_type(std::string_view type) {
+  constexpr std::string_view wrapper = "LowCardinality(";
+  if (!type.starts_with(wrapper)) return type;
+  return type.substr(wrapper.size(), type.size() - wrapper.size() - 1);
+}
+
 std::string columns_source(const Server& server) {
   return "system.columns WHERE database = " + sql_text(server.database());
 }
@@ -121,13 +128,16 @@ bool Survey::has_column(const Server& server, const std::string& table,
 
 Survey survey(Server& server) {
   // The tables come first: any of them that a store made is then in the changes.
-  Survey found;
+  Survey found{.database = server.database()};
   const std::string columns =
-      server.select("SELECT table, name, type FROM " + columns_source(server));
+      server.select("SELECT table, name, type, default_kind FROM " + columns_source(server));
   for (Values values(columns); !values.empty();) {
     auto& table = found.tables[values.string()];
     std::string& type = table[values.string()];
-    type = values.text();
+    type = plain_type(values.text());
+    // No insert can give such a column a value.
+    const std::string_view kind = values.text();
+    if (kind == "MATERIALIZED" || kind == "ALIAS") type.append(" ").append(kind);
   }
   if (found.tables.contains(format_view)) read_format(server, found);
   if (!found.has_catalogue()) return found;

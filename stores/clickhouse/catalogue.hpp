@@ -24,8 +24,12 @@ constexpr const char* change_columns =
     "number UInt64, schema_name String, table_name String, row_name String, column_name String, "
     "metric String, element Nullable(Int64), type String, text_bytes UInt32, kind String, "
     "unit String, help String";
+constexpr const char* arrivals_table = "tessera__arrivals";
+constexpr const char* arrival_columns =
+    "written_ns Int64, until_ns UInt64, day Int64, producer String";
 
 constexpr int64_t day_ns = 86'400'000'000'000;
+constexpr const char* day_sql = "intDiv(time_ns, 86400000000000)";
 /// Tables are sorted by slices of time, and within a slice by producer. So both one node's day and
 /// all nodes' last minute lie in few places.
 constexpr int64_t slice_ns = 600'000'000'000;
@@ -53,10 +57,20 @@ struct Change {
 /// Encoded changes, in the order of their numbers.
 using ChangeSet = std::set<std::pair<uint64_t, std::string>>;
 
+/// How a table keeps its rows, as the server writes it.
+struct Engine {
+  std::string name;
+  std::string full;  ///< With its arguments and clauses.
+  std::string partition_key;
+  std::string sorting_key;
+};
+
 /// What one server has in the database.
 struct Survey {
   /// The type of each column of each table and view.
   std::map<std::string, std::map<std::string, std::string>> tables;
+  std::map<std::string, Engine> engines;  ///< Only a store asks for these.
+  std::string database;
   ChangeSet changes;
   uint64_t change_rows = 0;  ///< With repeats.
   std::string cluster;       ///< Empty for a server on its own.

@@ -1,102 +1,23 @@
 // The clickhouse store. It keeps no cursor: a sample that is sent again has the same key.
-#include <fmt/format.h>
+#include <unistd.h>
 
-#include <cmath>
+#include <algorithm>
 #include <deque>
+#include <system_error>
 #include <utility>
 
 #include <tessera/numbers.hpp>
 #include <tessera/store.hpp>
 
-#include "stores/clickhouse/cluster.hpp"
-#include "stores/clickhouse/retention.hpp"
-#include "stores/clickhouse/row_binary.hpp"
+#include "stores/clickhouse/batch.hpp"
+#include "stores/clickhouse/upkeep.hpp"
 
 namespace tessera::clickhouse {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr size_t most_pending_bytes = 8 << 20;
 /// By default a server refuses an insert into more than 100 partitions.
 constexpr size_t most_pending_days = 50;
-constexpr auto retention_every = 10min;
-
-/// The INSERT that is being gathered for one table. All layouts of a schema share it, since each
-/// INSERT costs the server a new part.
-class Batch {
- public:
-  Batch(const std::string& table, bool of_rows)
-      // The server parses a little past the SQL, and an epoch cannot be mistaken for any.
-      : head_(fmt::format("INSERT INTO {} (epoch, producer, set_name, seq, time_ns, job_id, {}",
-                          table,
-                          of_rows ? "row_label, row_index" : "component_id, app_id, row_count")) {}
-
-  bool has_column(const std::string& name) const { return positions_.contains(name); }
-  size_t column_count() const { return positions_.size(); }
-
-  /// Adds the column if it is new, which needs an empty batch.
-  size_t position_of(const std::string& name) {
-    const auto [entry, is_new] = positions_.try_emplace(name, positions_.size());
-    if (is_new) head_ += ", " + sql_name(name);
-    return entry->second;
-  }
-
-  void add(std::string_view line) {
-    if (statement_.empty()) statement_ = head_ + ") FORMAT RowBinary\n";
-    statement_ += line;
-  }
-
-  void send(Server& server) {
-    if (statement_.empty()) return;
-    server.execute(statement_);
-    std::string().swap(statement_);
-  }
-
- private:
-  std::string head_;
-  std::map<std::string, size_t> positions_;
-  std::string statement_;
-};
-
-/// Codes a layout's own values, or one of its rows, for a batch.
-class Encoder {
- public:
-  Encoder(Batch& batch, const TableUse& use, const std::vector<Metric>& metrics) : batch_(&batch) {
-    const std::vector<Field> fields = fields_of(metrics);
-    for (size_t i = 0; i < fields.size(); ++i) {
-      const size_t position = batch.position_of(use.columns[i].name);
-      sources_.resize(batch.column_count());
-      sources_[position] = {fields[i].metric, fields[i].cell};
-    }
-  }
-
-  Batch& batch() const { return *batch_; }
-
-  void put_values(std::string& line, Cells cells, size_t first_cell) const {
-    for (const auto& [metric, offset] : sources_) {
-      const size_t cell = first_cell + offset;
-      if (metric == nullptr || !cells.has(cell) ||
-          (widened(metric->type) == Type::f64 && std::isnan(cells.as_double(cell)))) {
-        put_null(line);
-      } else if (metric->type == Type::text) {
-        put_present(line, cells.as_text(cell, metric->length));
-      } else {
-        put_present(line, cells.as_unsigned(cell));
-      }
-    }
-    for (size_t later = sources_.size(); later < batch_->column_count(); ++later) put_null(line);
-  }
-
- private:
-  struct Source {
-    const Metric* metric = nullptr;  ///< Null for a column of another layout.
-    size_t cell = 0;
-  };
-
-  Batch* batch_;
-  std::vector<Source> sources_;  ///< For the batch's first columns.
-};
 
 struct Layout {
   Schema schema;
@@ -106,14 +27,36 @@ struct Layout {
   std::optional<Encoder> rows;
 };
 
+bool uses_https(Context context) {
+  const std::vector<std::string> urls = context.list("urls");
+  return std::any_of(urls.begin(), urls.end(),
+                     [](const std::string& url) { return url.starts_with("https://"); });
+}
+
 Access access_of(Context context) {
   Access access{.database = context.text("database"), .timeout = context.duration("timeout")};
   if (access.database.empty()) throw BadOption("option 'database' is empty");
   if (context.has("credentials_file")) {
     access.credentials = read_credentials(context.text("credentials_file"));
   }
-  if (context.has("ca_file")) access.ca_file = context.text("ca_file");
+  if (context.has("ca_file")) {
+    access.ca_file = context.text("ca_file");
+    if (uses_https(context) && ::access(access.ca_file.c_str(), R_OK) != 0) {
+      throw BadOption("cannot read " + access.ca_file + ": " +
+                      std::generic_category().message(errno));
+    }
+  }
   return access;
+}
+
+std::string cluster_of(Context context) {
+  return context.has("cluster") ? context.text("cluster") : "";
+}
+
+std::string memory_key(Context context) {
+  std::string key = context.instance() + '\0' + context.text("database");
+  for (const std::string& url : context.list("urls")) key.append(1, '\0').append(url);
+  return key;
 }
 
 class ClickHouseStore {
@@ -136,7 +79,7 @@ class ClickHouseStore {
                  .help = "the authorities to trust for HTTPS, in place of the system's"},
                 {.name = "max_age",
                  .type = OptionType::duration,
-                 .help = "drop each day once all of it is older than this",
+                 .help = "drop each day once all of it arrived longer ago than this",
                  .minimum = 1'000'000'000,
                  .maximum = INT64_MAX},
                 {.name = "commit_every",
@@ -153,10 +96,15 @@ class ClickHouseStore {
                  .maximum = 600'000'000'000}}};
   }
 
+  static void check(Context context) {
+    checked_urls(context.list("urls"), cluster_of(context));
+    access_of(context);
+  }
+
   explicit ClickHouseStore(Context context)
-      : context_(context),
-        cluster_(context.list("urls"), context.has("cluster") ? context.text("cluster") : "",
-                 access_of(context)) {}
+      : memory_(memory_key(context)),
+        cluster_(context.list("urls"), cluster_of(context), access_of(context)),
+        upkeep_(context, cluster_, memory_) {}
 
   const std::string& cursor() const { return no_cursor_; }
 
@@ -173,6 +121,7 @@ class ClickHouseStore {
   void write(Layout& layout, const tessera_sample& sample) {
     // Old releases divide a negative time as if it were unsigned, and could not find it again.
     if (sample.time_ns < 0) throw Rejected("the sample's time is before 1970");
+    upkeep_.arrivals().note(sample.producer, sample.time_ns / day_ns);
     const Cells cells(sample.cells, sample.present);
     begin_line(sample);
     const size_t shared_bytes = line_.size();
@@ -193,13 +142,11 @@ class ClickHouseStore {
   }
 
   void commit(std::string_view /*cursor*/) {
+    upkeep_.run();
     send();
-    const auto now = std::chrono::steady_clock::now();
-    if (context_.has("max_age") && now >= next_retention_ &&
-        drop_old_days(cluster_, context_.duration("max_age"), context_)) {
-      next_retention_ = now + retention_every;
-    }
   }
+
+  StoreHealth health() { return upkeep_.health(); }
 
  private:
   Server& entrance() { return cluster_.servers().front(); }
@@ -207,14 +154,11 @@ class ClickHouseStore {
   /// The table's batch, ready to take the columns of `use`.
   Batch& batch_for(const TableUse& use, bool of_rows) {
     auto& batches = of_rows ? row_batches_ : own_batches_;
-    const auto [entry, is_new] =
-        batches.try_emplace(use.table, entrance().table(use.table), of_rows);
-    for (const StoredColumn& column : use.columns) {
-      if (is_new || entry->second.has_column(column.name)) continue;
-      send();
-      break;
-    }
-    return entry->second;
+    Batch& batch =
+        batches.try_emplace(use.table, entrance().table(use.table), of_rows).first->second;
+    if (!batch.empty() && !batch.fits(use)) send();
+    batch.widen(use);
+    return batch;
   }
 
   void begin_line(const tessera_sample& sample) {
@@ -238,6 +182,7 @@ class ClickHouseStore {
 
   /// Rows go first, so that whoever sees a sample also sees all of its rows.
   void send() {
+    if (upkeep_.arrivals().record()) upkeep_.look_soon();
     for (auto* batches : {&row_batches_, &own_batches_}) {
       for (auto& [table, batch] : *batches) batch.send(entrance());
     }
@@ -245,15 +190,15 @@ class ClickHouseStore {
     pending_days_.clear();
   }
 
-  Context context_;
+  Memory memory_;
   Cluster cluster_;
+  Upkeep upkeep_;
   std::map<std::string, Batch> own_batches_;
   std::map<std::string, Batch> row_batches_;
   std::deque<Layout> layouts_;
   std::string line_;
   size_t pending_bytes_ = 0;
   std::set<int64_t> pending_days_;
-  std::chrono::steady_clock::time_point next_retention_;
   const std::string no_cursor_;
 };
 

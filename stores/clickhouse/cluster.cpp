@@ -8,7 +8,8 @@
 
 #include <tessera/context.hpp>
 
-#include "stores/clickhouse/row_binary.hpp"
+#include "stores/clickhouse/overflow.hpp"
+#include "stores/clickhouse/site_tables.hpp"
 
 namespace tessera::clickhouse {
 namespace {
@@ -18,32 +19,50 @@ constexpr int most_refusals = 12;
 
 }  // namespace
 
+std::vector<std::string> checked_urls(const std::vector<std::string>& urls,
+                                      const std::string& name) {
+  if (urls.empty()) throw BadOption("option 'urls' is empty");
+  if (urls.size() > 1 && name.empty()) throw BadOption("several 'urls' need option 'cluster'");
+  std::vector<std::string> checked;
+  for (const std::string& typed : urls) {
+    std::string url = server_url(typed);
+    if (std::find(checked.begin(), checked.end(), url) != checked.end()) {
+      throw BadOption("option 'urls' names the same server twice: " + url);
+    }
+    checked.push_back(std::move(url));
+  }
+  return checked;
+}
+
 Cluster::Cluster(const std::vector<std::string>& urls, std::string name, const Access& access)
     : name_(std::move(name)) {
-  if (urls.empty()) throw BadOption("option 'urls' is empty");
-  if (urls.size() > 1 && name_.empty()) throw BadOption("several 'urls' need option 'cluster'");
-  std::vector<std::string> checked(urls.size());
-  std::transform(urls.begin(), urls.end(), checked.begin(), server_url);
-  for (std::string& url : checked) servers_.emplace_back(std::move(url), access);
+  for (std::string& url : checked_urls(urls, name_)) servers_.emplace_back(std::move(url), access);
   if (!name_.empty()) check_shards();
+  refresh();
+}
+
+void Cluster::refresh() {
   settle([&] { return !build_tables({}); });
 }
 
 LayoutPlan Cluster::place(const Schema& schema) {
   LayoutPlan plan = plan_layout(schema, catalogue_, surveys_);
-  if (plan.changes.empty() && exists_anywhere(plan.own.table) &&
-      (plan.rows.table.empty() || exists_anywhere(plan.rows.table))) {
-    return plan;
-  }
+  if (plan.changes.empty() && is_built(plan.own) && is_built(plan.rows)) return plan;
   settle([&] {
     // What others have begun comes first, so that a rejection leaves every known table complete.
     if (build_tables({})) return false;
     plan = plan_layout(schema, catalogue_, surveys_);
-    if (plan.changes.empty()) return !build_tables({plan.own.table, plan.rows.table});
+    if (plan.changes.empty()) return !build_tables(plan);
     propose(plan.changes);
     return false;
   });
   return plan;
+}
+
+bool Cluster::is_built(const TableUse& use) {
+  return use.table.empty() ||
+         (exists_anywhere(use.table) &&
+          (use.overflow.empty() || has_overflow(surveys_[0], servers_[0], use.table)));
 }
 
 void Cluster::settle(const std::function<bool()>& step) {
@@ -52,7 +71,9 @@ void Cluster::settle(const std::function<bool()>& step) {
   for (int round = 0; round < most_rounds; ++round) {
     try {
       survey_servers();
-      if (!build_catalogues() && !share_changes() && step()) return;
+      if (build_catalogues() || share_changes() || !step()) continue;
+      unused_ = describe_unused(catalogue_, surveys_);
+      return;
     } catch (const Refusal&) {
       // Another store may be making the same change. Which error that gives depends on the release.
       if (++refusals == most_refusals) throw;
@@ -88,7 +109,8 @@ void Cluster::survey_servers() {
   surveys_.clear();
   std::map<std::string, std::string> urls;
   for (Server& server : servers_) {
-    const Survey& found = surveys_.emplace_back(survey(server));
+    Survey& found = surveys_.emplace_back(survey(server));
+    survey_engines(server, found);
     if (found.server_id.empty()) continue;
     if (found.cluster != name_) {
       throw BadOption(fmt::format(
@@ -136,15 +158,14 @@ void Cluster::propose(const std::vector<Change>& changes) {
   Server& server = servers_[oldest - surveys_.begin()];
   std::string rows;
   for (const Change& change : changes) rows += change.encoded();
-  server.execute_alone(
-      "tessera-catalogue-" + server.database(),
+  server.execute_with(
       fmt::format("INSERT INTO {0} SELECT * FROM given WHERE (SELECT count() FROM {0}) = {1}",
                   server.table(changes_table), oldest->change_rows),
-      change_columns, rows);
+      change_columns, rows, "tessera-catalogue-" + server.database());
 }
 
 /// A table that was dropped from every server stays away until it is needed.
-bool Cluster::build_tables(const std::set<std::string>& needed) {
+bool Cluster::build_tables(const LayoutPlan& needed) {
   bool built = false;
   const auto build = [&](const TableDesign& design) {
     for (size_t i = 0; i < servers_.size(); ++i)
@@ -154,14 +175,24 @@ bool Cluster::build_tables(const std::set<std::string>& needed) {
     for (const bool of_rows : {true, false}) {
       if (of_rows && schema.row_name.empty()) continue;
       const std::string table = of_rows ? schema.rows_table() : schema.table;
-      if (!needed.contains(table) && !exists_anywhere(table)) continue;
+      const TableUse& use = of_rows ? needed.rows : needed.own;
+      if (use.table != table && !exists_anywhere(table)) continue;
+      const bool overflows =
+          (use.table == table && !use.overflow.empty()) || overflows_anywhere(table);
       // A Distributed table must never offer a column that a shard lacks.
       const std::string data = data_table(table, name_);
-      build({data, of_rows, &catalogue_.columns(table)});
-      if (data != table) build({table, of_rows, &catalogue_.columns(table), data});
+      build({data, of_rows, &catalogue_.columns(table), overflows});
+      if (data != table) build({table, of_rows, &catalogue_.columns(table), overflows, data});
     }
   }
   return built;
+}
+
+bool Cluster::overflows_anywhere(const std::string& table) const {
+  for (size_t i = 0; i < servers_.size(); ++i) {
+    if (has_overflow(surveys_[i], servers_[i], data_table(table, name_))) return true;
+  }
+  return false;
 }
 
 bool Cluster::exists_anywhere(const std::string& table) const {

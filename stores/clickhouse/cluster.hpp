@@ -6,13 +6,16 @@
 // No value is written before every server has been seen with the same catalogue, free of clashes.
 #pragma once
 
-#include <set>
 #include <string>
 #include <vector>
 
 #include "stores/clickhouse/tables.hpp"
 
 namespace tessera::clickhouse {
+
+/// The addresses as Server takes them. Throws BadOption if they do not go with the cluster's name.
+std::vector<std::string> checked_urls(const std::vector<std::string>& urls,
+                                      const std::string& name);
 
 class Cluster {
  public:
@@ -22,6 +25,11 @@ class Cluster {
   /// Returns once all servers have the layout's tables and columns. Throws Rejected, having changed
   /// nothing, if they cannot hold it.
   LayoutPlan place(const Schema& schema);
+
+  /// Looks at the servers again.
+  void refresh();
+  /// See describe_unused().
+  const std::string& unused() const { return unused_; }
 
   const std::string& name() const { return name_; }
   const Catalogue& catalogue() const { return catalogue_; }
@@ -35,13 +43,16 @@ class Cluster {
   bool build_catalogues();
   bool share_changes();
   void propose(const std::vector<Change>& changes);
-  bool build_tables(const std::set<std::string>& needed);
+  bool build_tables(const LayoutPlan& needed);
+  bool is_built(const TableUse& use);
+  bool overflows_anywhere(const std::string& table) const;
   bool exists_anywhere(const std::string& table) const;
 
   std::string name_;
   std::vector<Server> servers_;
   std::vector<Survey> surveys_;  ///< One for each server.
   Catalogue catalogue_;
+  std::string unused_;
 };
 
 }  // namespace tessera::clickhouse

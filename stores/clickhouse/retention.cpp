@@ -2,58 +2,121 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "stores/clickhouse/row_binary.hpp"
 
 namespace tessera::clickhouse {
 namespace {
 
-constexpr int most_days_at_once = 16;
+constexpr int most_drops_at_once = 16;
+/// These keep a statement within the server's default limits on its size and its depth.
+constexpr size_t most_list_bytes = 32 << 10;
+constexpr size_t most_condition_bytes = 4 << 10;
 
-/// For each day before `first_kept`, the server's tables that have rows of it.
-std::map<int64_t, std::set<std::string>> old_days(Server& server, int64_t first_kept) {
-  const std::string answer = server.select(
-      "SELECT DISTINCT table, partition FROM system.parts WHERE active AND database = " +
-      sql_text(server.database()));
-  std::map<int64_t, std::set<std::string>> days;
-  for (Values values(answer); !values.empty();) {
-    const std::string_view table = values.text();
-    const std::string_view partition = values.text();
-    int64_t day = 0;
-    const auto [end, error] = std::from_chars(partition.begin(), partition.end(), day);
-    if (error == std::errc() && end == partition.end() && day < first_kept)
-      days[day].emplace(table);
-  }
-  return days;
+std::string on_day_sql(int64_t day) {
+  const int64_t first = day * day_ns;
+  return fmt::format("time_ns >= {} AND time_ns <= {}", first,
+                     first + std::min(day_ns - 1, INT64_MAX - first));
+}
+
+/// TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT.
+bool is_about_size(const Refusal& refusal) {
+  return std::string_view(refusal.what()).find("Code: 359") != std::string_view::npos;
 }
 
 }  // namespace
 
-bool drop_old_days(Cluster& cluster, std::chrono::nanoseconds max_age, Context context) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  int dropped = 0;
-  for (Server& server : cluster.servers()) {
-    for (const auto& [day, tables] : old_days(server, (now - max_age).count() / day_ns)) {
-      for (const auto& [name, schema] : cluster.catalogue().schemas()) {
-        if (dropped >= most_days_at_once) return false;
-        try {
-          // Samples go before their rows, so that none is left without them.
-          for (const std::string& table : {schema.table, schema.rows_table()}) {
-            const std::string data = data_table(table, cluster.name());
-            if (!tables.contains(data)) continue;
-            server.execute(
-                fmt::format("ALTER TABLE {} DROP PARTITION {}", server.table(data), day));
-            ++dropped;
-          }
-        } catch (const Refusal& refusal) {
-          context.warn(
-              fmt::format("cannot drop day {} of schema '{}': {}", day, name, refusal.what()));
-        }
-      }
+std::vector<std::string> data_tables(const Cluster& cluster) {
+  std::vector<std::string> tables;
+  for (const auto& [name, schema] : cluster.catalogue().schemas()) {
+    tables.push_back(data_table(schema.table, cluster.name()));
+    if (!schema.row_name.empty()) tables.push_back(data_table(schema.rows_table(), cluster.name()));
+  }
+  return tables;
+}
+
+Retention::Retention(Arrivals& arrivals, const std::map<int64_t, Arrivals::Day>& days,
+                     nanoseconds max_age, nanoseconds patience)
+    : arrivals_(arrivals),
+      days_(days),
+      max_age_(max_age),
+      patience_(patience),
+      cutoff_(arrivals.now() - max_age) {}
+
+bool Retention::was_cut_short() const {
+  return dropped_ >= most_drops_at_once;
+}
+
+void Retention::apply(Server& server, const std::string& table, const Partitions& partitions) try {
+  std::string unwanted;
+  for (auto entry = partitions.lower_bound({table, 0});
+       entry != partitions.end() && entry->first.first == table && !was_cut_short(); ++entry) {
+    const int64_t day = entry->first.second;
+    const Arrivals::Day& arrived = days_.at(day);
+    std::string condition;
+    if (arrived.all <= cutoff_) {
+      if (!drop(server, table, day)) condition = on_day_sql(day);
+    } else if (arrived.timely <= cutoff_ && arrived.all - cutoff_ > max_age_ / 16) {
+      condition = all_but_late_sql(day);
+    }
+    if (condition.empty() || unwanted.size() > most_condition_bytes) continue;
+    const std::string probe =
+        fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", server.table(table), condition);
+    if (server.select(probe).empty()) continue;
+    unwanted += fmt::format("{}({})", unwanted.empty() ? "" : " OR ", condition);
+  }
+  if (!unwanted.empty()) delete_where(server, table, unwanted);
+} catch (const Refusal& refusal) {
+  problem_ = fmt::format("cannot delete old samples of table '{}': {}", table, refusal.what());
+}
+
+/// Returns false if the partition is too large for that.
+bool Retention::drop(Server& server, const std::string& table, int64_t day) {
+  const std::string sql = fmt::format("ALTER TABLE {} DROP PARTITION {}", server.table(table), day);
+  try {
+    server.execute(sql);
+  } catch (const Refusal& refusal) {
+    if (!is_about_size(refusal)) throw;
+    try {
+      server.execute(sql + " SETTINGS max_partition_size_to_drop = 0");
+    } catch (const Refusal&) {
+      // Older releases know that only as a setting of the server.
+      return false;
     }
   }
+  ++dropped_;
   return true;
+}
+
+/// Empty if too many nodes came late, as after an outage. The whole day then waits for them.
+std::string Retention::all_but_late_sql(int64_t day) {
+  const auto [known, is_new] = conditions_.try_emplace(day);
+  if (!is_new) return known->second;
+  std::string list;
+  for (const std::string& producer : arrivals_.late_producers(day, cutoff_)) {
+    // Another collector has just begun to write this day.
+    if (producer.empty()) return "";
+    list += (list.empty() ? "" : ",") + sql_text(producer);
+  }
+  if (list.empty() || list.size() > most_list_bytes) return "";
+  return known->second = fmt::format("{} AND producer NOT IN ({})", on_day_sql(day), list);
+}
+
+/// The server deletes in the background. A partition that this empties is dropped in a later round.
+void Retention::delete_where(Server& server, const std::string& table,
+                             const std::string& condition) {
+  const std::string answer = server.select(
+      fmt::format("SELECT toInt64(toUnixTimestamp(now())) - toInt64(toUnixTimestamp(create_time)) "
+                  "FROM system.mutations WHERE database = {} AND table = {} AND NOT is_done "
+                  "ORDER BY create_time LIMIT 1",
+                  sql_text(server.database()), sql_text(table)));
+  if (answer.empty()) {
+    server.execute(fmt::format("ALTER TABLE {} DELETE WHERE {}", server.table(table), condition));
+  } else if (std::chrono::seconds(Values(answer).number<int64_t>()) > patience_) {
+    problem_ = fmt::format(
+        "{} does not finish deleting old samples of table '{}'; see its system.mutations, and set "
+        "its max_partition_size_to_drop to 0",
+        server.url(), table);
+  }
 }
 
 }  // namespace tessera::clickhouse

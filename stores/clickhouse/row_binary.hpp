@@ -1,5 +1,5 @@
 // ClickHouse's RowBinary format: values one after another, with numbers in little-endian order,
-// a varint before each text, and a byte before each nullable value.
+// a varint before each text or array, and a byte before each nullable value.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,14 @@ void put(std::string& out, Number number) {
   out.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
+/// The length of a text or an array.
+inline void put_count(std::string& out, size_t count) {
+  for (; count > 127; count /= 128) out += static_cast<char>(128 + count % 128);
+  out += static_cast<char>(count);
+}
+
 inline void put(std::string& out, std::string_view text) {
-  size_t size = text.size();
-  for (; size > 127; size /= 128) out += static_cast<char>(128 + size % 128);
-  out += static_cast<char>(size);
+  put_count(out, text.size());
   out += text;
 }
 
@@ -42,10 +46,10 @@ class Values {
   bool empty() const { return rest_.empty(); }
   std::string_view rest() const { return rest_; }
 
-  std::string_view take(size_t count) {
-    if (count > rest_.size()) malformed();
-    rest_.remove_prefix(count);
-    return {rest_.data() - count, count};
+  std::string_view take(size_t bytes) {
+    if (bytes > rest_.size()) malformed();
+    rest_.remove_prefix(bytes);
+    return {rest_.data() - bytes, bytes};
   }
 
   template <class Number = uint64_t>
@@ -55,15 +59,17 @@ class Values {
     return value;
   }
 
-  std::string_view text() {
+  /// The length of a text or an array.
+  size_t count() {
     size_t size = 0;
     for (int shift = 0; shift < 35; shift += 7) {
       const size_t byte = number<uint8_t>();
       size |= byte % 128 << shift;
-      if (byte < 128) return take(size);
+      if (byte < 128) return size;
     }
     malformed();
   }
+  std::string_view text() { return take(count()); }
   std::string string() { return std::string(text()); }
 
   /// Takes the mark of a nullable value, and says whether a value follows.

@@ -153,8 +153,8 @@ void Server::execute(std::string_view statement) {
   require_empty(post(statement, write_parameters_));
 }
 
-void Server::execute_alone(const std::string& lock, const std::string& sql,
-                           const std::string& structure, std::string_view rows) {
+void Server::execute_with(const std::string& sql, const std::string& structure,
+                          std::string_view rows, const std::string& lock) {
   const auto release = [this](curl_mime* form) {
     curl_easy_setopt(curl_.get(), CURLOPT_MIMEPOST, nullptr);
     curl_mime_free(form);
@@ -166,9 +166,9 @@ void Server::execute_alone(const std::string& lock, const std::string& sql,
     throw std::bad_alloc();
   }
   set(CURLOPT_MIMEPOST, form.get());
-  require_empty(
-      perform(fmt::format("&query_id={}&given_format=RowBinary&given_structure={}&query={}",
-                          url_encoded(lock), url_encoded(structure), url_encoded(sql))));
+  require_empty(perform(fmt::format("{}&given_format=RowBinary&given_structure={}&query={}",
+                                    lock.empty() ? "" : "&query_id=" + url_encoded(lock),
+                                    url_encoded(structure), url_encoded(sql))));
 }
 
 std::string Server::post(std::string_view body, const std::string& parameters) {

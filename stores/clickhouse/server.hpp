@@ -42,10 +42,10 @@ class Server {
   uint64_t number(const std::string& sql);
   /// A statement without an answer. An INSERT is followed by its data.
   void execute(std::string_view statement);
-  /// Runs a statement that reads the table `given`, whose `rows` are in RowBinary. It is refused
-  /// while another with the same `lock` runs.
-  void execute_alone(const std::string& lock, const std::string& sql, const std::string& structure,
-                     std::string_view rows);
+  /// Runs a statement that reads the table `given`, whose `rows` are in RowBinary. With a `lock`,
+  /// it is refused while another with the same one runs.
+  void execute_with(const std::string& sql, const std::string& structure, std::string_view rows,
+                    const std::string& lock = "");
 
   /// Called now and then during a request, if set. It must not throw.
   std::function<void()> on_wait;

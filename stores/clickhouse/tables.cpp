@@ -7,11 +7,16 @@
 
 #include <tessera/context.hpp>
 
+#include "stores/clickhouse/overflow.hpp"
+#include "stores/clickhouse/site_tables.hpp"
+
 namespace tessera::clickhouse {
 namespace {
 
 /// Each column costs the server four open files and their buffers, in every insert and merge.
 constexpr size_t most_columns = 2000;
+/// With a full table's columns, a sample that is read back stays within the limit on metrics.
+constexpr size_t most_fields = 14'000;
 /// Keeps a statement that names all columns within the server's default max_query_size.
 constexpr size_t most_bytes_of_names = 64 << 10;
 /// Names become file names, with suffixes, and with three bytes for each odd character.
@@ -44,57 +49,93 @@ std::string legal_column_name(const std::string& name) {
   return legal_name(begins_well ? name : "m_" + name);
 }
 
-std::vector<std::string> all_tables_of(const std::string& table) {
-  return {table, table + "__local", table + "__rows", table + "__rows__local"};
-}
-
 std::string free_table_name(const std::string& schema, const Catalogue& catalogue,
                             const std::vector<Survey>& surveys) {
-  std::string wanted = legal_name(schema);
-  if ((wanted + "__rows").starts_with("tessera__")) wanted.insert(0, "_");
+  const std::string wanted = wanted_table_name(schema);
   return stores::first_name(wanted, [&](const std::string& name) {
-    for (const std::string& table : all_tables_of(name)) {
-      const auto has_it = [&](const Survey& survey) { return survey.tables.contains(table); };
-      if (std::any_of(surveys.begin(), surveys.end(), has_it)) return false;
-    }
-    return !name.ends_with("__rows") && !name.ends_with("__local") && !catalogue.has_table(name);
+    if (!can_name_a_table(name) || catalogue.has_table(name)) return false;
+    return name == wanted ? misfit(name, surveys).empty() : !exists(name, surveys);
   });
 }
 
-void require_within(const Schema& schema, size_t needed, size_t most, const char* things) {
-  if (needed <= most) return;
-  throw Rejected(fmt::format("schema '{}' needs {} {} in one table, and the limit is {}",
-                             schema.name, needed, things, most));
-}
-
-stores::ColumnPlan plan_table(const Schema& schema, const std::string& table, bool of_rows,
-                              const Catalogue& catalogue, const std::vector<Survey>& surveys) {
-  const std::vector<Metric>& metrics = of_rows ? schema.row_metrics : schema.metrics;
-  const std::vector<SqlColumn> fixed = fixed_columns(of_rows);
-  require_within(schema, fixed.size() + stores::count_fields(metrics), most_columns, "columns");
-
+/// The names that no new column of the table can have.
+std::set<std::string> taken_names(const std::string& table, bool of_rows,
+                                  const std::vector<Metric>& metrics, const Catalogue& catalogue,
+                                  const std::vector<Survey>& surveys) {
   // Besides the columns, the expressions that the store and its readers use.
   std::set<std::string> taken = {"NULL", "cityHash64(producer)", "count()", "max(time_ns)",
                                  "min(time_ns)"};
-  for (const SqlColumn& column : fixed) taken.insert(column.name);
-  const std::vector<StoredColumn>& stored = catalogue.columns(table);
-  for (const StoredColumn& column : stored) taken.insert(column.name);
+  for (const SqlColumn& column : fixed_columns(of_rows)) taken.insert(column.name);
+  for (const StoredColumn& column : catalogue.columns(table)) taken.insert(column.name);
+
+  // A column that the site made for a metric can be used, unless it would do for two types.
+  std::map<std::string, std::string> wanted_types;
+  for (const Field& field : fields_of(metrics)) {
+    const std::string type = sql_column({"", *field.metric}).type;
+    std::string& known =
+        wanted_types.try_emplace(legal_column_name(field.name), type).first->second;
+    if (known != type) known.clear();
+  }
   for (const Survey& survey : surveys) {
     for (const std::string& name : {table, table + "__local"}) {
       const auto found = survey.tables.find(name);
       if (found == survey.tables.end()) continue;
-      for (const auto& [column, type] : found->second) taken.insert(column);
+      for (const auto& [column, type] : found->second) {
+        const auto wanted = wanted_types.find(column);
+        if (wanted == wanted_types.end() || wanted->second != type) taken.insert(column);
+      }
     }
   }
-  const auto claim = [&](const std::string& name) { return taken.insert(name).second; };
-  stores::ColumnPlan plan = stores::plan_columns(metrics, stored, {claim, legal_column_name});
+  return taken;
+}
 
+bool has_room(const std::vector<StoredColumn>& stored, const stores::ColumnPlan& plan,
+              bool of_rows) {
   size_t bytes = 0;
   for (const StoredColumn& column : stored) bytes += column.name.size();
   for (const size_t index : plan.added) bytes += plan.columns[index].name.size();
-  require_within(schema, fixed.size() + stored.size() + plan.added.size(), most_columns, "columns");
-  require_within(schema, bytes, most_bytes_of_names, "bytes of column names");
-  return plan;
+  return fixed_columns(of_rows).size() + stored.size() + plan.added.size() <= most_columns &&
+         bytes <= most_bytes_of_names;
+}
+
+/// Takes the new columns out of the plan. Returns the indexes of the metrics that needed any.
+std::vector<size_t> take_overflow(stores::ColumnPlan& plan, const std::vector<Metric>& metrics) {
+  plan.changes.resize(plan.changes.size() - plan.added.size());
+  std::vector<size_t> overflow;
+  size_t first = 0;
+  for (size_t index = 0; index < metrics.size(); ++index) {
+    const size_t end = first + (metrics[index].is_array() ? metrics[index].length : 1);
+    const auto added = std::lower_bound(plan.added.begin(), plan.added.end(), first);
+    if (added != plan.added.end() && *added < end) {
+      overflow.push_back(index);
+      for (size_t field = first; field < end; ++field) plan.columns[field].name.clear();
+    }
+    first = end;
+  }
+  return overflow;
+}
+
+/// Appends to `changes` what the catalogue must record for it.
+TableUse plan_table(const Schema& schema, const std::string& table, bool of_rows,
+                    const Catalogue& catalogue, const std::vector<Survey>& surveys,
+                    std::vector<Change>& changes) {
+  const std::vector<Metric>& metrics = of_rows ? schema.row_metrics : schema.metrics;
+  if (const size_t fields = stores::count_fields(metrics); fields > most_fields) {
+    throw Rejected(fmt::format("schema '{}' has {} values in one line, and the limit is {}",
+                               schema.name, fields, most_fields));
+  }
+  std::set<std::string> taken = taken_names(table, of_rows, metrics, catalogue, surveys);
+  const auto claim = [&](const std::string& name) { return taken.insert(name).second; };
+  const std::vector<StoredColumn>& stored = catalogue.columns(table);
+  stores::ColumnPlan plan = stores::plan_columns(metrics, stored, {claim, legal_column_name});
+
+  TableUse use{table};
+  if (!has_room(stored, plan, of_rows)) use.overflow = take_overflow(plan, metrics);
+  for (StoredColumn& column : plan.columns) use.columns.push_back(std::move(column.name));
+  for (StoredColumn& column : plan.changes) {
+    changes.push_back({0, {schema.name, table}, std::move(column)});
+  }
+  return use;
 }
 
 /// Newer releases can sync a part before they acknowledge it, or remove those it replaces.
@@ -108,14 +149,11 @@ std::string durability(Server& server) {
 }
 
 std::string engine(Server& server, const Survey& survey, const TableDesign& design) {
-  if (!design.spreads.empty()) {
-    return fmt::format("Distributed({}, {}, {}, cityHash64(producer))", sql_text(survey.cluster),
-                       sql_text(server.database()), sql_text(design.spreads));
-  }
+  if (!design.spreads.empty()) return distributed_engine(survey, design.spreads);
   return fmt::format(
-      "ReplacingMergeTree PARTITION BY intDiv(time_ns, {}) "
+      "ReplacingMergeTree PARTITION BY {} "
       "ORDER BY ({}, producer, set_name, time_ns, epoch, seq{}){}",
-      day_ns, slice_sql, design.of_rows ? ", row_index" : "", durability(server));
+      day_sql, slice_sql, design.of_rows ? ", row_index" : "", durability(server));
 }
 
 std::string new_server_id() {
@@ -137,18 +175,43 @@ LayoutPlan plan_layout(const Schema& schema, const Catalogue& catalogue,
   if (schema.has_table() && stored.row_name.empty()) stored.row_name = schema.row_name;
 
   LayoutPlan plan;
+  if (is_new || stored != known->second) plan.changes.push_back({0, stored});
+  plan.own = plan_table(schema, stored.table, false, catalogue, surveys, plan.changes);
+  if (schema.has_table()) {
+    plan.rows = plan_table(schema, stored.rows_table(), true, catalogue, surveys, plan.changes);
+  }
   uint64_t number = catalogue.last_number();
-  if (is_new || stored != known->second) plan.changes.push_back({++number, stored});
-  const auto use = [&](const std::string& table, bool of_rows) {
-    stores::ColumnPlan columns = plan_table(schema, table, of_rows, catalogue, surveys);
-    for (StoredColumn& column : columns.changes) {
-      plan.changes.push_back({++number, {schema.name, table}, std::move(column)});
-    }
-    return TableUse{table, std::move(columns.columns)};
-  };
-  plan.own = use(stored.table, false);
-  if (schema.has_table()) plan.rows = use(stored.rows_table(), true);
+  for (Change& change : plan.changes) change.number = ++number;
   return plan;
+}
+
+std::string wanted_table_name(const std::string& schema) {
+  const std::string name = legal_name(schema);
+  return (name + "__rows").starts_with("tessera__") ? "_" + name : name;
+}
+
+std::string wanted_column_name(const StoredColumn& column) {
+  const std::string& name = column.metric.name;
+  return legal_column_name(column.element ? fmt::format("{}[{}]", name, *column.element) : name);
+}
+
+bool can_name_a_table(const std::string& name) {
+  return !name.ends_with("__rows") && !name.ends_with("__local");
+}
+
+bool exists(const std::string& table, const std::vector<Survey>& surveys) {
+  return std::any_of(surveys.begin(), surveys.end(), [&](const Survey& survey) {
+    for (const std::string& name : {table, table + "__rows"}) {
+      if (survey.tables.contains(name) || survey.tables.contains(data_table(name, survey.cluster)))
+        return true;
+    }
+    return false;
+  });
+}
+
+std::string distributed_engine(const Survey& survey, const std::string& data) {
+  return fmt::format("Distributed({}, {}, {}, cityHash64(producer))", sql_text(survey.cluster),
+                     sql_text(survey.database), sql_text(data));
 }
 
 std::string data_table(const std::string& table, const std::string& cluster) {
@@ -156,14 +219,14 @@ std::string data_table(const std::string& table, const std::string& cluster) {
 }
 
 bool build_table(Server& server, const Survey& survey, const TableDesign& design) {
-  const bool exists = survey.tables.contains(design.name);
+  const bool is_there = survey.tables.contains(design.name);
   std::string list;
   const auto add = [&](const SqlColumn& column) {
-    list += fmt::format("{}{}{} {}", list.empty() ? "" : ", ", exists ? "ADD COLUMN " : "",
+    list += fmt::format("{}{}{} {}", list.empty() ? "" : ", ", is_there ? "ADD COLUMN " : "",
                         sql_name(column.name), column.type);
   };
   for (const SqlColumn& column : fixed_columns(design.of_rows)) {
-    if (!exists) {
+    if (!is_there) {
       add(column);
     } else if (!survey.has_column(server, design.name, column)) {
       throw std::runtime_error(fmt::format("{}: table '{}' lacks the column {}: rename or drop it",
@@ -174,11 +237,14 @@ bool build_table(Server& server, const Survey& survey, const TableDesign& design
     const SqlColumn column = sql_column(stored);
     if (!survey.has_column(server, design.name, column)) add(column);
   }
+  for (const SqlColumn& column : overflow_columns()) {
+    if (design.overflows && !survey.has_column(server, design.name, column)) add(column);
+  }
   if (list.empty()) return false;
   const std::string table = server.table(design.name);
-  server.execute(exists ? fmt::format("ALTER TABLE {} {}", table, list)
-                        : fmt::format("CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = {}", table, list,
-                                      engine(server, survey, design)));
+  server.execute(is_there ? fmt::format("ALTER TABLE {} {}", table, list)
+                          : fmt::format("CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = {}", table,
+                                        list, engine(server, survey, design)));
   return true;
 }
 
@@ -207,6 +273,10 @@ bool build_catalogue(Server& server, const Survey& survey, const std::string& cl
   create("TABLE", changes_table, [&] {
     return fmt::format("({}) ENGINE = MergeTree ORDER BY number{}", change_columns,
                        durability(server));
+  });
+  create("TABLE", arrivals_table, [&] {
+    return fmt::format("({}) ENGINE = ReplacingMergeTree(until_ns) ORDER BY (day, producer){}",
+                       arrival_columns, durability(server));
   });
   create("VIEW", "tessera__schemas", [&] {
     return newest("schema_name, table_name, row_name", "column_name = ''", "schema_name");

@@ -8,10 +8,11 @@
 
 namespace tessera::clickhouse {
 
-/// A table, and its column for each of a layout's fields.
+/// Where a list of metrics goes in a table.
 struct TableUse {
   std::string table;
-  std::vector<StoredColumn> columns;
+  std::vector<std::string> columns;  ///< One for each field. Empty for one that overflows.
+  std::vector<size_t> overflow;      ///< The indexes of the metrics for which no columns are left.
 };
 
 struct LayoutPlan {
@@ -20,9 +21,20 @@ struct LayoutPlan {
   std::vector<Change> changes;  ///< What the catalogue lacks for it.
 };
 
-/// Throws Rejected if a table would be too wide. Names that any server has in use are avoided.
+/// Throws Rejected for a layout that is too wide by itself. A table or a column that the site made
+/// is taken if it fits, and its name is avoided if not.
 LayoutPlan plan_layout(const Schema& schema, const Catalogue& catalogue,
                        const std::vector<Survey>& surveys);
+
+/// The names that a table and a column get unless those are taken.
+std::string wanted_table_name(const std::string& schema);
+std::string wanted_column_name(const StoredColumn& column);
+bool can_name_a_table(const std::string& name);
+/// Whether any server has a table that a schema in `table` would use.
+bool exists(const std::string& table, const std::vector<Survey>& surveys);
+
+/// The SQL for a table that spreads its rows over the shards' data tables.
+std::string distributed_engine(const Survey& survey, const std::string& data);
 
 /// The table that holds a server's share of `table`.
 std::string data_table(const std::string& table, const std::string& cluster);
@@ -32,6 +44,7 @@ struct TableDesign {
   std::string name;
   bool of_rows = false;
   const std::vector<StoredColumn>* columns = nullptr;
+  bool overflows = false;
   std::string spreads;  ///< For a Distributed table, the data table. Otherwise empty.
 };
 

@@ -138,6 +138,37 @@ TEST_CASE("query prints every type and name as it does from sqlite") {
   CHECK(both.count({odd.name, "--node", "it's,back\\slash\\,`tick`", "--row", "it's"}) == 3);
 }
 
+TEST_CASE("a layout that is wider than a table can be is read back exactly") {
+  NEED_CLICKHOUSE();
+  const Shards shards;
+  const std::vector<Metric> kinds = {counter("u", "k B", ""),
+                                     gauge("s", "", "", Type::s8),
+                                     gauge("f", "", "", Type::f32),
+                                     text("t", 8, ""),
+                                     {"a", Type::f64, Kind::gauge, "", "", 3}};
+  Schema wide{"wide", kinds, "row", kinds};
+  for (auto* metrics : {&wide.metrics, &wide.row_metrics}) {
+    for (const Metric& metric : wide_schema("", 2000).metrics) metrics->push_back(metric);
+  }
+  Words values = {"18446744073709551615", "-128", "0.25", "a,'b", "0.1", "-", "-inf"};
+  values.resize(2007, "5");
+  values.insert(values.end(), {"-", "0", "nan", "", "-", "-", "-"});
+  Schema narrow{"wide", {kinds[0], {"a", Type::f64, Kind::gauge, "", "", 1}}};
+  store_all(shards.options(), {{wide, values, {"r"}}, {narrow, {"3", "4"}, {}, 2}});
+
+  const Outcome outcome = shards.query({"wide", "--metric", "u,s,f,t,a,m1999", "--format", "csv"});
+  CAPTURE(outcome.err);
+  CHECK_THAT(outcome.out,
+             has_text(R"(,r,18446744073709551615,0.1,,-inf,0.25,5,-128,"a,'b",,,,,,0,"",)"
+                      "\n"));
+  const auto samples = parse_json_lines(shards.query({"wide", "--format", "json"}).out);
+  REQUIRE(samples.size() == 2);
+  CHECK(samples[0]["values"].size() == 2005);
+  CHECK(samples[0]["values"]["a"][0] == 0.1);
+  CHECK(samples[0]["rows"]["r"]["s"] == 0);
+  CHECK(samples[1]["values"] == parse_json(R"({"u": 3, "a": [4]})"));
+}
+
 TEST_CASE("query filters and pages as it does from sqlite, and counts repeats once") {
   NEED_CLICKHOUSE();
   Both both;
@@ -172,12 +203,15 @@ TEST_CASE("query filters and pages as it does from sqlite, and counts repeats on
   CHECK(both.count({"cpus"}) == 3002);
   both.same({"cpus"}, "csv");
   CHECK(both.count({"cpus", "--last", "2500"}) == 2500);
+  CHECK(both.count({"cpus", "--rate"}) == 12 * 249);
   CHECK(both.count({"cpus", "--limit", "3", "--metric", "ctxt"}) == 3);
   CHECK(both.count({"cpus", "--node", "n'[02-04]", "--since", "1700000007", "--until",
                     "1700000700"}) == 297);
   CHECK(both.count({"cpus", "--set", "c*", "--row", "cpu1*", "--metric", "user"}) == 3000);
   CHECK(both.count({"cpus", "--job", "42"}) == 250 + 8);
   CHECK(both.count({"cpus", "--node", "none"}) == 0);
+  CHECK_THAT(both.same({"cpus", "--last", "1"}), has_text("n'11"));
+  CHECK(both.count({"cpus", "--last", "1", "--node", "late"}) == 1);
   CHECK(both.count({"cpus", "--since", "1800000000", "--until", "1800000001"}) == 0);
 }
 

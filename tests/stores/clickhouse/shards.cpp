@@ -21,12 +21,17 @@ const std::string& clickhouse_server() {
   return path;
 }
 
-Shards::Shards() {
+Shards::Shards(const std::string& settings) {
   const Outcome outcome = call_script("configure_clickhouse", folder.path());
   if (outcome.status != 0) fail("cannot configure the shards: {}", outcome.err);
   const std::string credentials = slurp(folder / "credentials");
   folder.write("curlrc", fmt::format("user = default:{}\n", split(credentials, '=').back()));
-  for (const int shard : {1, 2}) launch(shard);
+  for (const int shard : {1, 2}) {
+    const std::string name = fmt::format("shard{}/config.xml", shard);
+    std::string config = slurp(folder / name);
+    folder.write(name, config.insert(config.rfind("</"), settings));
+    launch(shard);
+  }
   for (const int shard : {1, 2}) await(shard);
 }
 
@@ -85,6 +90,24 @@ Words Shards::sql(const std::string& statement, int shard) const {
 Outcome Shards::query(Words words, const std::string& other_url) const {
   words.insert(words.begin(), {"query", "--store", other_url.empty() ? url(1) : other_url});
   return run_tessera(words, {"TESSERA_CLICKHOUSE_CREDENTIALS=" + folder / "reader-credentials"});
+}
+
+void store_all(const Words& options, const std::vector<SampleSpec>& samples) {
+  StoreRig store("clickhouse", options);
+  for (const SampleSpec& sample : samples) store.write(sample);
+  store->commit("c");
+}
+
+Daemon& add_store(Daemon& daemon, const Shards& shards, const std::string& timeout) {
+  Json::Value& entry = daemon.config["stores"].append(Json::objectValue);
+  entry["plugin"] = "clickhouse";
+  Json::Value& options = entry["options"];
+  options["urls"].append(shards.url(1));
+  options["urls"].append(shards.url(2));
+  options["cluster"] = "site";
+  options["credentials_file"] = shards.folder / "credentials";
+  options["timeout"] = timeout;
+  return daemon;
 }
 
 }  // namespace tessera::test

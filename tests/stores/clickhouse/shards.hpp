@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "tests/e2e/site/daemon.hpp"
 #include "tests/stores/rig/store_rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
@@ -17,7 +18,8 @@ const std::string& clickhouse_server();
 /// Two real ClickHouse servers, 1 and 2, set up as scripts/clickhouse does.
 class Shards {
  public:
-  Shards();
+  /// `settings` are further elements of each server's configuration.
+  explicit Shards(const std::string& settings = "");
 
   /// Returns once it answers.
   void start(int shard);
@@ -40,5 +42,10 @@ class Shards {
 
   std::optional<Process> servers_[2];
 };
+
+/// Opens a store, writes the samples and commits them.
+void store_all(const Words& options, const std::vector<SampleSpec>& samples);
+
+Daemon& add_store(Daemon& daemon, const Shards& shards, const std::string& timeout = "60s");
 
 }  // namespace tessera::test

@@ -20,12 +20,6 @@ Schema cpus() {
   return {"cpus", {counter("ctxt", "", "")}, "cpu", {counter("user", "", "")}};
 }
 
-void store_all(const Words& options, const std::vector<SampleSpec>& samples) {
-  StoreRig store("clickhouse", options);
-  for (const SampleSpec& sample : samples) store.write(sample);
-  store->commit("c");
-}
-
 /// A sample from each of 20 nodes, which is enough for both shards.
 std::vector<SampleSpec> from_all_nodes(SampleSpec spec) {
   std::vector<SampleSpec> samples;
@@ -34,18 +28,6 @@ std::vector<SampleSpec> from_all_nodes(SampleSpec spec) {
     samples.push_back(spec);
   }
   return samples;
-}
-
-Daemon& add_store(Daemon& daemon, const Shards& shards, const std::string& timeout = "60s") {
-  Json::Value& entry = daemon.config["stores"].append(Json::objectValue);
-  entry["plugin"] = "clickhouse";
-  Json::Value& options = entry["options"];
-  options["urls"].append(shards.url(1));
-  options["urls"].append(shards.url(2));
-  options["cluster"] = "site";
-  options["credentials_file"] = shards.folder / "credentials";
-  options["timeout"] = timeout;
-  return daemon;
 }
 
 /// Requires that `tessera query` gives each of a node's samples once, with its exact value.
@@ -116,15 +98,114 @@ TEST_CASE("what cannot be held is rejected, and the rest is stored") {
   StoreRig store("clickhouse", shards.options());
   Schema wide_rows = memory();
   wide_rows.row_name = "thing";
-  wide_rows.row_metrics = wide_schema("", 1993).metrics;
-  CHECK_THROWS_AS(store.write({wide_schema("wide", 1992)}), Rejected);
+  wide_rows.row_metrics = wide_schema("", 14'001).metrics;
+  CHECK_THROWS_AS(store.write({wide_schema("wide", 14'001)}), Rejected);
   CHECK_THROWS_AS(store.write({wide_rows}), Rejected);
-  CHECK_THROWS_AS(store.write({wide_schema("long", 700, std::string(100, 'x'))}), Rejected);
   CHECK(shards.sql("SELECT count() FROM tessera.tessera__changes") == Words{"0"});
   CHECK_THROWS_AS(store.write({memory(), {"2"}, {}, 2, -1ns}), Rejected);
   store.write({memory(), {"1"}});
   store->commit("c");
   CHECK(shards.sql("SELECT MemFree FROM tessera.memory") == Words{"1"});
+}
+
+TEST_CASE("names that come and go fill a table, and yet all samples are stored and found") {
+  NEED_CLICKHOUSE();
+  const Shards shards;
+  const std::string stem(140, 'x');
+  const auto names_of = [&](int round) { return fmt::format("{}{:02}_", stem, round); };
+  StoreRig store("clickhouse", shards.options());
+  // Each round takes 14 KB of the table's 64 KiB of names.
+  for (int round = 1; round <= 7; ++round) {
+    store.write({wide_schema("file", 100, names_of(round)),
+                 Words(100, std::to_string(round)),
+                 {},
+                 static_cast<uint64_t>(round),
+                 {},
+                 "churner"});
+  }
+  store.write({wide_schema("file", 100, names_of(99)), {"7"}, {}, 1, 8s, "other"});
+  store.write({wide_schema("file", 1, names_of(1)), {"8"}, {}, 2, 9s, "other"});
+  store->commit("c");
+
+  const std::vector<Json::Value> all =
+      parse_json_lines(shards.query({"file", "--format", "json"}).out);
+  REQUIRE(all.size() == 9);
+  for (int round = 1; round <= 7; ++round) {
+    const Json::Value& values = all[round - 1]["values"];
+    CHECK(std::count(values.begin(), values.end(), Json::Value(round)) == 100);
+    CHECK(values[names_of(round) + "99"] == round);
+  }
+  CHECK(all[7]["values"][names_of(99) + "0"] == 7);
+  CHECK(all[8]["values"][names_of(1) + "0"] == 8);
+  const Words lines =
+      split(shards.query({"file", "--metric", names_of(6) + "5", "--format", "csv"}).out, '\n');
+  REQUIRE(lines.size() == 11);
+  CHECK(lines[0].ends_with("06_5"));
+  CHECK(lines[6].ends_with(",6"));
+  CHECK(lines[7].ends_with(","));
+  CHECK(shards.sql(fmt::format("SELECT _overflow_values[indexOf(_overflow_names, '{}0')] "
+                               "FROM tessera.file WHERE time_ns = 8000000000",
+                               names_of(99))) == Words{"7"});
+}
+
+TEST_CASE("a table that the site made is used if it fits, and named in the store's health if not") {
+  NEED_CLICKHOUSE();
+  const Shards shards;
+  const std::string good_key = "ORDER BY (producer, set_name, epoch, seq)";
+  const std::string by_day = "PARTITION BY intDiv(time_ns, 86400000000000) ";
+  const auto [column, clauses, problem] =
+      GENERATE_COPY(table<std::string, std::string, std::string>(
+          {{"MemFree Nullable(UInt64)", by_day + good_key, ""},
+           {"MemFree UInt32", by_day + good_key, "the site's column 'MemFree'"},
+           {"note String", by_day + "ORDER BY producer", "needs set_name in its sorting key"},
+           {"note String", "PARTITION BY seq " + good_key, "needs PARTITION BY"}}));
+  for (const int shard : {1, 2}) {
+    shards.sql("CREATE DATABASE tessera", shard);
+    const std::string columns =
+        "(time_ns Int64, producer String, set_name String, epoch String, seq UInt64, job_id "
+        "Nullable(String), component_id Nullable(UInt64), app_id Nullable(UInt64), row_count "
+        "UInt64, " +
+        column + ")";
+    shards.sql(
+        "CREATE TABLE tessera.memory__local " + columns + " ENGINE = ReplacingMergeTree " + clauses,
+        shard);
+    shards.sql("CREATE TABLE tessera.memory " + columns +
+                   " ENGINE = Distributed(site, tessera, memory__local, cityHash64(producer))",
+               shard);
+  }
+  StoreRig store("clickhouse", shards.options());
+  for (const SampleSpec& sample : from_all_nodes({memory(), {"12345"}})) store.write(sample);
+  store->commit("c");
+  CAPTURE(column, clauses);
+  CHECK(count_of(shards.query({"memory"}).out, "12345") == 20);
+  CHECK(shards.sql("SELECT count() FROM tessera.memory") ==
+        Words{problem.starts_with("needs") ? "0" : "20"});
+  if (problem.empty()) {
+    CHECK(store->health().problem.empty());
+    CHECK(shards.sql("SELECT sum(MemFree) FROM tessera.memory") == Words{"246900"});
+  } else {
+    CHECK_THAT(store->health().problem, has_text(problem));
+  }
+}
+
+TEST_CASE("options are checked without asking a server") {
+  const Scratch folder;
+  const Library library(build_path("lib/tessera/clickhouse.so"));
+  const auto check = [&](const Words& options) {
+    check_store(library, "clickhouse", parse_settings(library.info(), options));
+  };
+  const std::string url = "https://" + free_address();
+  const std::string urls = "urls=" + url;
+  CHECK_NOTHROW(check({urls}));
+  CHECK_NOTHROW(check({"urls=http://[::1]/,http://[::1]:8123", "cluster=c"}));
+  CHECK_THROWS_WITH(check({"urls=127.0.0.1:8123"}), has_text("begins with http"));
+  CHECK_THROWS_WITH(check({"urls=http://127.0.0.1:81234"}), has_text("port"));
+  CHECK_THROWS_WITH(check({urls + "," + url}), has_text("need option 'cluster'"));
+  CHECK_THROWS_WITH(check({urls + "," + url + "/", "cluster=c"}), has_text("the same server"));
+  CHECK_THROWS_WITH(check({urls, "database="}), has_text("'database' is empty"));
+  CHECK_THROWS_WITH(check({urls, "ca_file=" + folder / "ca"}), has_text(folder / "ca"));
+  CHECK_THROWS_WITH(check({urls, "credentials_file=" + folder / "key"}), has_text(folder / "key"));
+  CHECK_THROWS_WITH(check({urls, "schemas=meminfo"}), has_text("schemas"));
 }
 
 TEST_CASE("a long backlog is sent before its commit") {
@@ -136,30 +217,6 @@ TEST_CASE("a long backlog is sent before its commit") {
   CHECK(std::stoi(shards.sql("SELECT count() FROM tessera.notes").at(0)) > 1500);
   store->commit("c");
   CHECK(shards.sql("SELECT count() FROM tessera.notes") == Words{"2500"});
-}
-
-TEST_CASE("whole days are dropped from every shard once they are old") {
-  NEED_CLICKHOUSE();
-  const Shards shards;
-  const Nanos now = wall_now();
-  shards.sql("CREATE DATABASE tessera");
-  shards.sql(
-      "CREATE TABLE tessera.cpus (day UInt8) ENGINE = MergeTree PARTITION BY day ORDER BY day");
-  shards.sql("INSERT INTO tessera.cpus VALUES (1)");
-  StoreRig store("clickhouse", shards.options({"max_age=3d"}));
-  for (const int days : {0, 2, 5, 6}) {
-    for (const SampleSpec& spec :
-         from_all_nodes({cpus(), {"1", "2"}, {"cpu0"}, 1U + days, now - days * 24h})) {
-      store.write(spec);
-    }
-  }
-  store->commit("c");
-  for (const std::string table : {"cpus_2", "cpus_2__rows"}) {
-    CHECK(shards.sql("SELECT seq, count() FROM tessera." + table + " GROUP BY seq ORDER BY seq") ==
-          Words{"1|20", "3|20"});
-  }
-  // The site's own table kept its name and its rows.
-  CHECK(shards.sql("SELECT * FROM tessera.cpus") == Words{"1"});
 }
 
 TEST_CASE("a shard that is behind, or new, gets its tables and columns") {

@@ -77,7 +77,8 @@ class StoreReader {
   virtual std::vector<SchemaSummary> schemas() = 0;
 
   /// Gives samples in the order of time, up to the newest that was stored at the start. Each has
-  /// every selected metric of the schema, absent where its own layout lacked it.
+  /// every selected metric of the schema, absent where its own layout lacked it. It may lack those
+  /// that other layouts have only in a table's overflow.
   virtual void read(const Selection& selection, const SampleSink& sink) = 0;
 
   virtual std::vector<Sighting> find_row(const std::string& schema, const std::string& label,

@@ -13,8 +13,8 @@ struct SetState {
   Sample sample;
   std::optional<Sample> rates;
   bool stale = false;
-  std::array<Nanos, 2>
-      waits{};  ///< Between its samples, at the last two looks that found new ones.
+  /// Between its samples, at the last two looks that found new ones.
+  std::array<Nanos, 2> waits{};
 };
 
 using Node = std::map<std::string, SetState>;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "stores/clickhouse/retention.hpp"
 
@@ -17,16 +16,6 @@ constexpr nanoseconds longest_period = 10min;
 constexpr nanoseconds look_every = 10s;
 constexpr nanoseconds loss_remembered = 1h;
 constexpr int periods_for_deleting = 6;
-
-struct Memories {
-  std::mutex mutex;
-  std::map<std::string, Memory::Contents> by_key;
-};
-
-Memories& memories() {
-  static Memories all;
-  return all;
-}
 
 /// The bytes of the rows that have gone since `before`.
 int64_t deleted_bytes(const Partitions& before, const Partitions& now) {
@@ -42,7 +31,7 @@ int64_t deleted_bytes(const Partitions& before, const Partitions& now) {
 }
 
 /// A table that has lost inserts of a day that was being written. Empty if there is none.
-std::string find_loss(const Memory::Shard& before, const Partitions& now) {
+std::string find_loss(const Observations::Shard& before, const Partitions& now) {
   for (const auto& [key, old] : before.partitions) {
     if (old.rows == 0 || !before.days_written.contains(key.second)) continue;
     const auto found = now.find(key);
@@ -55,17 +44,6 @@ std::string find_loss(const Memory::Shard& before, const Partitions& now) {
 }
 
 }  // namespace
-
-Memory::Memory(std::string key) {
-  const std::lock_guard lock(memories().mutex);
-  auto& all = memories().by_key;
-  entry_ = all.extract(all.try_emplace(std::move(key)).first);
-}
-
-Memory::~Memory() {
-  const std::lock_guard lock(memories().mutex);
-  memories().by_key.insert(std::move(entry_));
-}
 
 Upkeep::Upkeep(Context context, Cluster& cluster, Memory& memory)
     : context_(context),
@@ -108,7 +86,7 @@ bool Upkeep::look() {
 }
 
 bool Upkeep::look_at(Server& server, const std::set<std::string>& tables) {
-  Memory::Shard& shard = memory_->shards[server.url()];
+  Observations::Shard& shard = memory_->shards[server.url()];
   Partitions partitions = list_partitions(server);
   // After a long outage, another collector's retention may rightly have taken them.
   const bool may_have_expired = max_age_ && arrivals_.now() - shard.listed_at > *max_age_;

@@ -5,37 +5,25 @@
 
 #include "stores/clickhouse/arrivals.hpp"
 #include "stores/common/disk_forecast.hpp"
+#include "stores/common/remembered.hpp"
 
 namespace tessera::clickhouse {
 
-/// What a store has learnt. The host closes a store after any error, and losing a database is one,
-/// so the process keeps this from one opening to the next.
-class Memory {
- public:
+/// What a store has learnt of its servers.
+struct Observations {
   struct Shard {
     Partitions partitions;
     std::set<int64_t> days_written;  ///< When those were listed.
     nanoseconds listed_at{};
     stores::DiskForecast forecast;
   };
-  struct Contents {
-    stores::RetentionClock clock;
-    std::map<std::string, Shard> shards;  ///< By URL.
-    std::string loss;
-    std::chrono::steady_clock::time_point loss_ends;
-  };
 
-  /// Takes what the last one with this key has left.
-  explicit Memory(std::string key);
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
-  ~Memory();
-
-  Contents* operator->() { return &entry_.mapped(); }
-
- private:
-  std::map<std::string, Contents>::node_type entry_;
+  stores::RetentionClock clock;
+  std::map<std::string, Shard> shards;  ///< By URL.
+  std::string loss;
+  std::chrono::steady_clock::time_point loss_ends;
 };
+using Memory = stores::Remembered<Observations>;
 
 class Upkeep {
  public:

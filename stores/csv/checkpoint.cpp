@@ -102,8 +102,8 @@ void CheckpointFile::save(const Checkpoint& checkpoint) {
   write_all(fd, text, draft);
   if (fdatasync(fd.get()) != 0) throw_errno("cannot sync " + draft);
   if (std::rename(draft.c_str(), path_.c_str()) != 0) throw_errno("cannot replace " + path_);
-  sync_entries(folder_.path);
   saved_text_ = std::move(text);
+  sync_entries(folder_.path);
 }
 
 bool CheckpointFile::was_replaced() const {

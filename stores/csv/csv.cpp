@@ -13,6 +13,7 @@
 #include <tessera/store.hpp>
 
 #include "stores/common/directories.hpp"
+#include "stores/common/remembered.hpp"
 #include "stores/csv/data_file.hpp"
 #include "stores/csv/file_names.hpp"
 #include "stores/csv/folder_health.hpp"
@@ -96,6 +97,9 @@ class CsvStore {
         checkpoint_file_(settings_.folder, context.instance()) {
     if (settings_.ldms) ldms_folder_.emplace(context, directory_, *settings_.ldms);
     restore();
+    if (saved_.cursor.empty() && health_->has_committed()) {
+      report_loss(directory_ + " was removed or emptied, with the samples that were stored in it");
+    }
   }
 
   /// Readers should not see uncommitted or torn lines for as long as the store is closed.
@@ -171,9 +175,10 @@ class CsvStore {
       if (series.file) series.file->mark_committed();
     }
     has_uncommitted_ = false;
+    health_->count_commit();
   }
 
-  StoreHealth health() { return health_.measure(); }
+  StoreHealth health() { return health_->measure(directory_); }
 
  private:
   /// Brings the files back to the checkpoint on disk, and takes up those that can be continued.
@@ -239,7 +244,7 @@ class CsvStore {
 
   void report_loss(const std::string& message) {
     context_.warn(message);
-    health_.report_loss(message);
+    health_->report_loss(message);
   }
 
   /// Whether the last sample in the lines, which is not counted yet, belongs in a new file.
@@ -334,7 +339,7 @@ class CsvStore {
       if (!series.lines.empty()) {
         series.file->append(series.lines, std::exchange(series.samples, 0));
         series.last_written = time;
-        health_.count_written(series.lines.size());
+        health_->count_written(series.lines.size());
       }
       if (series.file && series.file->is_open() && ++open_files > most_kept_open) {
         series.file->sync();
@@ -351,7 +356,7 @@ class CsvStore {
   const Context context_;
   const CsvSettings settings_;
   const std::string directory_ = settings_.folder.path;
-  FolderHealth health_{directory_};
+  Remembered<FolderHealth> health_{context_.instance() + '\0' + directory_};
   std::optional<LdmsFolder> ldms_folder_;
   CheckpointFile checkpoint_file_;
   Checkpoint saved_;

@@ -11,13 +11,13 @@ void FolderHealth::report_loss(std::string message) {
   loss_ends_ = Clock::now() + 1h;
 }
 
-StoreHealth FolderHealth::measure() {
+StoreHealth FolderHealth::measure(const std::string& directory) {
   const Clock::time_point now = Clock::now();
   // On a parallel file system, asking for the free space costs a call to each server.
   if (now >= next_forecast_) {
     next_forecast_ = now + 2s;
     forecast_.observe(now.time_since_epoch(), written_);
-    const std::optional<int64_t> room = free_bytes(directory_);
+    const std::optional<int64_t> room = free_bytes(directory);
     full_in_ = room ? forecast_.full_in(*room) : std::nullopt;
   }
   return {.problem = now < loss_ends_ ? loss_ : "", .full_in = full_in_};

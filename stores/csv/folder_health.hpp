@@ -11,18 +11,18 @@ namespace tessera::stores {
 /// What the csv store tells of its folder: how fast it fills, and what others did to it.
 class FolderHealth {
  public:
-  explicit FolderHealth(std::string directory) : directory_(std::move(directory)) {}
-
+  void count_commit() { has_committed_ = true; }
+  bool has_committed() const { return has_committed_; }
   void count_written(size_t bytes) { written_ += static_cast<int64_t>(bytes); }
   /// It is the store's problem for an hour.
   void report_loss(std::string message);
 
-  StoreHealth measure();
+  StoreHealth measure(const std::string& directory);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::string directory_;
+  bool has_committed_ = false;
   DiskForecast forecast_;
   int64_t written_ = 0;
   std::optional<std::chrono::nanoseconds> full_in_;

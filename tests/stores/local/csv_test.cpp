@@ -228,6 +228,16 @@ TEST_CASE_METHOD(Csv, "csv reports that its directory was removed, and then make
   CHECK(csv_lines(path).size() == 1);
 }
 
+TEST_CASE_METHOD(Csv, "csv still tells of its removed directory once it has made that again") {
+  // As in a daemon, the plugin stays loaded.
+  const Library loaded(build_path("lib/tessera/csv.so"));
+  store_one(1);
+  CHECK(open()->health().problem.empty());
+  fs::remove_all(path);
+  store_one(2);
+  CHECK_THAT(open()->health().problem, has_text(path + " was removed"));
+}
+
 TEST_CASE_METHOD(Csv, "csv reports a folder that is emptied or restored while it is open") {
   const std::string harm = GENERATE("none", "finished file taken", "emptied", "restored");
   CAPTURE(harm);

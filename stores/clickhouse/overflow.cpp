@@ -8,17 +8,12 @@
 #include <cmath>
 
 #include <tessera/numbers.hpp>
+#include <tessera/text.hpp>
 
 namespace tessera::clickhouse {
 namespace {
 
 constexpr uint32_t most_length = 65'536;
-
-std::string_view take_until(std::string_view& text, char end) {
-  const std::string_view word = text.substr(0, text.find(end));
-  text.remove_prefix(std::min(word.size() + 1, text.size()));
-  return word;
-}
 
 template <class Number>
 Number parsed(std::string_view word) {

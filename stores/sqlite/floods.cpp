@@ -20,7 +20,7 @@ constexpr nanoseconds longest_pause = 1h;
 constexpr nanoseconds sender_saved_every = 24h;
 constexpr nanoseconds sender_forgotten_after = 7 * 24h;
 
-const Database& with_tables(const Database& database) {
+const Database* with_tables(const Database& database) {
   database.execute(R"(
 CREATE TABLE IF NOT EXISTS tessera__senders (
   producer TEXT PRIMARY KEY,
@@ -36,7 +36,7 @@ CREATE TABLE IF NOT EXISTS tessera__floods (
   bytes INTEGER NOT NULL,
   heard_ns INTEGER NOT NULL
 ))");
-  return database;
+  return &database;
 }
 
 /// What is left of a flood's bytes after this rowid, if they are spread evenly.
@@ -49,7 +49,7 @@ int64_t bytes_after(const Flood& flood, int64_t rowid) {
 }  // namespace
 
 Floods::Floods(const Database& database)
-    : database_(with_tables(database)),
+    : database_(*with_tables(database)),
       list_(database,
             "SELECT id, producer, table_name, first_rowid, last_rowid, bytes FROM tessera__floods"),
       shorten_(database, "UPDATE tessera__floods SET first_rowid = ?, bytes = ? WHERE id = ?") {

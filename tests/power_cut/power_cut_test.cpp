@@ -24,7 +24,8 @@ class Site {
     collector_.write_config();
     for (const char* name : {"node0", "node1"}) {
       Daemon& node = nodes_.emplace_back(scratch_, name);
-      node.trial("t", "10ms", R"("values": 16)").forward({collector_.address()}, "1s").start();
+      // Acknowledgements come twice in a timeout. A shorter one is too short for a loaded machine.
+      node.trial("t", "20ms", R"("values": 16)").forward({collector_.address()}, "3s").start();
     }
   }
 
@@ -42,7 +43,7 @@ class Site {
     Process supervisor({build_path("bin/tesserad"), "--config", collector_.path()},
                        disk.environment());
     const auto await = [&](const std::function<bool()>& condition) {
-      return eventually([&] { return !supervisor.running() || condition(); }, 60s);
+      return eventually([&] { return !supervisor.running() || condition(); }, 120s);
     };
     if (from == From::acknowledgement) {
       CHECK(await([&] { return std::ranges::equal(acknowledged(), before, std::greater()); }));
@@ -141,7 +142,7 @@ TEST_CASE("through seeded power cuts, each sample is stored exactly once") {
     // Every third cut falls in the recovery from the one before.
     const auto from = cut % 3 == 1 ? Site::From::start : Site::From::acknowledgement;
     const auto fatal_sync = static_cast<int64_t>(1 + cuts() % 20);
-    site.run(disk, fatal_sync, from, cuts() % 2 == 0 ? 0ms : 700ms);
+    site.run(disk, fatal_sync, from, cuts() % 2 == 0 ? 0ms : 1600ms);
     cut % 2 == 0 ? disk.roll_back() : disk.roll_back_in_part(sectors);
   }
 

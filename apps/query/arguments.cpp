@@ -1,13 +1,15 @@
 #include "apps/query/arguments.hpp"
 
-#include "apps/query/times.hpp"
+#include "analysis/times.hpp"
+#include "core/base/log.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "stores/readers.hpp"
 
 namespace tessera::query {
 
 cli::Flag store_flag() {
-  return {"store", "PATH-or-URL", "the sqlite store's database, or the clickhouse store's URL"};
+  return {"store", "PATH-or-URL", stores::describe_locations()};
 }
 
 std::vector<cli::Flag> scope_flags() {
@@ -17,16 +19,16 @@ std::vector<cli::Flag> scope_flags() {
           {"job", "ID", "only this job's samples, and its rows on shared nodes"}};
 }
 
-Selection read_scope(const cli::Arguments& arguments) {
-  Selection selection;
+analysis::Selection read_scope(const cli::Arguments& arguments) {
+  analysis::Selection selection;
   if (arguments.has("node")) {
     selection.nodes = arguments.parsed(
         "node", [&](const std::string&) { return HostList(join(arguments.all("node"), ",")); });
   }
   const auto to_time = [now = wall_now()](const std::string& typed) {
-    return parse_time(typed, now);
+    return analysis::parse_time(typed, now);
   };
-  Period& period = selection.period;
+  analysis::Period& period = selection.period;
   if (arguments.has("since")) period.since = arguments.parsed("since", to_time);
   if (arguments.has("until")) period.until = arguments.parsed("until", to_time);
   if (period.since > period.until) {
@@ -43,22 +45,12 @@ std::optional<std::string> read_job(const cli::Arguments& arguments) {
   return std::string(id);
 }
 
-const SchemaSummary& find_schema(const std::vector<SchemaSummary>& schemas,
-                                 const std::string& name) {
-  std::vector<std::string> names;
-  for (const SchemaSummary& schema : schemas) {
-    if (schema.name == name) return schema;
-    names.push_back(schema.name);
-  }
-  fail<UsageError>("the store has no schema '{}'{}", name, suggestion(name, names));
-}
-
-std::vector<std::string> metric_names(const SchemaSummary& schema) {
-  std::vector<std::string> names;
-  for (const auto* metrics : {&schema.metrics, &schema.row_metrics}) {
-    for (const Metric& metric : *metrics) names.push_back(metric.name);
-  }
-  return names;
+std::unique_ptr<analysis::Reader> open_store(const cli::Arguments& arguments) {
+  return arguments.parsed("store", [](const std::string& location) {
+    const char* credentials = std::getenv(stores::credentials_variable);
+    return stores::open_reader({location, credentials != nullptr ? credentials : "",
+                                [](const std::string& text) { log_line(text); }});
+  });
 }
 
 }  // namespace tessera::query

@@ -1,12 +1,6 @@
-#include <algorithm>
-#include <deque>
-
+#include "analysis/query.hpp"
 #include "apps/cli/sample_printer.hpp"
-#include "apps/derive/downsampler.hpp"
-#include "apps/derive/rate_stream.hpp"
 #include "apps/query/arguments.hpp"
-#include "apps/query/job_filter.hpp"
-#include "apps/query/present.hpp"
 #include "apps/query/progress.hpp"
 #include "apps/query/table_printer.hpp"
 #include "core/base/log.hpp"
@@ -16,6 +10,7 @@
 namespace tessera::query {
 namespace {
 
+using analysis::Statistic;
 using cli::Arguments;
 using cli::Entry;
 using cli::Format;
@@ -29,6 +24,7 @@ std::vector<cli::Flag> sample_flags() {
                 {"row", "PATTERN", "only these rows", "", true},
                 {"rate", "", "give counters as their growth per second"},
                 {"every", "DURATION", "one sample of each set per step: means of gauges and rates"},
+                {"stat", "mean|min|max", "what --every gives of gauges and rates (default: mean)"},
                 {"limit", "N", "only the first N samples"},
                 {"last", "N", "only the last N samples"}});
   return flags;
@@ -41,8 +37,9 @@ cli::Syntax syntax() {
   return {.usage = "tessera query [SCHEMA] --store PATH-or-URL [OPTION...]",
           .description =
               "Prints a schema's stored samples, oldest first, or with no SCHEMA lists the\n"
-              "schemas. A PATTERN is as in the shell; give several with commas, or repeat the\n"
-              "option. A TIME without a zone is local.",
+              "schemas. The SCHEMA `figures` gives each node's CPU use, traffic, power and so on.\n"
+              "A PATTERN is as in the shell; give several with commas, or repeat the option.\n"
+              "A TIME without a zone is local.",
           .flags = std::move(flags),
           .most_operands = 1};
 }
@@ -56,16 +53,6 @@ Words patterns_of(const Arguments& arguments, const std::string& flag) {
   }
   if (arguments.has(flag) && patterns.empty()) fail<UsageError>("--{} is empty", flag);
   return patterns;
-}
-
-Selection read_selection(const Arguments& arguments) {
-  Selection selection = read_scope(arguments);
-  selection.schema = arguments.operands().at(0);
-  selection.sets = patterns_of(arguments, "set");
-  selection.metrics = patterns_of(arguments, "metric");
-  selection.rows = patterns_of(arguments, "row");
-  selection.newest_first = arguments.has("last");
-  return selection;
 }
 
 Nanos parse_step(const std::string& typed) {
@@ -84,22 +71,30 @@ int64_t most_samples(const Arguments& arguments) {
   return count;
 }
 
-void check_patterns(const SchemaSummary& schema, const Selection& selection) {
-  const auto any_matches = [](const std::vector<Metric>& metrics, const Words& patterns) {
-    return std::any_of(metrics.begin(), metrics.end(),
-                       [&](const Metric& metric) { return matches_any(patterns, metric.name); });
-  };
-  for (const std::string& pattern : selection.metrics) {
-    if (any_matches(schema.metrics, {pattern}) || any_matches(schema.row_metrics, {pattern}))
-      continue;
-    fail<UsageError>("schema '{}' has no metric '{}'{}", schema.name, pattern,
-                     suggestion(pattern, metric_names(schema)));
+Statistic parse_statistic(const std::string& typed) {
+  if (typed == "mean") return Statistic::mean;
+  if (typed == "min") return Statistic::min;
+  if (typed == "max") return Statistic::max;
+  fail<UsageError>("there is no statistic '{}'{}", typed,
+                   suggestion(typed, {"mean", "min", "max"}));
+}
+
+analysis::Query read_query(const Arguments& arguments) {
+  analysis::Query query{.limit = most_samples(arguments)};
+  analysis::Selection& selection = query.selection = read_scope(arguments);
+  selection.schema = arguments.operands().at(0);
+  selection.sets = patterns_of(arguments, "set");
+  selection.metrics = patterns_of(arguments, "metric");
+  selection.rows = patterns_of(arguments, "row");
+  selection.newest_first = arguments.has("last");
+  query.job = read_job(arguments);
+  query.rate = arguments.has("rate");
+  if (arguments.has("every")) query.step = arguments.parsed("every", parse_step);
+  if (arguments.has("stat")) {
+    query.statistic = arguments.parsed("stat", parse_statistic);
+    if (!query.step) throw UsageError("--stat needs --every");
   }
-  if (selection.rows.empty()) return;
-  if (schema.row_metrics.empty()) fail<UsageError>("--row: schema '{}' has no rows", schema.name);
-  if (!selection.metrics.empty() && !any_matches(schema.row_metrics, selection.metrics)) {
-    throw UsageError("--row: none of the chosen metrics belongs to a row");
-  }
+  return query;
 }
 
 void list_schemas(const Arguments& arguments) {
@@ -114,7 +109,7 @@ void list_schemas(const Arguments& arguments) {
   const std::string unit = format == Format::table ? "" : "_ns";
   cli::Table report(
       {"schema", "metrics", "row_name", "row_metrics", "first" + unit, "last" + unit});
-  for (const SchemaSummary& schema : arguments.parsed("store", open_store)->schemas()) {
+  for (const analysis::SchemaSummary& schema : open_store(arguments)->schemas()) {
     report.add({schema.name, Entry::number(schema.metrics.size()),
                 Entry::text_or_absent(schema.row_name), Entry::number(schema.row_metrics.size()),
                 time_entry(schema.first), time_entry(schema.last)});
@@ -122,113 +117,37 @@ void list_schemas(const Arguments& arguments) {
   cli::print(report.render(format));
 }
 
-/// Says what there is, since a wrong time zone or node name also finds nothing.
-void explain_empty(const SchemaSummary& schema) {
-  if (!schema.first || !schema.last) return log("schema '{}' has no samples", schema.name);
-  log("no sample matches; schema '{}' has samples from {} to {}", schema.name,
-      format_time(*schema.first), format_time(*schema.last));
-}
+class PrintedAnswer final : public analysis::Answer {
+ public:
+  explicit PrintedAnswer(Format format) : format_(format), printer_(format) {}
 
-/// What is made of the samples between the store and the output.
-struct Derivation {
-  const JobFilter* job = nullptr;
-  bool rates = false;
-  std::optional<Nanos> step;
+  void take(Sample& sample) override {
+    progress_.make_room();
+    format_ == Format::table ? table_.print(std::move(sample)) : printer_.print(sample);
+  }
+  void note(const std::string& text) override {
+    progress_.erase();
+    log_line(text);
+  }
+  void progress(double share) override { progress_.show(share); }
+
+  void finish() {
+    progress_.erase();
+    table_.end_page();
+  }
+
+ private:
+  Format format_;
+  Progress progress_;
+  TablePrinter table_;
+  cli::SamplePrinter printer_;
 };
 
-/// Gives the sink at most `most` samples, in the selection's order. Returns how many.
-int64_t read_derived(StoreReader& store, const Selection& selection, const Derivation& derivation,
-                     int64_t most, const std::function<void(Sample&)>& sink) {
-  derive::RateStream rates(selection.newest_first);
-  std::optional<derive::Downsampler> steps;
-  if (derivation.step) steps.emplace(*derivation.step, derivation.rates);
-  int64_t count = 0;
-  const auto emit = [&](Sample& sample) {
-    if (count == most) return;
-    ++count;
-    sink(sample);
-  };
-  const auto emit_step = [&](std::vector<Sample> samples) {
-    if (selection.newest_first) std::reverse(samples.begin(), samples.end());
-    std::for_each(samples.begin(), samples.end(), emit);
-  };
-  const auto take = [&](Sample& sample) { steps ? emit_step(steps->add(sample)) : emit(sample); };
-  store.read(selection, [&](Sample& stored) {
-    if (derivation.job != nullptr && !derivation.job->narrow(stored)) return true;
-    if (derivation.rates) {
-      for (Sample& sample : rates.add(std::move(stored))) take(sample);
-    } else {
-      take(stored);
-    }
-    return count < most;
-  });
-  for (Sample& sample : rates.finish()) take(sample);
-  if (steps) emit_step(steps->finish());
-  return count;
-}
-
-/// The last `most` samples, oldest first. Those that a wrong clock has put in the future count only
-/// if the period asks for them, or if there are too few others.
-std::deque<Sample> read_last(StoreReader& store, const SchemaSummary& schema, Selection selection,
-                             const Derivation& derivation, int64_t most) {
-  const Period period = selection.period;
-  const Nanos future = period.until == Nanos::max() ? start_of_future(store, schema) : Nanos::max();
-  const bool is_split = future > period.since && future < period.until;
-
-  std::deque<Sample> samples;
-  if (is_split) selection.period.until = future;
-  most -= read_derived(store, selection, derivation, most,
-                       [&](Sample& sample) { samples.push_front(std::move(sample)); });
-  if (!is_split) return samples;
-  if (most == 0) {
-    log("schema '{}' also has samples with times up to {}, from a clock that is or was ahead; "
-        "--since now gives those",
-        schema.name, format_time(schema.last.value_or(future)));
-    return samples;
-  }
-  const ptrdiff_t present_count = std::ssize(samples);
-  selection.period = {future, period.until};
-  read_derived(store, selection, derivation, most,
-               [&](Sample& sample) { samples.push_back(std::move(sample)); });
-  std::reverse(samples.begin() + present_count, samples.end());
-  return samples;
-}
-
 void print_samples(const Arguments& arguments) {
-  const Format format = cli::format_of(arguments);
-  const int64_t most = most_samples(arguments);
-  Selection selection = read_selection(arguments);
-  const std::optional<std::string> job_id = read_job(arguments);
-  Derivation derivation{.rates = arguments.has("rate")};
-  if (arguments.has("every")) derivation.step = arguments.parsed("every", parse_step);
-  const std::unique_ptr<StoreReader> store = arguments.parsed("store", open_store);
-  const SchemaSummary schema = find_schema(store->schemas(), selection.schema);
-  check_patterns(schema, selection);
-
-  Progress progress;
-  selection.on_progress = [&](double share) { progress.show(share); };
-  std::optional<JobFilter> job;
-  if (job_id) {
-    derivation.job = &job.emplace(*job_id, *store, schema, selection);
-    selection.accepts = [&](const SampleHead& head) { return derivation.job->accepts(head); };
-  }
-
-  TablePrinter table;
-  cli::SamplePrinter printer(format);
-  bool found_any = false;
-  const auto print = [&](Sample& sample) {
-    found_any = true;
-    progress.make_room();
-    format == Format::table ? table.print(std::move(sample)) : printer.print(sample);
-  };
-  if (selection.newest_first) {
-    for (Sample& sample : read_last(*store, schema, selection, derivation, most)) print(sample);
-  } else {
-    read_derived(*store, selection, derivation, most, print);
-  }
-  progress.erase();
-  table.end_page();
-  if (!found_any) explain_empty(schema);
+  PrintedAnswer answer(cli::format_of(arguments));
+  const analysis::Query query = read_query(arguments);
+  analysis::run_query(*open_store(arguments), query, answer);
+  answer.finish();
 }
 
 int query_command(const Words& words) {

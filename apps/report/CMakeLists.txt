@@ -10,6 +10,6 @@ endforeach()
 configure_file(assets.hpp.in report_assets.hpp @ONLY)
 
 tessera_program(tessera-report COMPANION
-  SOURCES coverage.cpp epoch_runs.cpp extent.cpp main.cpp page.cpp panel.cpp plots.cpp
-  LIBRARIES tessera_derive tessera_selecting)
+  SOURCES main.cpp page.cpp panel.cpp
+  LIBRARIES tessera_selecting)
 target_include_directories(tessera-report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

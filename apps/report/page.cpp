@@ -107,7 +107,8 @@ std::string describe(const Panel& panel, const std::vector<std::string>& all_nod
                      size_t nodes_heard, size_t columns) {
   const auto name_of = [](const NamedLine& line) { return quoted(line.name); };
   std::vector<NamedLine> nodes = panel.by_node();
-  const Spread spread = spread_of(nodes);
+  Spread spread = spread_of(nodes);
+  panel.add_extremes(spread);
   std::vector<Outlier> outliers = find_outliers(nodes, spread.median);
   const size_t outlier_count = outliers.size();
   outliers.resize(std::min(outlier_count, max_outliers));
@@ -115,7 +116,7 @@ std::string describe(const Panel& panel, const std::vector<std::string>& all_nod
   const bool is_common = 2 * nodes.size() > nodes_heard;
   std::string text = fmt::format(
       R"({{"title":{},"unit":{},"low":{},"median":{},"high":{},"outlierCount":{},"outliers":{},"nodeNames":{})",
-      quoted(panel.plot().title), quoted(panel.plot().unit), list(spread.low, number),
+      quoted(panel.figure().title), quoted(panel.figure().unit), list(spread.low, number),
       list(spread.median, number), list(spread.high, number), outlier_count,
       list(outliers,
            [](const Outlier& one) {
@@ -128,7 +129,7 @@ std::string describe(const Panel& panel, const std::vector<std::string>& all_nod
                    columns);
   if (const std::vector<NamedLine> rows = panel.by_row(); !rows.empty()) {
     text += fmt::format(R"(,"rowName":{},"lacksRows":{},"rowNames":{},"rows":{})",
-                        quoted(panel.plot().row_name), panel.lacks_rows(), list(rows, name_of),
+                        quoted(panel.figure().row_name), panel.lacks_rows(), list(rows, name_of),
                         heat_map(rows, columns));
   }
   return text + "}";

@@ -18,7 +18,7 @@ function addShape(parent, tag, attributes) {
 // The kernel's units as people read them.
 const plainUnits = {
   kB: [1024, "bytes"], "kB/s": [1024, "bytes/s"], "sectors/s": [512, "bytes/s"], "4 octets/s": [4, "bytes/s"],
-  "microjoules/s": [1e-6, "W"], microwatts: [1e-6, "W"], millidegrees: [1e-3, "\u00b0C"], millivolts: [1e-3, "V"],
+  "microjoules/s": [1e-6, "W"], microwatts: [1e-6, "W"], watts: [1, "W"], millidegrees: [1e-3, "\u00b0C"], millivolts: [1e-3, "V"],
   milliamperes: [1e-3, "A"], hertz: [1e-6, "MHz"], "jiffies/s": [1, "percent"], "milliseconds/s": [0.1, "percent"],
   "microseconds/s": [1e-4, "percent"], "nanoseconds/s": [1e-7, "percent"],
 };

@@ -24,6 +24,13 @@ std::string natural_key(const std::string& name) {
   return key;
 }
 
+std::vector<NamedLine> in_order_of_names(std::vector<NamedLine> lines) {
+  std::sort(lines.begin(), lines.end(), [](const NamedLine& one, const NamedLine& other) {
+    return in_natural_order(one.name, other.name);
+  });
+  return lines;
+}
+
 }  // namespace
 
 bool in_natural_order(const std::string& one, const std::string& other) {
@@ -34,61 +41,99 @@ void Panel::add(const Sample& sample, Nanos from) {
   const size_t last = axis_.column_of(sample.time);
   // The column of `from` has had the sample of that time.
   const size_t first = std::min(axis_.column_of(from) + 1, last);
-  const auto add_to = [&](Grid& grid, const std::string& name, derive::Figure value) {
-    if (!value) return;
-    std::vector<Cell>& cells = grid.try_emplace(name, axis_.columns).first->second;
+  for (const analysis::Source& source : figure_.sources) {
+    if (!source.reads(sample.set->schema->name)) continue;
+    const analysis::Parts parts = source.parts(sample);
+    if (!parts.empty()) add_to_node(sample, parts, source.reads_gauges, first, last);
+    if (!figure_.row_name.empty())
+      add_to_rows(source.rows ? source.rows(sample) : parts, first, last);
+  }
+}
+
+void Panel::PartLine::add(size_t column, double value) {
+  if (means.empty()) first_column = column;
+  if (column + 1 < first_column + means.size()) return;  // another set has been there already
+  if (column >= first_column + means.size()) {
+    means.resize(column + 1 - first_column, INFINITY);
+    means.back() = NAN;
+    last = {};
+  }
+  if (std::isnan(value)) return;
+  last.sum += value;
+  means.back() = static_cast<float>(last.sum / ++last.count);
+}
+
+void Panel::add_to_node(const Sample& sample, const analysis::Parts& parts, bool of_gauges,
+                        size_t first, size_t last) {
+  const auto [entry, is_new] = nodes_.try_emplace(sample.set->producer.name);
+  NodeLines& node = entry->second;
+  for (const analysis::Part& part : parts) {
+    PartLine& line = node.parts[part.name];
+    line.place = part.place;
+    for (size_t column = first; column <= last; ++column) line.add(column, part.value);
+  }
+
+  if (is_new) node.only_set = sample.set->name;
+  if (!of_gauges || node.only_set != sample.set->name) node.only_set.reset();
+  const analysis::Number value = node.only_set ? figure_.combine(parts) : std::nullopt;
+  if (!value) return;
+  node.extremes.resize(axis_.columns, {NAN, NAN});
+  auto& [least, most] = node.extremes[last];
+  least = std::fmin(least, static_cast<float>(*value));
+  most = std::fmax(most, static_cast<float>(*value));
+}
+
+void Panel::add_to_rows(const analysis::Parts& rows, size_t first, size_t last) {
+  for (const analysis::Part& row : rows) {
+    if (std::isnan(row.value)) continue;
+    if (rows_.size() == max_rows && !rows_.contains(row.name)) {
+      lacks_rows_ = true;
+      continue;
+    }
+    std::vector<Cell>& cells = rows_.try_emplace(row.name, axis_.columns).first->second;
     for (size_t column = first; column <= last; ++column) {
-      cells[column].sum += *value;
+      cells[column].sum += row.value;
       ++cells[column].count;
     }
-  };
-  if (plot_.parts) {
-    add_parts(sample, first, last);
-  } else {
-    add_to(nodes_, sample.set->producer.name, plot_.figure(sample, std::nullopt));
-  }
-  for (size_t row = 0; !plot_.row_name.empty() && row < sample.set->row_count(); ++row) {
-    const std::string& label = sample.set->labels->names[row];
-    if (rows_.size() < max_rows || rows_.contains(label)) {
-      add_to(rows_, label, plot_.figure(sample, row));
-    } else {
-      lacks_rows_ = true;
-    }
   }
 }
 
-/// A node's cell is the sum of each part's mean in that column, whichever of its sets give them.
-void Panel::add_parts(const Sample& sample, size_t first, size_t last) {
-  const std::string& node = sample.set->producer.name;
-  for (const auto& [name, value] : plot_.parts(sample)) {
-    std::vector<Cell>& cells = nodes_.try_emplace(node, axis_.columns).first->second;
-    auto& [its_column, part, overdue_column] = parts_[{node, name}];
-    overdue_column = last + 2 * (last - first + 2);
-    for (size_t column = std::max(first, its_column); column <= last; ++column) {
-      if (std::exchange(its_column, column) != column) part = {};
-      if (part.count > 0) cells[column].sum -= part.sum / part.count;
-      part.sum += value;
-      cells[column].sum += part.sum / ++part.count;
-      cells[column].count = 1;
-    }
-  }
-  // Jobs and containers' interfaces come and go.
-  if (parts_.size() < sweep_at_) return;
-  std::erase_if(parts_, [&](const auto& entry) { return entry.second.overdue_column < last; });
-  sweep_at_ = 2 * parts_.size() + 1024;
-}
-
-std::vector<NamedLine> Panel::lines_of(const Grid& grid) {
+std::vector<NamedLine> Panel::by_node() const {
   std::vector<NamedLine> lines;
-  for (const auto& [name, cells] : grid) {
+  for (const auto& [name, node] : nodes_) {
+    std::vector<analysis::Parts> columns(axis_.columns);
+    for (const auto& [part, line] : node.parts) {
+      for (size_t i = 0; i < line.means.size(); ++i) {
+        if (!std::isinf(line.means[i]))
+          columns[line.first_column + i].push_back({part, line.means[i], line.place});
+      }
+    }
+    Line values;
+    for (const analysis::Parts& parts : columns)
+      values.push_back(figure_.combine(parts).value_or(NAN));
+    if (std::any_of(values.begin(), values.end(), [](double value) { return !std::isnan(value); }))
+      lines.push_back({name, std::move(values)});
+  }
+  return in_order_of_names(std::move(lines));
+}
+
+std::vector<NamedLine> Panel::by_row() const {
+  std::vector<NamedLine> lines;
+  for (const auto& [name, cells] : rows_) {
     Line& values = lines.emplace_back(NamedLine{name}).values;
     for (const auto [sum, count] : cells)
       values.push_back(count > 0 && std::isfinite(sum) ? sum / count : NAN);
   }
-  std::sort(lines.begin(), lines.end(), [](const NamedLine& one, const NamedLine& other) {
-    return in_natural_order(one.name, other.name);
-  });
-  return lines;
+  return in_order_of_names(std::move(lines));
+}
+
+void Panel::add_extremes(Spread& spread) const {
+  for (const auto& [name, node] : nodes_) {
+    for (size_t column = 0; node.only_set && column < node.extremes.size(); ++column) {
+      spread.low[column] = std::fmin(spread.low[column], node.extremes[column].first);
+      spread.high[column] = std::fmax(spread.high[column], node.extremes[column].second);
+    }
+  }
 }
 
 Spread spread_of(const std::vector<NamedLine>& lines) {

@@ -10,4 +10,4 @@ endif()
 
 tessera_program(tessera-top COMPANION
   SOURCES hardware_views.cpp main.cpp picture.cpp screen.cpp views.cpp
-  LIBRARIES tessera_client tessera_derive tessera_output PkgConfig::ncurses)
+  LIBRARIES tessera_client tessera_analysis tessera_output PkgConfig::ncurses)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/clock_steps.hpp"
 #include "apps/cli/daemon_client.hpp"
-#include "apps/derive/clock_steps.hpp"
 
 namespace tessera::top {
 namespace {
@@ -19,7 +19,7 @@ bool is_timed_well(SetState& state, const Sample& sample) {
   const Nanos span = sample.time - held.time;
   const auto [older, newer] = state.waits;
   state.waits = {newer, std::clamp<Nanos>(span / count, 0ns, 48h)};
-  return !derive::may_hold_step(span, {older * count, newer * count});
+  return !analysis::may_hold_step(span, {older * count, newer * count});
 }
 
 }  // namespace
@@ -27,7 +27,8 @@ bool is_timed_well(SetState& state, const Sample& sample) {
 void Picture::update(const control::Answer& answer) {
   std::map<std::string, Node> before = std::exchange(nodes_, {});
   size_t index = 0;
-  cli::for_each_sample(answer, [&](const Sample& sample) {
+  cli::for_each_sample(answer, [&](Sample sample) {
+    counters_.mark(sample);
     const SetInfo& set = *sample.set;
     SetState& state = nodes_[set.producer.name][set.name] =
         std::move(before[set.producer.name][set.name]);
@@ -35,19 +36,21 @@ void Picture::update(const control::Answer& answer) {
     const Sample& held = state.sample;
     if (held.set && held.set->epoch == set.epoch && held.seq == sample.seq) return;
     // Over less than this, a CPU's jiffies are too few to give a share.
-    if (held.set && state.rates && held.set->epoch == set.epoch && sample.time > held.time &&
+    if (held.set && state.has_rates && held.set->epoch == set.epoch && sample.time > held.time &&
         sample.time - held.time < 200ms) {
       return;
     }
-    state.rates = is_timed_well(state, sample) ? rates_.between(held, sample) : std::nullopt;
-    state.sample = sample;
+    auto rates = is_timed_well(state, sample) ? rates_.between(held, sample) : std::nullopt;
+    state.has_rates = rates.has_value();
+    state.rates = rates ? std::move(*rates) : rates_.without_rates(sample);
+    state.sample = std::move(sample);
   });
 }
 
 bool Picture::awaits_rates(Nanos longest_interval) const {
   for (const auto& [name, node] : nodes_) {
     for (const auto& [set, state] : node) {
-      if (!state.stale && !state.rates && state.sample.set->interval <= longest_interval)
+      if (!state.stale && !state.has_rates && state.sample.set->interval <= longest_interval)
         return true;
     }
   }

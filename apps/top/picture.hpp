@@ -3,7 +3,8 @@
 #include <array>
 #include <map>
 
-#include "apps/derive/rates.hpp"
+#include "analysis/figures.hpp"
+#include "analysis/rates.hpp"
 #include "core/supervisor/control.hpp"
 
 namespace tessera::top {
@@ -11,7 +12,8 @@ namespace tessera::top {
 /// A set's latest sample, and its rates since the one before that was seen.
 struct SetState {
   Sample sample;
-  std::optional<Sample> rates;
+  Sample rates;  ///< With NaN for those that are unknown.
+  bool has_rates = false;
   bool stale = false;
   /// Between its samples, at the last two looks that found new ones.
   std::array<Nanos, 2> waits{};
@@ -29,7 +31,8 @@ class Picture {
   bool awaits_rates(Nanos longest_interval) const;
 
  private:
-  derive::Rates rates_;
+  analysis::CounterMarker counters_;
+  analysis::Rates rates_{analysis::UnknownRates::marked};
   std::map<std::string, Node> nodes_;
 };
 

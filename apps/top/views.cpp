@@ -1,50 +1,54 @@
 #include "apps/top/views.hpp"
 
-#include "apps/derive/indicators.hpp"
+#include <cmath>
+
+#include "analysis/figures.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 
 namespace tessera::top {
 namespace {
 
+using analysis::Number;
 using cli::Entry;
-using derive::Figure;
-using derive::Subject;
 
 constexpr double mebibyte = 1 << 20;
 
 /// From fresh sets only: an old figure would pass for the present.
 struct Summary {
   std::string name;
-  Figure cpu;
-  Figure load;
-  Figure memory;
-  Figure memory_share;
-  Figure network;
+  Number cpu;
+  Number load;
+  Number memory;
+  Number memory_share;
+  Number network;
   std::string job;
   Nanos newest{};
   size_t sets = 0;
   size_t stale_sets = 0;
 };
 
-Figure total_traffic(const std::vector<const SetState*>& sets) {
-  std::map<std::string, double> by_interface;
-  for (const SetState* state : sets) {
-    if (!state->rates) return std::nullopt;
-    for (const auto& [name, bytes] : derive::traffic_by_interface(*state->rates))
-      by_interface[name] = bytes;
+Number figure_of(const Node& node, std::string_view name) {
+  const analysis::Figure& figure = analysis::figure_named(name);
+  analysis::Parts parts;
+  for (const auto& [set, state] : node) {
+    if (state.stale) continue;
+    for (analysis::Part& part : figure.parts_of(state.rates)) parts.push_back(std::move(part));
   }
-  Figure total;
-  for (const auto& [label, bytes] : by_interface) total = total.value_or(0) + bytes;
-  return total;
+  return figure.combine(parts);
 }
 
 Summary summarise(const std::string& name, const Node& node) {
   // Health sets come once a minute, and would keep a dead node looking alive for two.
   const auto is_health = [](const auto& entry) { return entry.first.starts_with("tessera_"); };
   const bool has_others = !std::all_of(node.begin(), node.end(), is_health);
-  Summary summary{.name = name};
-  std::vector<const SetState*> traffic;
+  Summary summary{.name = name,
+                  .cpu = figure_of(node, "cpu_busy"),
+                  .load = figure_of(node, "load"),
+                  .memory = figure_of(node, "memory_used"),
+                  .network = figure_of(node, "network")};
+  const double total = figure_of(node, "memory_total").value_or(0);
+  if (summary.memory && total > 0) summary.memory_share = 100 * *summary.memory / total;
   for (const auto& entry : node) {
     if (has_others && is_health(entry)) continue;
     const SetState& state = entry.second;
@@ -53,22 +57,12 @@ Summary summarise(const std::string& name, const Node& node) {
     if (sample.time >= summary.newest) summary.job = state.stale ? "" : sample.job_id;
     summary.newest = std::max(summary.newest, sample.time);
     summary.stale_sets += state.stale ? 1 : 0;
-    if (state.stale) continue;
-    const Subject subject = derive::subject_of(sample.set->schema->name);
-    if (subject == Subject::cpu && state.rates) summary.cpu = derive::cpu_busy(*state.rates);
-    if (subject == Subject::network) traffic.push_back(&state);
-    if (subject == Subject::load) summary.load = derive::number_of(sample, {}, "load1min");
-    if (subject != Subject::memory) continue;
-    summary.memory = derive::memory_used(sample);
-    const double total = derive::memory_total(sample).value_or(0);
-    if (summary.memory && total > 0) summary.memory_share = 100 * *summary.memory / total;
   }
-  summary.network = total_traffic(traffic);
   return summary;
 }
 
 /// The greatest comes first, and the unknown last.
-Figure rank(const Summary& summary, Order order) {
+Number rank(const Summary& summary, Order order) {
   switch (order) {
     case Order::cpu:
       return summary.cpu;
@@ -83,8 +77,8 @@ Figure rank(const Summary& summary, Order order) {
   }
 }
 
-Figure divided(Figure value, double unit) {
-  return value ? Figure(*value / unit) : std::nullopt;
+Number divided(Number value, double unit) {
+  return value ? Number(*value / unit) : std::nullopt;
 }
 
 Entry age_of(Nanos time) {
@@ -93,8 +87,10 @@ Entry age_of(Nanos time) {
 
 /// The rate of a counter. Its cell is where the counter's is.
 Entry rate_of(const SetState& state, const Field& field, size_t first_cell) {
-  if (!state.rates || state.stale || !state.rates->cells().has(first_cell + field.cell)) return {};
-  return figure(state.rates->cells().as_double(first_cell + field.cell), 1);
+  const double rate = state.rates.cells().has(first_cell + field.cell)
+                          ? state.rates.cells().as_double(first_cell + field.cell)
+                          : NAN;
+  return state.stale || std::isnan(rate) ? Entry() : figure(rate, 1);
 }
 
 cli::Table rows_table(const SetState& state) {

@@ -15,8 +15,8 @@ Frame node_view(const Picture& picture, const std::string& name);
 Frame set_view(const Picture& picture, const std::string& node, const std::string& set);
 
 // Of one node, or of all for an empty name. Each has no lines if there is no such hardware.
-Frame gpus_view(const Picture& picture, const std::string& node);
+Frame gpus_view(const Picture& picture, const std::string& only_node);
 /// The most stalled routers first.
-Frame tiles_view(const Picture& picture, const std::string& node);
+Frame tiles_view(const Picture& picture, const std::string& only_node);
 
 }  // namespace tessera::top

@@ -7,11 +7,12 @@
 
 namespace tessera {
 
+constexpr uint64_t jiffies_in_3s = 300;
+
 /// The kernel's idle and iowait times step back a little, which is neither a wrap nor a reset.
 inline bool is_slight_step_back(const Metric& metric, uint64_t before, uint64_t after) {
-  constexpr uint64_t three_seconds = 300;
   return metric.unit == "jiffies" && after < before &&
-         before - after <= std::max(three_seconds, before / 1000) && after > before / 2;
+         before - after <= std::max(jiffies_in_3s, before / 1000) && after > before / 2;
 }
 
 /// By how much a counter grew between two cells of one epoch. Nothing if it was reset.
@@ -25,7 +26,9 @@ inline std::optional<double> growth(const Metric& metric, uint64_t before, uint6
     return static_cast<double>(after - before);
   }
   if (is_signed) return std::nullopt;
-  if (is_slight_step_back(metric, before, after)) return 0;
+  // A total that loses a CPU steps back by more, and then hides what the other CPUs added.
+  if (is_slight_step_back(metric, before, after))
+    return before - after <= jiffies_in_3s ? std::optional(0.0) : std::nullopt;
   // A wrap leads from the top eighth of the counter's range to the bottom one.
   const int bits = metric.type == Type::u64   ? 64
                    : metric.type == Type::u32 ? 32

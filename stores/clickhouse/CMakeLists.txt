@@ -4,9 +4,12 @@ if(NOT libcurl_FOUND)
   return()
 endif()
 
-# What the store shares with the programs that read its databases.
+# The one description of the format, for the writer and the reader.
 add_library(clickhouse_catalogue STATIC access.cpp catalogue.cpp overflow.cpp server.cpp)
 target_link_libraries(clickhouse_catalogue PUBLIC stores_common fmt::fmt PRIVATE PkgConfig::libcurl)
+
+add_library(clickhouse_reader STATIC line_reader.cpp pager.cpp reader.cpp)
+target_link_libraries(clickhouse_reader PUBLIC clickhouse_catalogue stores_reading)
 
 tessera_plugin(clickhouse
   SOURCES arrivals.cpp batch.cpp clickhouse.cpp cluster.cpp partitions.cpp retention.cpp

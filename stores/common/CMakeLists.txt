@@ -3,3 +3,7 @@ add_library(stores_common STATIC
   settings_file.cpp)
 target_include_directories(stores_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(stores_common PUBLIC Tessera::plugin)
+
+# What the readers share. Plugins do not link it.
+add_library(stores_reading STATIC column_decoder.cpp sample_builder.cpp)
+target_link_libraries(stores_reading PUBLIC stores_common tessera_analysis PkgConfig::jsoncpp)

@@ -68,11 +68,11 @@ void name_added_columns(ColumnPlan& plan, const ColumnNaming& naming) {
 }  // namespace
 
 StoredColumn merged(StoredColumn column, const Metric& metric) {
-  // A peer that knows no kinds gives bare gauges. The first layout that knows better is believed.
-  if (column.metric.kind == Kind::gauge && column.metric.unit.empty() &&
-      column.metric.help.empty()) {
-    column.metric.kind = metric.kind;
-  }
+  // A later layout corrects the kind, unless it is from a peer that knows no kinds. Such a peer
+  // gives gauges without help.
+  const bool is_guess = metric.kind == Kind::gauge && metric.help.empty() &&
+                        (metric.unit.empty() || !column.metric.help.empty());
+  if (!is_guess) column.metric.kind = metric.kind;
   if (column.metric.type != metric.type) column.metric.type = widened(metric.type);
   column.metric.length = std::max(column.metric.length, metric.length);
   if (column.metric.unit.empty()) column.metric.unit = metric.unit;

@@ -1,8 +1,11 @@
-# What the store shares with the programs that read its databases.
+# The one description of the format, for the writer and the reader.
 add_library(sqlite_catalogue STATIC
   catalogue.cpp commit_count.cpp database.cpp overflow.cpp read_connection.cpp)
 target_include_directories(sqlite_catalogue PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(sqlite_catalogue PUBLIC stores_common SQLite::SQLite3)
+
+add_library(sqlite_reader STATIC line_reader.cpp reader.cpp)
+target_link_libraries(sqlite_reader PUBLIC sqlite_catalogue stores_reading)
 
 tessera_plugin(sqlite
   SOURCES arrivals.cpp disk_room.cpp estimated_ages.cpp floods.cpp inserter.cpp pruner.cpp

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "apps/query/store_reader.hpp"
 #include "core/base/text.hpp"
+#include "stores/readers.hpp"
 #include "tests/stores/clickhouse/shards.hpp"
 
 namespace tessera::test {
@@ -42,11 +42,8 @@ struct Both {
     return std::count(lines.begin(), lines.end(), '\n');
   }
 
-  std::unique_ptr<query::StoreReader> open() const {
-    setenv("TESSERA_CLICKHOUSE_CREDENTIALS", (shards.folder / "reader-credentials").c_str(), 1);
-    auto reader = query::open_store(shards.url(2));
-    unsetenv("TESSERA_CLICKHOUSE_CREDENTIALS");
-    return reader;
+  std::unique_ptr<analysis::Reader> open() const {
+    return stores::open_reader({shards.url(2), shards.folder / "reader-credentials"});
   }
 
   Shards shards;
@@ -230,18 +227,21 @@ TEST_CASE("the reader gives ids and progress, follows new columns, and misses no
   both.commit();
   const auto reader = both.open();
   std::vector<double> shares;
-  const query::Selection all{.schema = "plain",
-                             .on_progress = [&](double share) { shares.push_back(share); }};
+  const analysis::Selection all{.schema = "plain"};
+  const auto progress = [&](double share) { shares.push_back(share); };
   std::vector<Sample> samples;
-  reader->read(all, [&](Sample& sample) {
-    if (samples.empty()) {
-      both.write({{"plain", {gauge("b", "", "")}}, {"5"}, {}, 1, 2999500ms, "late"});
-      both.write({plain, {"1"}, {}, 2, 5000s, "late"});
-      both.commit();
-    }
-    samples.push_back(std::move(sample));
-    return true;
-  });
+  reader->read(all,
+               {[&](Sample& sample) {
+                  if (samples.empty()) {
+                    both.write({{"plain", {gauge("b", "", "")}}, {"5"}, {}, 1, 2999500ms, "late"});
+                    both.write({plain, {"1"}, {}, 2, 5000s, "late"});
+                    both.commit();
+                  }
+                  samples.push_back(std::move(sample));
+                  return true;
+                },
+                {},
+                progress});
   REQUIRE(samples.size() == 3001);
   CHECK(samples[0].set->producer.component_id == UINT64_MAX);
   CHECK(samples[0].app_id == 7);
@@ -257,7 +257,7 @@ TEST_CASE("the reader gives ids and progress, follows new columns, and misses no
     both.shards.kill(1);
     return true;
   };
-  CHECK_THROWS_WITH(reader->read(all, kill_shard), has_text("onnection"));
+  CHECK_THROWS_WITH(reader->read(all, {kill_shard}), has_text("onnection"));
 
   // A profile may tell the server to answer without a shard.
   std::string users = slurp(both.shards.folder / "users.xml");

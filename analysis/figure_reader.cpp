@@ -1,0 +1,165 @@
+#include "analysis/figure_reader.hpp"
+
+#include <algorithm>
+
+#include "analysis/intervals.hpp"
+#include "analysis/rate_stream.hpp"
+#include "core/base/text.hpp"
+
+namespace tessera::analysis {
+namespace {
+
+/// A window grows while it holds fewer than half of this many samples.
+constexpr size_t readings_in_a_window = 200'000;
+
+}  // namespace
+
+const std::vector<SchemaSummary>& FigureReader::stored_schemas() {
+  if (!stored_) stored_ = store_.schemas();
+  return *stored_;
+}
+
+bool FigureReader::computes(const std::string& schema) {
+  return schema == figures_schema &&
+         std::none_of(stored_schemas().begin(), stored_schemas().end(),
+                      [&](const SchemaSummary& stored) { return stored.name == schema; });
+}
+
+std::vector<SchemaSummary> FigureReader::schemas() {
+  std::vector<SchemaSummary> all = stored_schemas();
+  if (!computes(figures_schema)) return all;
+  const Plan plan = plan_sources({});
+  SchemaSummary summary{figures_schema, schema_of(plan.chosen).metrics};
+  if (!plan.sources.empty()) {
+    summary.first = plan.stored.since;
+    summary.last = plan.stored.until - 1ns;
+  }
+  all.insert(
+      std::partition_point(all.begin(), all.end(),
+                           [&](const SchemaSummary& one) { return one.name < summary.name; }),
+      summary);
+  return all;
+}
+
+FigureReader::Plan FigureReader::plan_sources(const Selection& selection) {
+  Plan plan;
+  for (const Figure& figure : figures()) {
+    if (selection.metrics.empty() || selection.metrics == no_metrics() ||
+        matches_any(selection.metrics, figure.name)) {
+      plan.chosen.push_back(&figure);
+    }
+  }
+  for (const SchemaSummary& schema : stored_schemas()) {
+    Selection wanted{.schema = schema.name, .period = selection.period, .nodes = selection.nodes};
+    for (const Figure* figure : plan.chosen) {
+      for (const Source& source : figure->sources) {
+        if (source.reads(schema.name))
+          wanted.metrics.insert(wanted.metrics.end(), source.metrics.begin(), source.metrics.end());
+      }
+    }
+    const auto is_wanted = [&](const Metric& one) { return matches_any(wanted.metrics, one.name); };
+    if (!schema.first || !schema.last ||
+        (std::none_of(schema.metrics.begin(), schema.metrics.end(), is_wanted) &&
+         std::none_of(schema.row_metrics.begin(), schema.row_metrics.end(), is_wanted))) {
+      continue;
+    }
+    plan.sources.push_back(std::move(wanted));
+    plan.stored = {std::min(plan.stored.since, *schema.first),
+                   std::max(plan.stored.until, *schema.last + 1ns)};
+  }
+  return plan;
+}
+
+FigureReader::Plan FigureReader::plan_for(const Selection& selection) {
+  Plan plan = plan_sources(selection);
+  std::vector<Nanos> intervals;
+  for (Selection source : plan.sources) {
+    source.newest_first = selection.newest_first;
+    for (const Nanos interval : find_intervals(store_, source)) intervals.push_back(interval);
+  }
+  if (intervals.empty()) return plan;
+  const auto [shortest, longest] = std::minmax_element(intervals.begin(), intervals.end());
+  plan.tick = *shortest;
+  plan.longest = *longest;
+  return plan;
+}
+
+std::optional<Nanos> FigureReader::find_next(const Plan& plan, Period period, bool newest_first) {
+  std::optional<Nanos> found;
+  for (Selection source : plan.sources) {
+    source.period = period;
+    source.metrics = no_metrics();
+    source.newest_first = newest_first;
+    store_.read(source, {[&](const Sample& sample) {
+                  found = sample.time;
+                  // The other sources matter only if they have a nearer sample.
+                  (newest_first ? period.since : period.until) = sample.time;
+                  return false;
+                }});
+  }
+  return found;
+}
+
+std::vector<FigureStream::Reading> FigureReader::read_sources(const Plan& plan,
+                                                              const FigureStream& stream,
+                                                              Period period) {
+  std::vector<FigureStream::Reading> readings;
+  const auto keep = [&](const std::vector<Sample>& samples) {
+    for (const Sample& rates : samples) {
+      if (auto reading = stream.reading_of(rates)) readings.push_back(std::move(*reading));
+    }
+  };
+  CounterMarker counters;
+  for (Selection source : plan.sources) {
+    source.period = period;
+    RateStream rates(false, UnknownRates::marked);
+    store_.read(source, {[&](Sample& sample) {
+                  counters.mark(sample);
+                  keep(rates.add(std::move(sample)));
+                  return true;
+                }});
+    keep(rates.finish());
+  }
+  std::stable_sort(readings.begin(), readings.end(),
+                   [](const auto& one, const auto& other) { return one.time < other.time; });
+  return readings;
+}
+
+void FigureReader::read(const Selection& selection, const Visitor& visitor) {
+  if (!computes(selection.schema)) return store_.read(selection, visitor);
+  if (!selection.sets.empty() && !matches_any(selection.sets, figures_schema)) return;
+  const Plan plan = plan_for(selection);
+  const FigureStream stream(plan.chosen, plan.tick, plan.longest);
+  const Period whole{std::max(selection.period.since, plan.stored.since),
+                     std::min(selection.period.until, plan.stored.until)};
+  // A rate needs the sample before it, and two waits on either side to rule out a clock's step.
+  // Some sets may be slower than those that were found.
+  const Nanos margin = 4 * std::max(plan.longest, std::min<Nanos>(15 * plan.tick, 1min));
+  const bool backwards = selection.newest_first;
+  Nanos length = 2 * margin;
+  for (Period left = whole; left.since < left.until;) {
+    const std::optional<Nanos> next = find_next(plan, left, backwards);
+    if (!next) return;
+    const Period window = backwards ? Period{std::max(*next - length, left.since), *next + 1ns}
+                                    : Period{*next, std::min(*next + length, left.until)};
+    const auto readings =
+        read_sources(plan, stream, {window.since - margin, window.until + margin});
+    std::vector<Sample> samples = stream.combine(readings);
+    if (backwards) std::reverse(samples.begin(), samples.end());
+    for (Sample& sample : samples) {
+      if (sample.time < window.since || sample.time >= window.until) continue;
+      const SampleHead head{
+          sample.set->producer.name, figures_schema, sample.time, sample.job_id, "0", sample.seq};
+      if ((!visitor.wants || visitor.wants(head)) && !visitor.take(sample)) return;
+    }
+    left = backwards ? Period{left.since, window.since} : Period{window.until, left.until};
+    if (visitor.progress)
+      visitor.progress(1 -
+                       to_seconds(left.until - left.since) / to_seconds(whole.until - whole.since));
+    if (readings.size() < readings_in_a_window / 2 || length < 8 * margin)
+      length = std::min<Nanos>(2 * length, 2048 * margin);
+    if (readings.size() > readings_in_a_window && length > 8 * margin) length /= 2;
+  }
+}
+
+}  // namespace tessera::analysis

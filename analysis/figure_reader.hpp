@@ -1,0 +1,47 @@
+#pragma once
+
+#include "analysis/figure_stream.hpp"
+#include "analysis/reader.hpp"
+
+namespace tessera::analysis {
+
+/// Adds the schema `figures` to any store, by computing it from the others. It reads them a window
+/// of time after another, so its memory does not grow with the period.
+class FigureReader final : public Reader {
+ public:
+  explicit FigureReader(Reader& store) : store_(store) {}
+
+  std::vector<SchemaSummary> schemas() override;
+  void read(const Selection& selection, const Visitor& visitor) override;
+  std::vector<Sighting> find_row(const std::string& schema, const std::string& label,
+                                 Period period) override {
+    return store_.find_row(schema, label, period);
+  }
+
+  /// False for a schema that is stored, even if a site has named it `figures`.
+  bool computes(const std::string& schema);
+  /// Among the sources of the selected figures.
+  Nanos shortest_interval(const Selection& selection) { return plan_for(selection).tick; }
+
+ private:
+  struct Plan {
+    std::vector<const Figure*> chosen;
+    std::vector<Selection> sources;
+    Period stored{Nanos::max(), Nanos::min()};
+    Nanos tick = 1s;
+    Nanos longest = 1min;
+  };
+
+  const std::vector<SchemaSummary>& stored_schemas();
+  Plan plan_sources(const Selection& selection);
+  Plan plan_for(const Selection& selection);
+  /// The time of the first sample of any source in the period, or of the last.
+  std::optional<Nanos> find_next(const Plan& plan, Period period, bool newest_first);
+  std::vector<FigureStream::Reading> read_sources(const Plan& plan, const FigureStream& stream,
+                                                  Period period);
+
+  Reader& store_;
+  std::optional<std::vector<SchemaSummary>> stored_;
+};
+
+}  // namespace tessera::analysis

@@ -1,0 +1,55 @@
+// Figures are the few numbers that people ask of a node. figure_table.cpp defines each of them.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "analysis/overlap.hpp"
+
+namespace tessera::analysis {
+
+/// How a figure follows from some schemas. Its functions take a sample whose counters are rates,
+/// with NaN for those that are unknown (see Rates).
+struct Source {
+  std::vector<std::string> schemas;  ///< Shell patterns.
+  std::vector<std::string> metrics;  ///< Shell patterns of all that it reads.
+  std::function<Parts(const Sample&)> parts;
+  /// Gauges must all be read, where counters hold all that happened since any earlier sample.
+  bool reads_gauges = false;
+  /// Its metrics are counters, though LDMS does not say so.
+  bool has_undeclared_counters = false;
+  /// The value of each row, where `parts` gives only their total.
+  std::function<Parts(const Sample&)> rows;
+
+  bool reads(const std::string& schema) const;
+};
+
+struct Figure {
+  std::string name;
+  std::string title;
+  std::string unit;
+  std::optional<double> most;  ///< The top of its range, if it has one. The bottom is 0.
+  std::string row_name;        ///< What one of its parts or rows stands for. Empty if it has none.
+  Number (*combine)(const Parts&) = sum_of;
+  std::vector<Source> sources;
+  bool is_plotted = true;  ///< False for one that only gives others a scale.
+
+  bool reads(const std::string& schema) const;
+  /// What a sample adds to its node's figure.
+  Parts parts_of(const Sample& rates) const;
+};
+
+const std::vector<Figure>& figures();
+/// Throws std::out_of_range for a name that is not in the table.
+const Figure& figure_named(std::string_view name);
+
+/// Gives the kind of a counter to the metrics that sources know to be counters.
+class CounterMarker {
+ public:
+  void mark(Sample& sample);
+
+ private:
+  std::map<SchemaPtr, SchemaPtr> schemas_;
+};
+
+}  // namespace tessera::analysis

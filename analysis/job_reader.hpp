@@ -1,0 +1,27 @@
+#pragma once
+
+#include "analysis/reader.hpp"
+
+namespace tessera::analysis {
+
+/// Shows of a store only what belongs to one job (see JobFilter), or all if there is no job.
+class JobReader final : public Reader {
+ public:
+  JobReader(Reader& store, std::optional<std::string> job_id)
+      : store_(store), job_id_(std::move(job_id)) {}
+
+  /// It asks the store only once.
+  std::vector<SchemaSummary> schemas() override;
+  void read(const Selection& selection, const Visitor& visitor) override;
+  std::vector<Sighting> find_row(const std::string& schema, const std::string& label,
+                                 Period period) override {
+    return store_.find_row(schema, label, period);
+  }
+
+ private:
+  Reader& store_;
+  std::optional<std::string> job_id_;
+  std::optional<std::vector<SchemaSummary>> schemas_;
+};
+
+}  // namespace tessera::analysis

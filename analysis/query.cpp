@@ -1,0 +1,132 @@
+#include "analysis/query.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "analysis/figure_reader.hpp"
+#include "analysis/job_reader.hpp"
+#include "analysis/present.hpp"
+#include "analysis/rate_stream.hpp"
+#include "analysis/schemas.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/base/units.hpp"
+
+namespace tessera::analysis {
+namespace {
+
+/// Gives `sink` at most the query's limit of samples, in the selection's order. Returns how many.
+int64_t read_derived(Reader& reader, const Query& query, Answer& answer,
+                     const std::function<void(Sample&)>& sink) {
+  const bool newest_first = query.selection.newest_first;
+  RateStream rates(newest_first);
+  std::optional<Downsampler> steps;
+  if (query.step) steps.emplace(*query.step, query.rate, query.statistic);
+  int64_t count = 0;
+  const auto emit = [&](Sample& sample) {
+    if (count == query.limit) return;
+    ++count;
+    sink(sample);
+  };
+  const auto emit_step = [&](std::vector<Sample> samples) {
+    if (newest_first) std::reverse(samples.begin(), samples.end());
+    std::for_each(samples.begin(), samples.end(), emit);
+  };
+  const auto take = [&](Sample& sample) { steps ? emit_step(steps->add(sample)) : emit(sample); };
+  const auto take_stored = [&](Sample& stored) {
+    if (query.rate) {
+      for (Sample& sample : rates.add(std::move(stored))) take(sample);
+    } else {
+      take(stored);
+    }
+    return count < query.limit;
+  };
+  reader.read(query.selection,
+              {.take = take_stored, .progress = [&](double share) { answer.progress(share); }});
+  for (Sample& sample : rates.finish()) take(sample);
+  if (steps) emit_step(steps->finish());
+  return count;
+}
+
+/// The last samples, oldest first. Those from `future` on, where a wrong clock has put them, count
+/// only if there are too few others.
+std::deque<Sample> read_last(Reader& reader, const SchemaSummary& schema, Query query, Nanos future,
+                             Answer& answer) {
+  Period& period = query.selection.period;
+  const Nanos until = period.until;
+  const bool is_split = future > period.since && future < until;
+
+  std::deque<Sample> samples;
+  if (is_split) period.until = future;
+  query.limit -= read_derived(reader, query, answer,
+                              [&](Sample& sample) { samples.push_front(std::move(sample)); });
+  if (!is_split) return samples;
+  if (query.limit == 0) {
+    answer.note(fmt::format(
+        "schema '{}' also has samples with times up to {}, from a clock that is or was ahead; "
+        "--since now gives those",
+        schema.name, format_time(schema.last.value_or(future))));
+    return samples;
+  }
+  const ptrdiff_t present_count = std::ssize(samples);
+  period = {future, until};
+  read_derived(reader, query, answer,
+               [&](Sample& sample) { samples.push_back(std::move(sample)); });
+  std::reverse(samples.begin() + present_count, samples.end());
+  return samples;
+}
+
+/// Says what there is, since a wrong time zone or node name also finds nothing.
+std::string explain_empty(const SchemaSummary& schema) {
+  if (!schema.first || !schema.last) return fmt::format("schema '{}' has no samples", schema.name);
+  return fmt::format("no sample matches; schema '{}' has samples from {} to {}", schema.name,
+                     format_time(*schema.first), format_time(*schema.last));
+}
+
+void note_unknown_kinds(const SchemaSummary& schema, const Selection& selection, Answer& answer) {
+  constexpr size_t most_named = 8;
+  std::vector<std::string> names = metrics_of_unknown_kind(schema, selection);
+  if (names.empty()) return;
+  if (names.size() > most_named) {
+    names[most_named] = fmt::format("and {} more", names.size() - most_named);
+    names.resize(most_named + 1);
+  }
+  answer.note(fmt::format(
+      "no rate is given for {}, since nothing says which are counters; for a set that is pulled "
+      "from LDMS, name those in the collector's ldms.pull.counters",
+      join(names, ", ")));
+}
+
+}  // namespace
+
+void run_query(Reader& store, Query query, Answer& answer) {
+  Selection& selection = query.selection;
+  JobReader of_job(store, query.job);
+  FigureReader with_figures(of_job);
+  const SchemaSummary schema = find_schema(with_figures.schemas(), selection.schema);
+  check_patterns(schema, selection);
+  if (with_figures.computes(schema.name)) {
+    query.rate = false;  // they are rates already
+    if (!query.step) query.step = with_figures.shortest_interval(selection);
+  }
+  if (query.rate) note_unknown_kinds(schema, selection, answer);
+
+  bool found_any = false;
+  const auto take = [&](Sample& sample) {
+    found_any = true;
+    answer.take(sample);
+  };
+  if (selection.newest_first) {
+    Nanos future = Nanos::max();
+    if (selection.period.until == Nanos::max()) {
+      FigureReader of_all_jobs(store);
+      future = start_of_future(of_all_jobs, schema);
+    }
+    for (Sample& sample : read_last(with_figures, schema, query, future, answer)) take(sample);
+  } else {
+    read_derived(with_figures, query, answer, take);
+  }
+  if (!found_any) answer.note(explain_empty(schema));
+}
+
+}  // namespace tessera::analysis

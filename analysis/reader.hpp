@@ -1,0 +1,95 @@
+// Stored samples, whichever engine holds them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/config/host_list.hpp"
+#include "core/model/sample.hpp"
+
+namespace tessera::analysis {
+
+/// From `since` on, and before `until`.
+struct Period {
+  Nanos since = Nanos::min();
+  Nanos until = Nanos::max();
+};
+
+/// What is known of a sample before its values are read.
+struct SampleHead {
+  std::string_view producer;
+  std::string_view set;
+  Nanos time;
+  std::string_view job_id;  ///< Empty when absent.
+  std::string_view epoch;   ///< In hexadecimal.
+  uint64_t seq = 0;
+};
+
+/// The part of a query that a reader answers: which samples to read, and which parts of them. An
+/// empty list of patterns passes everything.
+struct Selection {
+  std::string schema;
+  Period period;
+  std::optional<HostList> nodes;
+  std::vector<std::string> sets;
+  std::vector<std::string> metrics;
+  std::vector<std::string> rows;  ///< With any, a sample that has no such row is left out.
+  bool newest_first = false;
+};
+
+/// For Selection::metrics, where only the heads of samples matter.
+inline std::vector<std::string> no_metrics() {
+  return {""};
+}
+
+/// All that a schema's layouts have had.
+struct SchemaSummary {
+  std::string name;
+  std::vector<Metric> metrics;
+  std::string row_name;
+  std::vector<Metric> row_metrics;
+  std::optional<Nanos> first;  ///< The time of its oldest sample, if it has any.
+  std::optional<Nanos> last;
+
+  bool has_rows() const { return !row_metrics.empty(); }
+};
+
+/// The first and last times at which a set had a certain row.
+struct Sighting {
+  std::string producer;
+  std::string set;
+  Nanos first;
+  Nanos last;
+};
+
+/// What a reader hands its samples to.
+struct Visitor {
+  /// Gets a sample, which it may change or move from. Returns whether it wants more.
+  std::function<bool(Sample&)> take;
+  /// If set, says whether a sample's values are worth reading.
+  std::function<bool(const SampleHead&)> wants;
+  /// If set, is called now and then with the share of the period that is done.
+  std::function<void(double share)> progress;
+};
+
+/// What a store must offer to be queried. Each lies beside its writer, in stores/.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  /// Sorted by name.
+  virtual std::vector<SchemaSummary> schemas() = 0;
+
+  /// Gives samples in the order of time, up to the newest that was stored at the start. Each has
+  /// every selected metric of the schema, absent where its own layout lacked it. It may lack those
+  /// that other layouts have only in a table's overflow.
+  virtual void read(const Selection& selection, const Visitor& visitor) = 0;
+
+  /// Where and when samples of a schema had a row with this label.
+  virtual std::vector<Sighting> find_row(const std::string& schema, const std::string& label,
+                                         Period period) = 0;
+};
+
+}  // namespace tessera::analysis

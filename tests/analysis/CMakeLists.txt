@@ -1,0 +1,7 @@
+if(NOT TESSERA_DAEMON)
+  return()
+endif()
+
+tessera_test(analysis LIBRARIES store_rig tessera_readers test_site SOURCES
+             figures_test.cpp query_test.cpp rates_test.cpp times_test.cpp)
+add_dependencies(test_analysis plugin_cpustat plugin_netdev plugin_sqlite)

@@ -15,7 +15,7 @@ foreach(page IN LISTS pages)
 endforeach()
 
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/tessera)
-install(FILES COPYING README.md DESTINATION ${doc_dir} COMPONENT node)
+install(FILES CHANGELOG.md COPYING README.md DESTINATION ${doc_dir} COMPONENT node)
 install(DIRECTORY docs DESTINATION ${doc_dir} COMPONENT node)
 foreach(program tessera tesserad)
   install(FILES scripts/completion/tessera RENAME ${program} COMPONENT node

@@ -51,9 +51,11 @@ std::vector<std::string> metrics_of_unknown_kind(const SchemaSummary& schema,
   for (const auto* metrics : {&schema.metrics, &schema.row_metrics}) {
     for (const Metric& metric : *metrics) {
       has_counters = has_counters || metric.is_counter();
+      const bool may_count = metric.type != Type::text &&
+                             (widened(metric.type) != Type::f64 || !selection.metrics.empty());
       // A pulled metric has no help. Of those, only meminfo's are known to be in kB.
-      if (metric.kind != Kind::gauge || widened(metric.type) != Type::u64 || !metric.help.empty() ||
-          metric.unit == "kB" || metric.name.starts_with("tessera_")) {
+      if (metric.kind != Kind::gauge || !may_count || !metric.help.empty() || metric.unit == "kB" ||
+          metric.name.starts_with("tessera_")) {
         continue;
       }
       if (selection.metrics.empty() || matches_any(selection.metrics, metric.name))

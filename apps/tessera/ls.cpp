@@ -22,7 +22,7 @@ int ls_command(const Words& words) {
   const control::Answer answer = ask_daemon(
       arguments,
       {.topic = control::Topic::latest, .names = sets, .nodes = join(arguments.all("node"), ",")});
-  if (answer.stale.empty() && (!sets.empty() || arguments.has("node"))) {
+  if (answer.flags.empty() && (!sets.empty() || arguments.has("node"))) {
     fail("no set matches {}", join(words, " "));
   }
 
@@ -33,7 +33,7 @@ int ls_command(const Words& words) {
               "job_id", for_people ? "state" : "stale"});
   size_t index = 0;
   for_each_sample(answer, [&](const Sample& sample) {
-    const bool stale = answer.stale.at(index++) == '1';
+    const bool stale = (answer.flags.at(index++) & control::is_stale) != 0;
     if (with_values) return printer.print(sample, stale);
     const SetInfo& set = *sample.set;
     list.add({set.producer.name, set.name, set.schema->name, Entry::number(set.row_count()),

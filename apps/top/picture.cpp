@@ -32,7 +32,9 @@ void Picture::update(const control::Answer& answer) {
     const SetInfo& set = *sample.set;
     SetState& state = nodes_[set.producer.name][set.name] =
         std::move(before[set.producer.name][set.name]);
-    state.stale = answer.stale.at(index++) == '1';
+    const char flags = answer.flags.at(index++);
+    state.stale = (flags & control::is_stale) != 0;
+    state.has_wrong_clock = (flags & control::has_wrong_clock) != 0;
     const Sample& held = state.sample;
     if (held.set && held.set->epoch == set.epoch && held.seq == sample.seq) return;
     // Over less than this, a CPU's jiffies are too few to give a share.

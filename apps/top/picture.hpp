@@ -15,6 +15,7 @@ struct SetState {
   Sample rates;  ///< With NaN for those that are unknown.
   bool has_rates = false;
   bool stale = false;
+  bool has_wrong_clock = false;
   /// Between its samples, at the last two looks that found new ones.
   std::array<Nanos, 2> waits{};
 };

@@ -24,6 +24,7 @@ struct Summary {
   Number network;
   std::string job;
   Nanos newest{};
+  bool has_wrong_clock = false;  ///< Its stamps then say nothing of its age.
   size_t sets = 0;
   size_t stale_sets = 0;
 };
@@ -54,7 +55,10 @@ Summary summarise(const std::string& name, const Node& node) {
     const SetState& state = entry.second;
     ++summary.sets;
     const Sample& sample = state.sample;
-    if (sample.time >= summary.newest) summary.job = state.stale ? "" : sample.job_id;
+    if (sample.time >= summary.newest) {
+      summary.job = state.stale ? "" : sample.job_id;
+      summary.has_wrong_clock = state.has_wrong_clock;
+    }
     summary.newest = std::max(summary.newest, sample.time);
     summary.stale_sets += state.stale ? 1 : 0;
   }
@@ -71,7 +75,7 @@ Number rank(const Summary& summary, Order order) {
     case Order::network:
       return summary.network;
     case Order::staleness:
-      return -to_seconds(summary.newest);
+      return summary.has_wrong_clock ? std::nullopt : Number(-to_seconds(summary.newest));
     default:
       return std::nullopt;
   }
@@ -81,8 +85,8 @@ Number divided(Number value, double unit) {
   return value ? Number(*value / unit) : std::nullopt;
 }
 
-Entry age_of(Nanos time) {
-  return figure(to_seconds(wall_now() - time), 1);
+Entry age_of(Nanos time, bool has_wrong_clock) {
+  return has_wrong_clock ? Entry() : figure(to_seconds(wall_now() - time), 1);
 }
 
 /// The rate of a counter. Its cell is where the counter's is.
@@ -134,7 +138,8 @@ Frame nodes_view(const Picture& picture, Order order) {
     table.add({one.name, figure(one.cpu), bar(one.cpu, 10), figure(one.load, 2),
                figure(one.memory_share), figure(divided(one.memory, mebibyte)),
                figure(divided(one.network, mebibyte), 2), Entry::number(one.sets),
-               Entry::number(one.stale_sets), age_of(one.newest), Entry::text_or_absent(one.job)});
+               Entry::number(one.stale_sets), age_of(one.newest, one.has_wrong_clock),
+               Entry::text_or_absent(one.job)});
   }
   Frame frame;
   frame.add(fmt::format("Nodes: {}, of which {} silent. By {}.", summaries.size(), silent,
@@ -156,7 +161,7 @@ Frame node_view(const Picture& picture, const std::string& name) {
   for (const auto& [set, state] : node->second) {
     const SetInfo& info = *state.sample.set;
     table.add({set, info.schema->name, Entry::number(info.row_count()),
-               format_duration(info.interval), age_of(state.sample.time),
+               format_duration(info.interval), age_of(state.sample.time, state.has_wrong_clock),
                state.stale ? "stale" : "fresh"});
   }
   size_t line = frame.fixed_lines = frame.add(table);

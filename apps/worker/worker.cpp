@@ -233,7 +233,8 @@ control::Answer Worker::latest_values(const control::Question& question) try {
       return;
     }
     encoder.add(entry.sample, reply.samples);
-    reply.stale += entry.stale ? '1' : '0';
+    reply.flags += static_cast<char>('0' | (entry.stale ? control::is_stale : 0) |
+                                     (entry.clock_offset_ns != 0 ? control::has_wrong_clock : 0));
   });
   return reply;
 } catch (const UsageError& error) {

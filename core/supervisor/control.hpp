@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <string>
-#include <tuple>
 #include <vector>
 
 namespace tessera::control {
@@ -27,14 +26,9 @@ struct Answer {
   uint8_t status = 0;  ///< For the command to exit with.
   std::string text;
   std::string samples;  ///< As the codec writes them.
-  std::string stale;    ///< '1' or '0' for each sample.
+  std::string flags;    ///< A digit for each sample, which holds its SampleFlags.
 };
 
-inline auto members(Question& x) {
-  return std::tie(x.version, x.topic, x.names, x.nodes);
-}
-inline auto members(Answer& x) {
-  return std::tie(x.status, x.text, x.samples, x.stale);
-}
+enum SampleFlags : uint8_t { is_stale = 1, has_wrong_clock = 2 };
 
 }  // namespace tessera::control

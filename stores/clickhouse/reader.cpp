@@ -9,6 +9,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "core/base/url.hpp"
 #include "stores/clickhouse/line_reader.hpp"
 #include "stores/clickhouse/row_binary.hpp"
 #include "stores/common/sample_builder.hpp"
@@ -372,11 +373,8 @@ class ClickHouseReader final : public Reader {
 }
 
 /// No error repeats what was typed, which may be a misplaced password.
-void read_parameter(std::string_view parameter, clickhouse::Access& access) {
-  const size_t equals = std::min(parameter.find('='), parameter.size());
-  const std::string_view key = parameter.substr(0, equals);
-  const std::string value =
-      clickhouse::url_decoded(parameter.substr(std::min(equals + 1, parameter.size())));
+void read_parameter(const QueryParameter& parameter, clickhouse::Access& access) {
+  const auto& [key, value] = parameter;
   if (key == "user" || key == "password") refuse_credentials();
   if (value.empty() || (key != "database" && key != "ca_file" && key != "timeout")) {
     throw UsageError("a URL's parameters are database=NAME, ca_file=PATH and timeout=DURATION");
@@ -395,7 +393,7 @@ std::unique_ptr<Reader> open_clickhouse(const ReaderSettings& settings) {
   if (url.find('@') != std::string::npos) refuse_credentials();
   const size_t question = url.find('?');
   if (question != std::string::npos) {
-    for (const std::string& parameter : split(url.substr(question + 1), '&')) {
+    for (const auto& parameter : parse_query_string(url.substr(question + 1), PlusSign::literal)) {
       read_parameter(parameter, access);
     }
   }

@@ -78,14 +78,6 @@ std::string sql_text(std::string_view text) {
   return quoted(text, '\'');
 }
 
-std::string url_decoded(std::string_view text) {
-  int size = 0;
-  const CurlText decoded(curl_easy_unescape(nullptr, std::string(text).c_str(), 0, &size),
-                         curl_free);
-  if (!decoded) throw std::bad_alloc();
-  return {decoded.get(), static_cast<size_t>(size)};
-}
-
 void Server::Close::operator()(void* handle) const {
   curl_easy_cleanup(handle);
 }

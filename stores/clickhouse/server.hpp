@@ -20,9 +20,6 @@ struct Refusal : std::runtime_error {
 std::string sql_name(std::string_view name);
 std::string sql_text(std::string_view text);
 
-/// Undoes the %XX of a URL.
-std::string url_decoded(std::string_view text);
-
 class Server {
  public:
   /// Connects, and overrules any setting of the user's profile by which a read could be partial

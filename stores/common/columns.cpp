@@ -72,7 +72,10 @@ StoredColumn merged(StoredColumn column, const Metric& metric) {
   // gives gauges without help.
   const bool is_guess = metric.kind == Kind::gauge && metric.help.empty() &&
                         (metric.unit.empty() || !column.metric.help.empty());
-  if (!is_guess) column.metric.kind = metric.kind;
+  if (!is_guess && column.metric.kind != metric.kind) {
+    column.metric.kind = metric.kind;
+    if (!metric.help.empty()) column.metric.help = metric.help;
+  }
   if (column.metric.type != metric.type) column.metric.type = widened(metric.type);
   column.metric.length = std::max(column.metric.length, metric.length);
   if (column.metric.unit.empty()) column.metric.unit = metric.unit;

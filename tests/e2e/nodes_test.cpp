@@ -175,6 +175,10 @@ TEST_CASE("a node with a wrong clock is fresh, stored and named, also behind a r
     CHECK(eventually([&] { return daemon->latest("wrong/t")["stale"] == false; }));
   }
 
+  // The last columns are the sets, the stale ones, the age and the job.
+  CHECK_THAT(relay.tessera({"top", "--node", "wrong", "--interval", "100ms"}).out,
+             Catch::Matchers::Matches(R"([^]* 1 +0 +- +-\s*)"));
+
   shifted_clock(site, "shift", 0s);
   CHECK(becomes_well(collector));
   CHECK(becomes_well(relay));

@@ -97,7 +97,7 @@ TEST_CASE_METHOD(Sqlite, "sqlite's catalogue learns from a later layout, and for
                                                         {known, bare, "m|counter|bytes|Sent"},
                                                         {bare, counter("m", "", ""), "m|counter||"},
                                                         {bare, level, "m|gauge||A level"},
-                                                        {level, known, "m|gauge|bytes|A level"}}));
+                                                        {level, known, "m|counter|bytes|Sent"}}));
   StoreRig store = open();
   store.write({{"s", {first}, "row", {first}}});
   store.write({{"s", {second}, "row", {second}}});

@@ -22,7 +22,7 @@ bool is_like_both(Nanos wait, Nanos one, Nanos other) {
 
 }  // namespace
 
-bool may_hold_step(Nanos wait, const Neighbours& neighbours) {
+bool may_contain_clock_step(Nanos wait, const Neighbours& neighbours) {
   if (wait <= 0ns || wait > longest_wait) return true;
   bool is_odd = false;
   for (size_t i = 0; i + 1 < neighbours.size(); ++i) {
@@ -60,7 +60,7 @@ void StepFinder::judge(size_t index, std::vector<Verdict>& verdicts) {
     if (index + distance < waits_.size())
       neighbours[1 + distance] = waits_[index + distance].length;
   }
-  verdicts.push_back({wait.id, may_hold_step(wait.length, neighbours)});
+  verdicts.push_back({wait.id, may_contain_clock_step(wait.length, neighbours)});
 }
 
 }  // namespace tessera::analysis

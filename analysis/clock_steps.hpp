@@ -16,14 +16,14 @@ namespace tessera::analysis {
 using Neighbours = std::array<std::optional<Nanos>, 4>;
 
 /// Whether the clock may have stepped during a wait between two samples.
-bool may_hold_step(Nanos wait, const Neighbours& neighbours);
+bool may_contain_clock_step(Nanos wait, const Neighbours& neighbours);
 
 /// Judges the waits between successive samples, each as soon as enough of its neighbours are known.
 class StepFinder {
  public:
   struct Verdict {
     uint64_t id;
-    bool may_hold_step;
+    bool may_contain_clock_step;
   };
 
   /// `id` is the caller's name for the wait. Appends to `verdicts`.

@@ -32,7 +32,7 @@ uint64_t EpochRuns::run_of(uint64_t seq) const {
 
 void EpochRuns::take_verdicts() {
   for (const StepFinder::Verdict verdict : verdicts_) {
-    if (verdict.may_hold_step) starts_.push_back(verdict.id);
+    if (verdict.may_contain_clock_step) starts_.push_back(verdict.id);
   }
   verdicts_.clear();
 }

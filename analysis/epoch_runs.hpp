@@ -6,7 +6,7 @@
 
 namespace tessera::analysis {
 
-/// Parts the samples of one epoch into runs that hold no hole and no step of the clock. A rate is
+/// Splits the samples of one epoch into runs that hold no hole and no step of the clock. A rate is
 /// right between any two samples of a run.
 class EpochRuns {
  public:

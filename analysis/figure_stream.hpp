@@ -10,7 +10,7 @@ constexpr const char* figures_schema = "figures";
 Schema schema_of(const std::vector<const Figure*>& chosen);
 
 /// Makes samples of figures from those of their sources. A node gets one for each tick in which any
-/// of its sources was sampled. It holds the figures that have news, and the others are absent.
+/// of its sources was sampled. A figure is present only if one of its own sources was.
 class FigureStream {
  public:
   /// What one sample adds to each figure.

@@ -38,7 +38,7 @@ Source both_ways_by_row(const Names& schemas, const std::string& in, const std::
               if (saturated.number(row) > 0 && (!first.raw(row) || !second.raw(row))) sum = NAN;
               if (sum)
                 parts.push_back(
-                    {rates.set->labels->names[row], *sum * bytes, place_of_row(rates, row)});
+                    {rates.set->labels->names[row], *sum * bytes, overlap_of_row(rates, row)});
             }
             return parts;
           }};
@@ -46,7 +46,7 @@ Source both_ways_by_row(const Names& schemas, const std::string& in, const std::
 
 /// The same for LDMS's schemas that have a metric PREFIX#DEVICE for each device.
 Source both_ways_by_column(const Names& schemas, const std::string& in, const std::string& out,
-                           Place (*place_of)(const std::string&), double bytes = 1) {
+                           RowOverlap (*overlap_of)(const std::string&), double bytes = 1) {
   const auto parts_of = [=](const Sample& rates) {
     Parts parts;
     for (const Metric& metric : rates.set->schema->metrics) {
@@ -55,11 +55,15 @@ Source both_ways_by_column(const Names& schemas, const std::string& in, const st
       const Number sum = sum_present(Column(rates, false, metric.name).raw(),
                                      Column(rates, false, out + "#" + device).raw());
       if (sum)
-        parts.push_back({device, *sum * bytes, place_of != nullptr ? place_of(device) : Place()});
+        parts.push_back(
+            {device, *sum * bytes, overlap_of != nullptr ? overlap_of(device) : RowOverlap()});
     }
     return parts;
   };
-  return {schemas, {in + "#*", out + "#*"}, parts_of, false, true};
+  return {.schemas = schemas,
+          .metrics = {in + "#*", out + "#*"},
+          .parts = parts_of,
+          .has_undeclared_counters = true};
 }
 
 /// The same for a set that stands for one device.
@@ -68,7 +72,8 @@ Source both_ways_by_set(const Names& schemas, const std::string& in, const std::
     const Number sum = sum_present(Column(rates, false, in).raw(), Column(rates, false, out).raw());
     return sum ? Parts{{rates.set->name, *sum}} : Parts();
   };
-  return {schemas, {in, out}, parts_of, false, true};
+  return {
+      .schemas = schemas, .metrics = {in, out}, .parts = parts_of, .has_undeclared_counters = true};
 }
 
 /// The one part `name`, from a set's own gauges.
@@ -78,7 +83,7 @@ Source of_gauges(const Names& schemas, const Names& metrics, const std::string& 
     const Number value = formula(sample);
     return value ? Parts{{name, *value}} : Parts();
   };
-  return {schemas, metrics, parts_of, true};
+  return {.schemas = schemas, .metrics = metrics, .parts = parts_of, .reads_gauges = true};
 }
 
 // ---- CPU ----
@@ -166,7 +171,7 @@ Source of_each_row(const Names& schemas, const std::string& metric, double scale
     }
     return parts;
   };
-  return {schemas, {metric}, parts_of, true};
+  return {.schemas = schemas, .metrics = {metric}, .parts = parts_of, .reads_gauges = true};
 }
 
 /// An Intel GPU is as busy as its busiest engine. The labels begin with its address.
@@ -193,7 +198,7 @@ Parts rapl_zones(const Sample& rates) {
   Parts parts;
   for (size_t row = 0; row < rates.set->row_count(); ++row) {
     parts.push_back({rates.set->labels->names[row], energy.raw(row).value_or(NAN) / 1e6,
-                     place_of_row(rates, row)});
+                     overlap_of_row(rates, row)});
   }
   return parts;
 }
@@ -270,7 +275,10 @@ const std::vector<Figure>& figures() {
        "GPU",
        mean_of,
        {of_each_row({"nvml"}, "gpu_utilization", 1),
-        {{"xe_engines"}, {"busy"}, busiest_engines, true}}},
+        {.schemas = {"xe_engines"},
+         .metrics = {"busy"},
+         .parts = busiest_engines,
+         .reads_gauges = true}}},
       {"memory_used",
        "Memory used",
        "bytes",
@@ -285,7 +293,8 @@ const std::vector<Figure>& figures() {
        "interface",
        sum_of,
        {both_ways_by_row(variants({"netdev", "procnetdev2"}), "rx_bytes", "tx_bytes"),
-        both_ways_by_column(variants({"procnetdev"}), "rx_bytes", "tx_bytes", place_of_interface)}},
+        both_ways_by_column(variants({"procnetdev"}), "rx_bytes", "tx_bytes",
+                            overlap_of_interface)}},
       {"fabric",
        "Fabric traffic, in and out",
        "bytes/s",
@@ -303,8 +312,8 @@ const std::vector<Figure>& figures() {
        "device",
        sum_of,
        {both_ways_by_row(variants({"diskstats"}), "read_sectors", "write_sectors", 512),
-        both_ways_by_column(variants({"procdiskstats"}), "sect_read", "sect_written", place_of_disk,
-                            512)}},
+        both_ways_by_column(variants({"procdiskstats"}), "sect_read", "sect_written",
+                            overlap_of_disk, 512)}},
       {"filesystem",
        "File systems, read and written",
        "bytes/s",
@@ -320,7 +329,10 @@ const std::vector<Figure>& figures() {
        "part",
        meter_or_sum,
        {{{"rapl"}, {"energy"}, rapl_zones},
-        {{"hwmon"}, {"power", "energy"}, hwmon_power, true},
+        {.schemas = {"hwmon"},
+         .metrics = {"power", "energy"},
+         .parts = hwmon_power,
+         .reads_gauges = true},
         of_each_row({"nvml"}, "power", 1e-6),
         of_gauges({"file"}, {"power", "freshness"}, meter, cray_power)}},
       {"load",

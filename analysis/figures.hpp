@@ -14,7 +14,7 @@ struct Source {
   std::vector<std::string> schemas;  ///< Shell patterns.
   std::vector<std::string> metrics;  ///< Shell patterns of all that it reads.
   std::function<Parts(const Sample&)> parts;
-  /// Gauges must all be read, where counters hold all that happened since any earlier sample.
+  /// It reads gauges, so no sample may be skipped. Counters are cumulative, and can be thinned.
   bool reads_gauges = false;
   /// Its metrics are counters, though LDMS does not say so.
   bool has_undeclared_counters = false;
@@ -28,11 +28,11 @@ struct Figure {
   std::string name;
   std::string title;
   std::string unit;
-  std::optional<double> most;  ///< The top of its range, if it has one. The bottom is 0.
-  std::string row_name;        ///< What one of its parts or rows stands for. Empty if it has none.
+  std::optional<double> maximum;  ///< The top of its range, if it has one. The bottom is 0.
+  std::string row_name;  ///< What one of its parts or rows stands for. Empty if it has none.
   Number (*combine)(const Parts&) = sum_of;
   std::vector<Source> sources;
-  bool is_plotted = true;  ///< False for one that only gives others a scale.
+  bool is_plotted = true;  ///< False if `report` leaves it out by default.
 
   bool reads(const std::string& schema) const;
   /// What a sample adds to its node's figure.
@@ -43,7 +43,7 @@ const std::vector<Figure>& figures();
 /// Throws std::out_of_range for a name that is not in the table.
 const Figure& figure_named(std::string_view name);
 
-/// Gives the kind of a counter to the metrics that sources know to be counters.
+/// Marks as counters the metrics of the sources that set has_undeclared_counters.
 class CounterMarker {
  public:
   void mark(Sample& sample);

@@ -8,8 +8,8 @@
 
 namespace tessera::analysis {
 
-/// Picks out what belongs to one job: the whole of each sample that carries its id, and of a shared
-/// node's samples its row of schema `jobs` and the rows of the CPUs that it held.
+/// Keeps one job's data. A sample with its id is kept whole. Of a shared node, only its row in
+/// `jobs` and the rows of its CPUs are kept.
 class JobFilter {
  public:
   /// Learns from the store where the job ran, if the schema's rows can be told apart by that.

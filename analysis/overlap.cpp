@@ -9,7 +9,7 @@
 namespace tessera::analysis {
 namespace {
 
-using enum Place::Kind;
+using enum RowOverlap::Kind;
 
 constexpr std::string_view digits = "0123456789";
 
@@ -33,7 +33,7 @@ std::string parent_by_name(const std::string& name) {
   return stem;
 }
 
-Place place_of_zone(const std::string& label) {
+RowOverlap overlap_of_zone(const std::string& label) {
   if (label.ends_with("dram")) return {};
   if (label.ends_with("core")) return {stacked, {label.substr(0, label.find('/'))}};
   // Zones that share a name are labelled by their folders, and those at the top are packages.
@@ -45,7 +45,7 @@ Place place_of_zone(const std::string& label) {
 bool are_apart(const Part& one, const Part& other) {
   const std::string parent = parent_by_name(one.name);
   if (!parent.empty() && parent == parent_by_name(other.name)) return true;
-  const auto& [ours, theirs] = std::tie(one.place.beneath, other.place.beneath);
+  const auto& [ours, theirs] = std::tie(one.overlap.beneath, other.overlap.beneath);
   return !ours.empty() && !theirs.empty() &&
          std::find_first_of(ours.begin(), ours.end(), theirs.begin(), theirs.end()) == ours.end();
 }
@@ -74,18 +74,18 @@ bool is_variant_of(std::string_view schema, std::string_view stem) {
   return schema.starts_with(stem) && (schema.size() == stem.size() || schema[stem.size()] == '_');
 }
 
-Place place_of_interface(const std::string& name) {
+RowOverlap overlap_of_interface(const std::string& name) {
   if (matches_any({"lo",        "veth*", "docker*", "virbr*",   "tun*",    "tap*",  "dummy*",
                    "sit[0-9]*", "ifb*",  "cni*",    "flannel*", "cali*",   "vnet*", "vxlan*",
                    "wg*",       "gre*",  "erspan*", "ip6*",     "podman*", "br-*"},
                   name)) {
-    return {artificial};
+    return {no_hardware};
   }
   // The kernel counts an IPoIB partition, such as ib0.8001, apart from its parent.
   if (matches_any({"ib[0-9]*", "ib[pso][0-9]*", "ibP*"}, name)) return {};
   if (const std::string parent = parent_by_name(name); !parent.empty()) {
-    Place place = place_of_interface(parent);
-    return place.kind == hardware ? Place{stacked, {parent}} : place;
+    RowOverlap overlap = overlap_of_interface(parent);
+    return overlap.kind == hardware ? RowOverlap{stacked, {parent}} : overlap;
   }
   if (matches_any({"bond*", "team*", "br[0-9]*", "vmbr*", "vlan*", "macvlan*", "ipvlan*"}, name))
     return {stacked};
@@ -96,11 +96,11 @@ Place place_of_interface(const std::string& name) {
               : unknown};
 }
 
-Place place_of_disk(const std::string& name) {
-  if (matches_any({"loop*", "ram*", "zram*"}, name)) return {artificial};
+RowOverlap overlap_of_disk(const std::string& name) {
+  if (matches_any({"loop*", "ram*", "zram*"}, name)) return {no_hardware};
   if (const std::string parent = parent_by_name(name); !parent.empty()) {
-    Place place = place_of_disk(parent);
-    return place.kind == hardware ? Place{stacked, {parent}} : place;
+    RowOverlap overlap = overlap_of_disk(parent);
+    return overlap.kind == hardware ? RowOverlap{stacked, {parent}} : overlap;
   }
   if (matches_any({"dm-*", "md[0-9_]*", "bcache*", "drbd*", "zd[0-9]*"}, name)) return {stacked};
   // nvme0c1n1 is one path to nvme0n1, and either of the two may hold the counts.
@@ -114,17 +114,17 @@ Place place_of_disk(const std::string& name) {
               : unknown};
 }
 
-Place place_of_row(const Sample& sample, size_t row) {
+RowOverlap overlap_of_row(const Sample& sample, size_t row) {
   const std::string& label = sample.set->labels->names[row];
   if (const std::string_view told = text_of(sample, row, "hardware"); !told.empty()) {
     if (told == label) return {};
-    return told == "none" ? Place{artificial} : Place{stacked, split(told, ',')};
+    return told == "none" ? RowOverlap{no_hardware} : RowOverlap{stacked, split(told, ',')};
   }
   const std::string& schema = sample.set->schema->name;
   if (is_variant_of(schema, "netdev") || is_variant_of(schema, "procnetdev2"))
-    return place_of_interface(label);
-  if (is_variant_of(schema, "diskstats")) return place_of_disk(label);
-  if (schema == "rapl") return place_of_zone(label);
+    return overlap_of_interface(label);
+  if (is_variant_of(schema, "diskstats")) return overlap_of_disk(label);
+  if (schema == "rapl") return overlap_of_zone(label);
   if (schema == "hwmon" && label.starts_with("power_meter")) return {stacked};
   // The row of all CPUs, and on s390x the totals of other interrupts.
   const bool is_total =
@@ -137,7 +137,7 @@ std::optional<Parts> without_overlap(Parts parts) {
   const auto is_there = [&](const std::string& name) { return named.contains(name); };
   Parts counted;
   for (const auto& [name, part] : named) {
-    if (part.place.kind == hardware) counted.push_back(part);
+    if (part.overlap.kind == hardware) counted.push_back(part);
   }
   const bool has_hardware = !counted.empty();
   // A bond beside nothing but IPoIB ports may lie on those, or on ports that are left out.
@@ -147,8 +147,8 @@ std::optional<Parts> without_overlap(Parts parts) {
   // What is left are rows whose hardware is left out, and rows that nothing is known of.
   Parts rest;
   for (const auto& [name, part] : named) {
-    const auto& [kind, beneath] = part.place;
-    if (kind == hardware || kind == artificial || is_there(parent_by_name(name)) ||
+    const auto& [kind, beneath] = part.overlap;
+    if (kind == hardware || kind == no_hardware || is_there(parent_by_name(name)) ||
         std::any_of(beneath.begin(), beneath.end(), is_there) ||
         (kind == stacked && beneath.empty() && !has_only_ipoib)) {
       continue;
@@ -166,8 +166,8 @@ std::optional<Parts> without_overlap(Parts parts) {
 
   // In a container, the one way out is a veth that has a port's name.
   for (const auto& [name, part] : named) {
-    if (!has_hardware && rest.empty() && part.place.kind == artificial &&
-        place_of_interface(name).kind == hardware) {
+    if (!has_hardware && rest.empty() && part.overlap.kind == no_hardware &&
+        overlap_of_interface(name).kind == hardware) {
       counted.push_back(part);
     }
   }

@@ -10,11 +10,11 @@
 namespace tessera::analysis {
 
 /// Where a row stands among the others.
-struct Place {
+struct RowOverlap {
   enum class Kind : uint8_t {
-    hardware,    ///< It is hardware of its own, and always counts.
-    stacked,     ///< Its values are also those of hardware beneath it.
-    artificial,  ///< No hardware is involved, as with lo or a loop device.
+    hardware,     ///< It is hardware of its own, and always counts.
+    stacked,      ///< Its values are also those of hardware beneath it.
+    no_hardware,  ///< No hardware is involved, as with lo or a loop device.
     unknown,
   };
 
@@ -27,7 +27,7 @@ struct Place {
 struct Part {
   std::string name;
   double value = 0;  ///< NaN if the part is there, but its value is unknown.
-  Place place;
+  RowOverlap overlap;
 };
 using Parts = std::vector<Part>;
 
@@ -35,11 +35,11 @@ using Parts = std::vector<Part>;
 bool is_variant_of(std::string_view schema, std::string_view stem);
 
 /// By the kernel's naming, for samples that do not say.
-Place place_of_interface(const std::string& name);
-Place place_of_disk(const std::string& name);
+RowOverlap overlap_of_interface(const std::string& name);
+RowOverlap overlap_of_disk(const std::string& name);
 
 /// By the row metric `hardware` if the sampler gives one, and otherwise by the row's label.
-Place place_of_row(const Sample& sample, size_t row);
+RowOverlap overlap_of_row(const Sample& sample, size_t row);
 
 /// The parts that count everything once. Nothing if that cannot be told.
 std::optional<Parts> without_overlap(Parts parts);

@@ -11,7 +11,7 @@ namespace tessera::analysis {
 namespace {
 
 /// The metric that says most, where that is not a schema's first.
-constexpr std::pair<std::string_view, const char*> telling_metrics[] = {
+constexpr std::pair<std::string_view, const char*> default_plot_metrics[] = {
     {"vmstat", "pgmajfault"},
     {"jobs", "cpu_time"},
     {"gpcd_gemini_links", "bandwidth_used"},
@@ -23,7 +23,7 @@ Parts rows_of(const Sample& sample, const std::string& metric) {
   Parts parts;
   for (size_t row = 0; row < sample.set->row_count(); ++row) {
     if (const Number value = column.raw(row))
-      parts.push_back({sample.set->labels->names[row], *value, place_of_row(sample, row)});
+      parts.push_back({sample.set->labels->names[row], *value, overlap_of_row(sample, row)});
   }
   return parts;
 }
@@ -107,9 +107,9 @@ std::vector<Figure> figures_from(const std::vector<SchemaSummary>& schemas,
   return plots;
 }
 
-std::optional<Figure> telling_plot(const SchemaSummary& schema) {
+std::optional<Figure> default_metric_plot(const SchemaSummary& schema) {
   std::vector<Figure> plots;
-  for (const auto& [name, metric] : telling_metrics) {
+  for (const auto& [name, metric] : default_plot_metrics) {
     if (name == schema.name) plots = plots_matching(schema, metric, false);
   }
   if (plots.empty()) plots = plots_matching(schema, "*", false);
@@ -124,7 +124,7 @@ bool is_catch_all(const SchemaSummary& schema) {
 std::optional<Figure> usual_plot(const SchemaSummary& schema) {
   const std::vector<Figure> own =
       is_catch_all(schema) ? std::vector<Figure>() : figures_from({schema});
-  return own.empty() ? telling_plot(schema) : own.front();
+  return own.empty() ? default_metric_plot(schema) : own.front();
 }
 
 }  // namespace
@@ -136,7 +136,7 @@ std::vector<Figure> default_plots(const std::vector<SchemaSummary>& schemas) {
         (!is_catch_all(schema) && !figures_from({schema}).empty())) {
       continue;
     }
-    if (std::optional<Figure> plot = telling_plot(schema)) plots.push_back(std::move(*plot));
+    if (std::optional<Figure> plot = default_metric_plot(schema)) plots.push_back(std::move(*plot));
   }
   return plots;
 }

@@ -58,7 +58,7 @@ std::vector<Sample> RateStream::take_judged() {
   for (const StepFinder::Verdict verdict : verdicts_) {
     Pending& judged = pending_[verdict.id - first_pending_id_];
     judged.is_judged = true;
-    if (verdict.may_hold_step) judged.rates.reset();
+    if (verdict.may_contain_clock_step) judged.rates.reset();
   }
   verdicts_.clear();
   std::vector<Sample> sound;

@@ -83,8 +83,8 @@ class Reader {
   virtual std::vector<SchemaSummary> schemas() = 0;
 
   /// Gives samples in the order of time, up to the newest that was stored at the start. Each has
-  /// every selected metric of the schema, absent where its own layout lacked it. It may lack those
-  /// that other layouts have only in a table's overflow.
+  /// every selected metric of the schema, absent where its own layout lacked it. A reader may leave
+  /// out an absent metric that the store keeps outside its regular columns.
   virtual void read(const Selection& selection, const Visitor& visitor) = 0;
 
   /// Where and when samples of a schema had a row with this label.

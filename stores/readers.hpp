@@ -1,4 +1,5 @@
-// The stores that can be read. A new reader is one more case in readers.cpp.
+// The stores that can be read. A new reader is one more case in readers.cpp, and one more library
+// in CMakeLists.txt.
 #pragma once
 
 #include "stores/common/reading.hpp"

@@ -52,7 +52,13 @@ int restore_command(const cli::Words& words) {
   CheckedCopy copy(arguments.operands()[0], database);
   give_owner_and_mode(copy.file(), database);
   const bool replaces = path_exists(database);
-  if (replaces) keep_as(database, kept);
+  if (replaces) {
+    keep_as(database, kept);
+  } else {
+    // SQLite would apply the -wal of the database that was moved away to the restored one.
+    if (path_exists(database + "-wal")) std::filesystem::rename(database + "-wal", kept + "-wal");
+    std::filesystem::remove(database + "-shm");
+  }
   copy.move_into_place();
   if (replaces) log("the database that was there is now {}", kept);
   return 0;

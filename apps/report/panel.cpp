@@ -69,7 +69,7 @@ void Panel::add_to_node(const Sample& sample, const analysis::Parts& parts, bool
   NodeLines& node = entry->second;
   for (const analysis::Part& part : parts) {
     PartLine& line = node.parts[part.name];
-    line.place = part.place;
+    line.overlap = part.overlap;
     for (size_t column = first; column <= last; ++column) line.add(column, part.value);
   }
 
@@ -105,7 +105,7 @@ std::vector<NamedLine> Panel::by_node() const {
     for (const auto& [part, line] : node.parts) {
       for (size_t i = 0; i < line.means.size(); ++i) {
         if (!std::isinf(line.means[i]))
-          columns[line.first_column + i].push_back({part, line.means[i], line.place});
+          columns[line.first_column + i].push_back({part, line.means[i], line.overlap});
       }
     }
     Line values;

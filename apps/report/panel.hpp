@@ -58,7 +58,7 @@ class Panel {
   struct PartLine {
     void add(size_t column, double value);
 
-    analysis::Place place;
+    analysis::RowOverlap overlap;
     size_t first_column = 0;
     std::vector<float> means;  ///< NaN where it is unknown, and infinite where it is not there.
     Cell last;                 ///< What the last mean is made of.

@@ -19,7 +19,7 @@ bool is_timed_well(SetState& state, const Sample& sample) {
   const Nanos span = sample.time - held.time;
   const auto [older, newer] = state.waits;
   state.waits = {newer, std::clamp<Nanos>(span / count, 0ns, 48h)};
-  return !analysis::may_hold_step(span, {older * count, newer * count});
+  return !analysis::may_contain_clock_step(span, {older * count, newer * count});
 }
 
 }  // namespace

@@ -157,6 +157,15 @@ Frame node_view(const Picture& picture, const std::string& name) {
   const auto node = picture.nodes().find(name);
   frame.add(printable((node == picture.nodes().end() ? "There is no node " : "Sets of ") + name));
   if (node == picture.nodes().end()) return frame;
+  cli::Table figures({"figure", "value", "unit"});
+  for (const analysis::Figure& one : analysis::figures()) {
+    if (const Number value = figure_of(node->second, one.name))
+      figures.add({one.name, figure(value, 1), one.unit});
+  }
+  if (!figures.empty()) {
+    frame.add(figures);
+    frame.add("");
+  }
   cli::Table table({"set", "schema", "rows", "interval", "age(s)", "state"});
   for (const auto& [set, state] : node->second) {
     const SetInfo& info = *state.sample.set;

@@ -75,7 +75,7 @@ void Worker::open_network(const Setup& setup) {
     if (receiver_) receiver_->leave_connections(ldms_->sources().size());
   }
   if (auto listeners = listeners_of(Port::Service::prometheus); !listeners.empty()) {
-    pipeline_.mark_served();
+    pipeline_.mark_read_by_other_monitors();
     metrics_.emplace(pipeline_.latest(), setup.journal_dir, [this] {
       on_doorbell();
       forget_removed_samplers(Moment::now());

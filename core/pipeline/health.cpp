@@ -127,7 +127,7 @@ std::string Health::daemon_fault(Moment now,
                       now.steady - started_ > longest_without_samplers;
     return idle ? "it neither samples nor collects" : "";
   }
-  if (journal.cursors().empty() && !pipeline_.is_served()) {
+  if (journal.cursors().empty() && !pipeline_.is_read_by_other_monitors()) {
     return "it listens, but neither stores nor forwards";
   }
   if (journal.nearly_full()) return "the journal is nearly full, so peers must wait";

@@ -88,7 +88,7 @@ const HealthTable<ProducerHealth>& producers_table() {
            &ProducerHealth::has_name_clash},
           {text("state", 16, "reporting, moved, silent or exempt", Kind::gauge),
            [](Row row) { return row.state ? name_of(*row.state) : ""; }},
-          {gauge("silence", "seconds", "Since its last sample, unless it is reporting"),
+          {gauge("silence", "seconds", "Since its last sample, if it is silent or exempt"),
            [](Row row) { return only_if(row.is_quiet(), (row.now - row.node().last_heard) / 1s); }},
           {gauge("clock_offset", "seconds", "Its clock less this daemon's, if that is far off",
                  Type::s64),

@@ -43,7 +43,7 @@ class HealthSet {
   void put_next(const std::vector<HealthValue>& values);
 
   const Sample& sample() const { return sample_; }
-  /// Gives the next sample a new seq. One that is only shown uses none up.
+  /// Advances seq. A sample that is only shown by `status` does not call it.
   void published() { ++sample_.seq; }
 
  private:

@@ -18,7 +18,7 @@ class SampleRewriter {
 /// Is told of each sample that becomes the latest of its set.
 class LatestObserver {
  public:
-  /// `stale_at` is by the steady clock. It is in the past for a sample from a backlog.
+  /// `stale_at` is by the steady clock. It may be past already, for an old sample.
   virtual void latest_changed(const Sample& sample, Nanos stale_at) = 0;
 
  protected:

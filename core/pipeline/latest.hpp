@@ -57,7 +57,7 @@ class Latest {
   Node* find_node(const std::string& name);
   Node& add_node(const std::string& name) { return producer_named(name).node; }
 
-  /// A partner expects the node's next sample at `due`. If that is later than this daemon does,
+  /// A partner expects the node's next sample at `due`. If that is later than it is due here,
   /// the node has moved there, and its values here are dropped.
   void note_partner_expects(const std::string& name, Nanos due, Nanos now);
 

@@ -25,8 +25,8 @@ class Pipeline {
   void set_latest_observer(LatestObserver& observer) { latest_observer_ = &observer; }
 
   /// Notes that other monitors read the latest values, so that a collector needs no store.
-  void mark_served() { is_served_ = true; }
-  bool is_served() const { return is_served_; }
+  void mark_read_by_other_monitors() { is_read_by_other_monitors_ = true; }
+  bool is_read_by_other_monitors() const { return is_read_by_other_monitors_; }
 
   /// Returns the sample's node, or null if the sample was a repeat.
   Node* take(const Sample& sample, const Arrival& arrival, Moment now,
@@ -63,7 +63,7 @@ class Pipeline {
   std::list<StoreRunner> stores_;
   SampleRewriter* rewriter_ = nullptr;
   LatestObserver* latest_observer_ = nullptr;
-  bool is_served_ = false;
+  bool is_read_by_other_monitors_ = false;
 };
 
 }  // namespace tessera::pipeline

@@ -10,7 +10,7 @@
 
 namespace tessera::pipeline {
 
-/// Feeds one store from the journal, in a thread of its own: a dead store lags, and nothing else.
+/// Feeds one store from the journal, in a thread of its own: a failed store holds up no other.
 class StoreRunner {
  public:
   /// The library must outlive the runner.

@@ -16,8 +16,9 @@ constexpr nanoseconds last_spacing = 1h;
 constexpr size_t most_points = 25;
 /// The history is cut into this many parts, of which most must show the growth.
 constexpr size_t parts = 5;
-/// Until it has watched for this long, it looks ahead only ten times as far as it can look back.
-constexpr nanoseconds settled_after = 10min;
+/// Until it has watched for this long, it looks ahead only twenty times as far as it can look back,
+/// since all that it has seen may be a backlog.
+constexpr nanoseconds settled_after = 9h;
 constexpr double farthest_seconds = 3e9;
 
 double seconds_of(nanoseconds time) {
@@ -87,7 +88,7 @@ std::optional<nanoseconds> DiskForecast::full_in(int64_t room,
   if (growth <= 0) return std::nullopt;
   const double seconds = static_cast<double>(room) / growth;
   const nanoseconds watched(points_.back().time_ns - points_.front().time_ns);
-  if (seconds > (watched < settled_after ? 10 * seconds_of(watched) : farthest_seconds))
+  if (seconds > (watched < settled_after ? 20 * seconds_of(watched) : farthest_seconds))
     return std::nullopt;
   return std::chrono::seconds(static_cast<int64_t>(seconds));
 }

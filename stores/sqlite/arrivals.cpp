@@ -79,9 +79,16 @@ void Arrivals::reconcile(SampleTables& tables, nanoseconds now) {
   for (auto& [name, table] : tables) {
     const std::optional<int64_t> marked = last_.with(name).number();
     if (!is_new_ && marked <= table.last_rowid()) continue;
-    forget(name);
     if (!estimator) estimator.emplace(database_, tables);
-    for (const auto& [rowid, age] : estimator->ages(table)) add(name, {rowid, now - age});
+    // If the site only deleted the last rows, the old marks are still true, and stamps may not be.
+    // After a reload they are too early, and so do no harm.
+    std::vector<Mark> marks;
+    for (const auto& [rowid, age] : estimator->ages(table)) {
+      const std::optional<Mark> old = find(table, rowid);
+      marks.push_back({rowid, old ? std::max(old->arrived, now - age) : now - age});
+    }
+    forget(name);
+    for (const Mark& estimated : marks) add(name, estimated);
   }
   is_new_ = false;
 }

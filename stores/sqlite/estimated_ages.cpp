@@ -57,8 +57,9 @@ std::map<int64_t, nanoseconds> AgeEstimator::ages(SampleTable& table) const {
     read_stamps(table, rowid + std::min(samples_per_place / 2, last - rowid), stamps);
     const std::vector<int64_t> times = sorted_times(stamps);
     // Stamps from the future say nothing, and would make all that follows look new.
-    if (!times.empty() && times[times.size() / 2] < now_ns_) {
-      arrived = std::max(arrived, times[times.size() / 2]);
+    // Nor do those of a backlog, which are older than an earlier place's.
+    if (!times.empty() && times[times.size() / 2] < now_ns_ && times[times.size() / 2] > arrived) {
+      arrived = times[times.size() / 2];
       found[rowid] = nanoseconds(now_ns_ - arrived);
     }
     if (place == last) return found;

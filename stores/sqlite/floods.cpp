@@ -11,8 +11,11 @@ using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
 constexpr nanoseconds window_length = 10s;
-/// A flood is this many times the mean rate of the other senders.
-constexpr int64_t flood_factor = 10;
+/// A flood is this many times the mean rate of the other senders. A large node may well send twenty
+/// times as much as a small one.
+constexpr int64_t flood_factor = 100;
+/// Less is enough for a sender whose own rate has risen by as much.
+constexpr int64_t rise_factor = 10;
 /// A sender does little harm while it takes under this part of the rate, or of the store.
 constexpr int64_t harmless_part = 20;
 /// A flood that pauses for no longer than this stays one.
@@ -59,7 +62,14 @@ Floods::Floods(const Database& database)
     Sender& sender = senders_[std::string(select.text(0))];
     sender.saved_rate = sender.window_bytes = std::clamp<int64_t>(select.integer(1), 0, INT32_MAX);
     sender.saved_at = nanoseconds(select.integer(2));
+    sender.usual_rate = sender.saved_rate;
     set_rate(sender, sender.saved_rate);
+  }
+  // The saved rate of one that was flooding is not its usual one.
+  for (Statement select(database, "SELECT DISTINCT producer FROM tessera__floods");
+       select.step();) {
+    if (const auto sender = senders_.find(std::string(select.text(0))); sender != senders_.end())
+      sender->second.usual_rate = 1;
   }
 }
 
@@ -69,8 +79,10 @@ void Floods::set_rate(Sender& sender, int64_t rate) {
 
 bool Floods::is_flooding(const Sender& sender) const {
   const auto others = static_cast<int64_t>(senders_.size()) - 1;
+  const bool has_risen = sender.usual_rate > 0 && sender.rate > rise_factor * sender.usual_rate;
   return others > 0 && sender.rate > total_rate_ / harmless_part &&
-         sender.rate > flood_factor * ((total_rate_ - sender.rate) / others);
+         sender.rate >
+             (has_risen ? rise_factor : flood_factor) * ((total_rate_ - sender.rate) / others);
 }
 
 void Floods::note(const char* producer, int64_t time_ns, const std::string& table, int64_t rowid,
@@ -83,6 +95,8 @@ void Floods::note(const char* producer, int64_t time_ns, const std::string& tabl
   const int64_t window = time_ns / window_length.count();
   if (window != sender.window && window != sender.window - 1) {
     set_rate(sender, std::exchange(sender.window_bytes, 0));
+    // Its first window may have been only a part of one.
+    if (++sender.windows > 2 && !is_flooding(sender)) sender.usual_rate = sender.rate;
     sender.window = window;
   }
   sender.window_bytes += bytes;

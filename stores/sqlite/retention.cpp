@@ -176,9 +176,10 @@ void Retention::make_room(Pruner& pruner, const Allowance& allowance) {
   // To lose the oldest is all that max_size alone asks for.
   const bool is_early = most < by_option || limits_.max_age;
   evicted_ += of_floods + (is_early ? of_oldest : 0);
-  if (!is_early || of_floods + of_oldest == 0) return;
-  problem_ = most < by_option ? "its disk is full, so it deletes samples before their time"
-                              : "it is at max_size, so it deletes samples before max_age";
+  if (of_floods == 0 && (!is_early || of_oldest == 0)) return;
+  problem_ = most < by_option  ? "its disk is full, so it deletes samples before their time"
+             : limits_.max_age ? "it is at max_size, so it deletes samples before max_age"
+                               : "it is at max_size, so it deletes samples";
   if (of_floods > 0)
     problem_ += ", first those of " + flooder + ", which sends far more than others";
   problem_at_ = now();

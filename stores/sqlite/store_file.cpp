@@ -78,11 +78,18 @@ StoreFile::StoreFile(const std::string& path, Context context)
   const bool is_new = !has_catalogue(database_);
   configure(is_new);
   last_count_in_file_ = count_in_file(database_).value_or(0);
+  shm_inode_ = shm_inode();
   if (!is_new) return;
   begin();
   measure();
   if (!has_catalogue(database_)) create_catalogue(database_);
+  shm_inode_ = shm_inode();
   commit();
+}
+
+uint64_t StoreFile::shm_inode() const {
+  struct stat status{};
+  return stat((database_.real_path() + "-shm").c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 StoreFile::~StoreFile() {
@@ -130,7 +137,8 @@ void StoreFile::require_in_place() {
   // The last commits are in the -wal file, which did not move along.
   database_.execute("ROLLBACK; PRAGMA wal_checkpoint(TRUNCATE)");
   // A reader of the moved file may hold it, and it does not describe the next one.
-  unlink((database_.real_path() + "-shm").c_str());
+  // Another store of this daemon may have made the next one's already.
+  if (shm_inode() == shm_inode_) unlink((database_.real_path() + "-shm").c_str());
   throw std::runtime_error(database_.path() + " was moved or deleted");
 }
 

@@ -32,10 +32,12 @@ class StoreFile {
   void configure(bool is_new) const;
   void require_in_place();
   bool is_overwritten();
+  uint64_t shm_inode() const;
 
   DiskRoom room_;
   Database database_;
   uint32_t last_count_in_file_ = 0;
+  uint64_t shm_inode_ = 0;
 };
 
 }  // namespace tessera::sqlite

@@ -126,16 +126,16 @@ TEST_CASE_METHOD(Site, "traffic through a VLAN on a bond on two ports counts onc
 }
 
 TEST_CASE("overlap goes by the kernel's naming, and gives no figure where that cannot tell") {
-  const auto sum = [](auto place_of, const std::map<std::string, double>& rows) {
+  const auto sum = [](auto overlap_of, const std::map<std::string, double>& rows) {
     analysis::Parts parts;
-    for (const auto& [name, value] : rows) parts.push_back({name, value, place_of(name)});
+    for (const auto& [name, value] : rows) parts.push_back({name, value, overlap_of(name)});
     return analysis::sum_of(parts);
   };
   const auto network = [&](const std::map<std::string, double>& rows) {
-    return sum(analysis::place_of_interface, rows);
+    return sum(analysis::overlap_of_interface, rows);
   };
   const auto disk = [&](const std::map<std::string, double>& rows) {
-    return sum(analysis::place_of_disk, rows);
+    return sum(analysis::overlap_of_disk, rows);
   };
   CHECK(network({{"bond0", 9}, {"bond0.7", 5}}) == 9);
   CHECK(network({{"bond0.7", 5}, {"bond0.8", 4}}) == 9);

@@ -15,7 +15,7 @@ Bridge::Bridge(transport::EventLoop& loop, pipeline::Pipeline& pipeline,
   if (!ports.empty()) {
     server_.emplace(loop, settings_, std::move(ports), std::move(refresh));
     if (!pipeline.config().forward.to.empty()) server_->exports().include_identities();
-    pipeline.mark_served();
+    pipeline.mark_read_by_other_monitors();
     pipeline.set_latest_observer(*this);
   }
   start_pulling();

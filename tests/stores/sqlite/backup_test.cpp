@@ -127,6 +127,19 @@ TEST_CASE_METHOD(Backups, "a backup from before samples were counted gives the g
   }));
 }
 
+TEST_CASE_METHOD(Backups, "a restore in place of a database that was moved away is sound") {
+  node.start();
+  store_more();
+  REQUIRE(run_tessera({"backup", node.database(), backup}).status == 0);
+  store_more();
+  node.kill();
+  std::filesystem::rename(node.database(), site / "damaged.db");
+  REQUIRE(run_tessera({"restore", backup, node.database()}).status == 0);
+  CHECK(!path_exists(node.database() + "-wal"));
+  check_sound();
+  CHECK(samples_in(node.database()) == samples_in(backup));
+}
+
 TEST_CASE_METHOD(Backups, "backup and restore overwrite nothing, and pass on no damage") {
   node.start();
   store_more();

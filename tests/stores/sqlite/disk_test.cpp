@@ -118,6 +118,18 @@ TEST_CASE_METHOD(SmallDisk, "sqlite tells days ahead that its disk will be full,
   if (fills) CHECK((*health.full_in > 3 * day && *health.full_in < 6 * day));
 }
 
+TEST_CASE("a disk's forecast that begins with a long backlog gives no warning") {
+  constexpr int64_t usual = 10'000;  // bytes a second
+  stores::DiskForecast forecast;
+  int64_t bytes = 0;
+  Nanos soonest = year;
+  for (Nanos now = 0s; now < day; now += 1s) {
+    forecast.observe(now, bytes += now < 1h ? 30 * usual : usual);
+    soonest = std::min(soonest, forecast.full_in(usual * (180 * day / 1s)).value_or(year));
+  }
+  CHECK(soonest / day == 180);
+}
+
 TEST_CASE("a disk's forecast is not misled by a burst or a backlog") {
   constexpr int64_t room = int64_t{100} << 30;
   constexpr int64_t usual = 10'000;  // bytes a second: the room lasts 124 days

@@ -115,10 +115,11 @@ TEST_CASE_METHOD(SqliteSite, "sqlite ages by their stamps the samples whose arri
     StoreRig store = open();
     for (int hours = 40 * 24; hours > 0; --hours) {
       note(store, "unset", 1h * (1000 - hours));
-      note(store, "ahead", wall_now() - hours * 1h + year);
-      for (const char* node : {"n1", "n2", "n3"}) note(store, node, wall_now() - hours * 1h);
+      note(store, "ahead", wall_now() + year);
+      for (const char* node : {"n1", "n2", "n3"}) note(store, node, wall_now());
+      if (hours % 24 == 1) commit(store);
+      pass(1h);
     }
-    commit(store);
   }
   rows(change);
   step_wall(error);
@@ -192,6 +193,36 @@ TEST_CASE_METHOD(SqliteSite, "a flood takes no more than its share of a store th
     if (i % 200 == 0) commit(store);
   }
   CHECK(notes_of("n1") > history * 8 / 10);
+}
+
+TEST_CASE_METHOD(SqliteSite, "a node that is merely large keeps as long a history as the others") {
+  StoreRig store = open({"max_size=2MiB"});
+  Nanos time = wall_now();
+  for (int second = 1; second <= 400; ++second) {
+    time += 1s;
+    for (int node = 0; node < 3; ++node) note(store, "n" + std::to_string(node), time, 1000);
+    for (int set = 0; set < 15; ++set) note(store, "large", time, 1000);
+    if (second % 10 == 0) CHECK(commit(store).problem.empty());
+  }
+  REQUIRE(notes_of("n1") < 400);
+  CHECK(notes_of("large") >= 15 * (notes_of("n1") - 1));
+  CHECK(evicted == 0);
+}
+
+TEST_CASE_METHOD(SqliteSite, "a site that deletes the newest rows makes no others look old") {
+  const Nanos start = wall_now() - 100 * day;
+  {
+    StoreRig store = open({"max_age=30d"});
+    // The node's clock is far behind, until it is set right.
+    for (int i = 0; i < 300; ++i) note(store, "n1", start + i * 1s);
+    for (int i = 0; i < 100; ++i) note(store, "n1", wall_now());
+    note(store, "bad", wall_now());
+    commit(store);
+  }
+  rows("DELETE FROM notes WHERE producer = 'bad'");
+  StoreRig store = open({"max_age=30d"});
+  commit(store);
+  CHECK(notes_of("n1") == 400);
 }
 
 TEST_CASE_METHOD(SqliteSite, "a node's backlog is no flood") {

@@ -61,6 +61,10 @@ std::map<std::string, Part> by_name(Parts parts) {
 }
 
 Number total_of(const Parts& parts, bool as_mean) {
+  if (parts.empty()) return std::nullopt;
+  // Most figures have one part, and a report asks for hundreds of thousands of them.
+  if (parts.size() == 1 && parts[0].overlap.kind == hardware)
+    return std::isfinite(parts[0].value) ? Number(parts[0].value) : std::nullopt;
   const Parts counted = without_overlap(parts).value_or(Parts());
   double sum = 0;
   for (const Part& part : counted) sum += part.value;

@@ -48,6 +48,7 @@ class Reporter {
     panels.reserve(plots_.size());
     for (const Figure& plot : plots_) panels.emplace_back(plot, axis);
     for (size_t index = 0; index < schemas_.size(); ++index) fill(index, axis.period, panels);
+    for (Panel& panel : panels) panel.finish();
     std::erase_if(panels, [](const Panel& panel) { return panel.by_node().empty(); });
     if (panels.empty()) fail("no stored sample matches");
     return render_page(job_id_ ? "Job " + *job_id_ : "Tessera report", axis, panels,

@@ -142,7 +142,7 @@ std::string render_page(const std::string& title, const Axis& axis,
                         const std::vector<std::string>& expected_nodes) {
   std::set<std::string> distinct;
   for (const Panel& panel : panels) {
-    for (NamedLine& line : panel.by_node()) distinct.insert(std::move(line.name));
+    for (const NamedLine& line : panel.by_node()) distinct.insert(line.name);
   }
   const size_t heard = distinct.size();
   distinct.insert(expected_nodes.begin(), expected_nodes.end());

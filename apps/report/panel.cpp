@@ -98,10 +98,9 @@ void Panel::add_to_rows(const analysis::Parts& rows, size_t first, size_t last) 
   }
 }
 
-std::vector<NamedLine> Panel::by_node() const {
-  std::vector<NamedLine> lines;
+void Panel::finish() {
+  std::vector<analysis::Parts> columns(axis_.columns);
   for (const auto& [name, node] : nodes_) {
-    std::vector<analysis::Parts> columns(axis_.columns);
     for (const auto& [part, line] : node.parts) {
       for (size_t i = 0; i < line.means.size(); ++i) {
         if (!std::isinf(line.means[i]))
@@ -109,12 +108,15 @@ std::vector<NamedLine> Panel::by_node() const {
       }
     }
     Line values;
-    for (const analysis::Parts& parts : columns)
+    values.reserve(columns.size());
+    for (analysis::Parts& parts : columns) {
       values.push_back(figure_.combine(parts).value_or(NAN));
+      parts.clear();
+    }
     if (std::any_of(values.begin(), values.end(), [](double value) { return !std::isnan(value); }))
-      lines.push_back({name, std::move(values)});
+      by_node_.push_back({name, std::move(values)});
   }
-  return in_order_of_names(std::move(lines));
+  by_node_ = in_order_of_names(std::move(by_node_));
 }
 
 std::vector<NamedLine> Panel::by_row() const {

@@ -42,8 +42,10 @@ class Panel {
   const analysis::Figure& figure() const { return figure_; }
   bool lacks_rows() const { return lacks_rows_; }
 
+  /// Combines each node's parts, after the last sample.
+  void finish();
   /// In the order of their names, with numbers as numbers.
-  std::vector<NamedLine> by_node() const;
+  const std::vector<NamedLine>& by_node() const { return by_node_; }
   /// Each is the mean over the nodes that have that row.
   std::vector<NamedLine> by_row() const;
   /// Widens a spread of means to the least and the greatest single samples.
@@ -78,6 +80,7 @@ class Panel {
   Axis axis_;
   std::map<std::string, NodeLines> nodes_;
   std::map<std::string, std::vector<Cell>> rows_;
+  std::vector<NamedLine> by_node_;
   bool lacks_rows_ = false;
 };
 

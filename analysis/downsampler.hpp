@@ -2,11 +2,9 @@
 
 #include <map>
 
-#include "core/model/sample.hpp"
+#include "analysis/reader.hpp"
 
 namespace tessera::analysis {
-
-enum class Statistic : uint8_t { mean, min, max };
 
 /// Makes one sample of each set for each step of time: the statistic of each gauge, and the last
 /// value of all else. With `of_rates`, a rate counts by its span, which is the sample's duration.

@@ -44,6 +44,15 @@ inline std::vector<std::string> no_metrics() {
   return {""};
 }
 
+enum class Statistic : uint8_t { mean, min, max };
+
+/// How samples are thinned to one for each set and step of time. See Downsampler.
+struct Steps {
+  Nanos length{};
+  bool of_rates = false;
+  Statistic statistic = Statistic::mean;
+};
+
 /// All that a schema's layouts have had.
 struct SchemaSummary {
   std::string name;
@@ -86,6 +95,20 @@ class Reader {
   /// every selected metric of the schema, absent where its own layout lacked it. A reader may leave
   /// out an absent metric that the store keeps outside its regular columns.
   virtual void read(const Selection& selection, const Visitor& visitor) = 0;
+
+  /// For a store that has a quicker way than read(): gives what a Downsampler would make of the
+  /// samples, or of their rates. The schema may be that of the figures. Returns false, having given
+  /// nothing, if it cannot answer.
+  virtual bool read_steps(const Selection& /*selection*/, const Steps& /*steps*/,
+                          const Visitor& /*visitor*/) {
+    return false;
+  }
+
+  /// The parts of a period, in order, whose samples the store has deleted though it keeps rollups.
+  virtual std::vector<Period> only_rolled_up(Period /*period*/) { return {}; }
+
+  /// Whether it has passed over damage, and said so.
+  virtual bool has_met_damage() const { return false; }
 
   /// Where and when samples of a schema had a row with this label.
   virtual std::vector<Sighting> find_row(const std::string& schema, const std::string& label,

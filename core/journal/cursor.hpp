@@ -26,6 +26,7 @@ class Cursor {
     std::string detail;            ///< Its peer, or its last rejection.
     std::string problem;           ///< What an administrator must see to, though the sink works.
     std::optional<Nanos> full_in;  ///< Until a store's disk is full.
+    std::optional<Nanos> holds;    ///< How long a time of samples a store's disk has room for.
     uint64_t evicted = 0;          ///< Deleted from a store before their time, to make room.
     Nanos last_caught_up = steady_now();
     uint64_t bytes_read = 0;

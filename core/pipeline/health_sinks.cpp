@@ -40,9 +40,15 @@ const HealthTable<SinkHealth>& sinks_table() {
            [](Row row) { return row.cursor.evicted; }},
           {gauge("full_in", "seconds", "Until the store's disk is full, as its data grows now"),
            [](Row row) { return in_seconds(row.cursor.full_in); }},
+          {gauge("holds", "seconds", "How long a time of samples the store's disk has room for"),
+           [](Row row) { return in_seconds(row.cursor.holds); }},
           {detail_metric(), &SinkHealth::detail},
       }};
   return table;
+}
+
+std::string in_days(Nanos time) {
+  return time < 48h ? format_duration(time) : fmt::format("{} days", time / 24h);
 }
 
 SinkHealth assess(const journal::Cursor& cursor, Pipeline& pipeline, Moment now) {
@@ -63,6 +69,7 @@ SinkHealth assess(const journal::Cursor& cursor, Pipeline& pipeline, Moment now)
                                       state.problem};
   if (lately_lost && state.dropped > 0) details.emplace_back("dropped samples");
   if (filling) details.push_back("its disk will be full in " + format_duration(*state.full_in));
+  if (state.holds) details.push_back("its disk holds " + in_days(*state.holds) + " of samples");
   std::erase(details, "");
   health.detail = join(details, "; ");
   return health;

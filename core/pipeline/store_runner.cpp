@@ -149,6 +149,7 @@ void StoreRunner::commit(StoreInstance& store, Batch& batch) {
     state.rejected += batch.rejected;
     state.problem = health.problem;
     state.full_in = health.full_in;
+    state.holds = health.holds;
     state.evicted += health.evicted;
     if (batch.rejected > 0) {
       state.detail = batch.rejection;

@@ -64,8 +64,11 @@ void StoreInstance::commit(const std::string& cursor) {
 StoreHealth StoreInstance::health() {
   tessera_store_health told{.size = sizeof told};
   if (functions_.health != nullptr) check(functions_.health(instance_, &told));
-  return {abi::or_empty(told.problem),
-          told.full_in_ns > 0 ? std::optional(Nanos(told.full_in_ns)) : std::nullopt, told.evicted};
+  const auto if_known = [](int64_t time_ns) {
+    return time_ns > 0 ? std::optional(Nanos(time_ns)) : std::nullopt;
+  };
+  return {abi::or_empty(told.problem), if_known(told.full_in_ns), told.evicted,
+          if_known(told.holds_ns)};
 }
 
 }  // namespace tessera

@@ -60,11 +60,11 @@ install_build_packages() {
   if command -v apt-get >/dev/null; then
     install_debian_packages g++ cmake ninja-build pkg-config ccache catch2 libboost-dev \
       libboost-program-options-dev libdrm-dev libfmt-dev libjsoncpp-dev libsqlite3-dev libssl-dev \
-      libcurl4-openssl-dev librdkafka-dev libmunge-dev libncurses-dev zlib1g-dev
+      libcurl4-openssl-dev librdkafka-dev libmunge-dev libncurses-dev libzstd-dev zlib1g-dev
   elif command -v dnf >/dev/null; then
     install_rpm_packages gcc-c++ cmake ninja-build pkgconf-pkg-config ccache 'cmake(Catch2)' \
       boost-devel libdrm-devel fmt-devel jsoncpp-devel sqlite-devel openssl-devel \
-      libcurl-devel librdkafka-devel munge-devel ncurses-devel zlib-devel
+      libcurl-devel librdkafka-devel munge-devel ncurses-devel libzstd-devel zlib-devel
   else
     echo "Found neither apt nor dnf: assuming that the packages in README.md are installed."
   fi

@@ -193,6 +193,7 @@ typedef struct tessera_store_health {
   const char* problem; /* what an administrator must see to, valid until the next call; or NULL */
   int64_t full_in_ns;  /* until its disk is full, as the data grows now; 0 if never or unknown */
   uint64_t evicted;    /* samples deleted before their time, to make room, since the last call */
+  int64_t holds_ns;    /* how long a time of samples its disk has room for; 0 if unknown */
 } tessera_store_health;
 
 /* After any result but TESSERA_OK and TESSERA_REJECTED the host closes the store, opens it again

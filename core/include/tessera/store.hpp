@@ -30,6 +30,7 @@ struct StoreHealth {
   std::string problem;  ///< Empty if there is none.
   std::optional<std::chrono::nanoseconds> full_in;
   uint64_t evicted = 0;
+  std::optional<std::chrono::nanoseconds> holds;
 };
 
 }  // namespace tessera
@@ -79,6 +80,7 @@ tessera_store store_functions() {
         out->problem = health.problem.empty() ? nullptr : health.problem.c_str();
         out->full_in_ns = health.full_in ? std::max<int64_t>(health.full_in->count(), 1) : 0;
         out->evicted = health.evicted;
+        out->holds_ns = health.holds ? std::max<int64_t>(health.holds->count(), 1) : 0;
       });
     };
   }

@@ -61,10 +61,12 @@ install_build_packages() {
     install_debian_packages g++ cmake ninja-build pkg-config ccache catch2 libboost-dev \
       libboost-program-options-dev libdrm-dev libfmt-dev libjsoncpp-dev libsqlite3-dev libssl-dev \
       libcurl4-openssl-dev librdkafka-dev libmunge-dev libncurses-dev libzstd-dev zlib1g-dev
+    install_debian_packages libprotozero-dev libsnappy-dev
   elif command -v dnf >/dev/null; then
     install_rpm_packages gcc-c++ cmake ninja-build pkgconf-pkg-config ccache 'cmake(Catch2)' \
       boost-devel libdrm-devel fmt-devel jsoncpp-devel sqlite-devel openssl-devel \
       libcurl-devel librdkafka-devel munge-devel ncurses-devel libzstd-devel zlib-devel
+    install_rpm_packages protozero-devel snappy-devel || echo "The remote_write store is left out." >&2
   else
     echo "Found neither apt nor dnf: assuming that the packages in README.md are installed."
   fi
@@ -108,7 +110,8 @@ install_test_packages() {
   if command -v apt-get >/dev/null; then
     install_debian_packages curl git openssl systemd tmux
     local package
-    for package in clickhouse-server:clickhouse-server munge:munged prometheus:promtool; do
+    for package in clickhouse-server:clickhouse-server munge:munged prometheus:promtool \
+      victoria-metrics:victoria-metrics; do
       install_debian_server "${package%:*}" "${package#*:}" ||
         echo "Without ${package%:*}, the tests that need it are skipped." >&2
     done

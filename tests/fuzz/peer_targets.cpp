@@ -18,7 +18,7 @@ class Relay final : public SampleSink, Exports::Observer {
     if (sample.set->cell_count() > 10'000) return;
     exports.update(sample, 1s);
     std::string text;
-    prometheus::SavedTable names;
+    prometheus::NumberTable names;
     prometheus::Exposition({{sample}}, names).append_more(text, 1 << 20);
   }
 

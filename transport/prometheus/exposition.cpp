@@ -4,28 +4,17 @@
 #include <cmath>
 
 #include <tessera/numbers.hpp>
-#include <tessera/utf8.hpp>
 
-#include "core/base/format.hpp"
 #include "core/model/runs.hpp"
 
 namespace tessera::prometheus {
 namespace {
 
-/// The format is UTF-8, and has escapes only for these three. Help has none for the quote.
+/// The format has escapes only for these three. Help has none for the quote.
 void append_escaped(std::string& out, std::string_view text, bool quoted = true) {
-  while (!text.empty()) {
-    const size_t length = utf8_length(text);
-    const auto byte = static_cast<uint8_t>(text[0]);
-    if (byte == '\n') {
-      out += "\\n";
-    } else if (length == 0 || byte < ' ' || byte == 127) {
-      out += fmt::format("\\\\x{:02x}", byte);
-    } else {
-      if (byte == '\\' || (quoted && byte == '"')) out += '\\';
-      out += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
+  for (const char letter : label_value(text)) {
+    if (letter == '\n' || letter == '\\' || (quoted && letter == '"')) out += '\\';
+    out += letter == '\n' ? 'n' : letter;
   }
 }
 
@@ -54,8 +43,7 @@ void append_scaled(std::string& out, uint64_t number, uint64_t factor, int expon
 void append_value(std::string& out, Cells cells, size_t cell, const Exposed& exposed) {
   const Type type = widened(exposed.metric->type);
   if (type == Type::f64) {
-    const double value = cells.as_double(cell) * static_cast<double>(exposed.factor) /
-                         std::pow(10, -exposed.exponent);
+    const double value = exposed.value_of(cells, cell);
     if (std::isfinite(value)) return append_number(out, value);
     out += std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
     return;
@@ -68,7 +56,7 @@ void append_value(std::string& out, Cells cells, size_t cell, const Exposed& exp
 
 }  // namespace
 
-Exposition::Exposition(std::vector<StampedSample> samples, SavedTable& name_owners) {
+Exposition::Exposition(std::vector<StampedSample> samples, NumberTable& name_owners) {
   sets_.reserve(samples.size());
   for (auto& [sample, timestamp] : samples) {
     Set& set = sets_.emplace_back(Set{std::move(sample)});
@@ -151,10 +139,8 @@ void Exposition::append_series(std::string& out, const Step& step, const Set& se
 /// As labels on every series, a job's id would begin new series with each job.
 void Exposition::append_sample_facts(std::string& out, const Set& set, bool job) {
   static const Metric as_gauge;
-  static const Exposed of_job{"tessera_sample_job_info", "The job that the sample carries",
-                              &as_gauge};
-  static const Exposed of_time{"tessera_sample_timestamp_seconds", "When the sample was taken",
-                               &as_gauge};
+  static const Exposed of_job{sample_job_family, "The job that the sample carries", &as_gauge};
+  static const Exposed of_time{sample_time_family, "When the sample was taken", &as_gauge};
   if (job && set.sample.job_id.empty()) return;
   append_heading(out, job ? of_job : of_time);
   out.append(family_).append(set.labels);

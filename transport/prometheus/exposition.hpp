@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
+#include "analysis/prometheus/names.hpp"
 #include "core/model/sample.hpp"
-#include "transport/prometheus/names.hpp"
 
 namespace tessera::prometheus {
 
@@ -17,7 +17,7 @@ struct StampedSample {
 class Exposition {
  public:
   /// `name_owners` is for settle_clashes().
-  Exposition(std::vector<StampedSample> samples, SavedTable& name_owners);
+  Exposition(std::vector<StampedSample> samples, NumberTable& name_owners);
 
   /// Appends about `bytes`, or the rest. Returns false once there is no more.
   bool append_more(std::string& out, size_t bytes);

@@ -65,7 +65,7 @@ Exposition MetricsHandler::scrape(const http::Request& request) {
     }
     SetHistory& history = histories[key];
     samples.push_back({entry.sample, history.timestamps.stamp(entry.sample, clock_offset, now)});
-    history.counters.smooth(samples.back().sample, wrapped_counters_);
+    history.counters.smooth(samples.back().sample, &wrapped_counters_);
   });
   histories_ = std::move(histories);
 

@@ -2,10 +2,11 @@
 
 #include <map>
 
+#include "analysis/prometheus/counter_history.hpp"
 #include "core/pipeline/latest.hpp"
 #include "transport/http/server.hpp"
-#include "transport/prometheus/counter_history.hpp"
 #include "transport/prometheus/exposition.hpp"
+#include "transport/prometheus/saved_table.hpp"
 #include "transport/prometheus/timestamps.hpp"
 
 namespace tessera::prometheus {

@@ -10,11 +10,11 @@ namespace tessera::test {
 namespace {
 
 std::string exposed(const std::vector<SampleSpec>& specs, size_t piece = 1 << 20,
-                    prometheus::SavedTable* name_owners = nullptr) {
+                    prometheus::NumberTable* name_owners = nullptr) {
   std::vector<prometheus::StampedSample> samples;
   samples.reserve(specs.size());
   for (const SampleSpec& spec : specs) samples.push_back({sample_of(spec)});
-  prometheus::SavedTable unsaved;
+  prometheus::NumberTable unsaved;
   prometheus::Exposition exposition(std::move(samples),
                                     name_owners != nullptr ? *name_owners : unsaved);
   std::string text;
@@ -185,7 +185,7 @@ TEST_CASE("names that clash depend on no position, and none passes to another me
   const SampleSpec other_schema{{"s_x", {gauge("y", "", "")}}, {"3"}};
   CHECK(count_of(exposed({dash_alone, dot_alone, other_schema}), "# TYPE tessera_s_x_y_") == 3);
 
-  prometheus::SavedTable owners;
+  prometheus::NumberTable owners;
   const std::string plain = "\ntessera_s_x_y{producer=\"n1\",set=\"s\"} ";
   CHECK_THAT(exposed({dash_alone}, 1 << 20, &owners), has_text(plain + "1\n"));
   CHECK_THAT(exposed({dot_first}, 1 << 20, &owners), has_text(plain + "1\n"));

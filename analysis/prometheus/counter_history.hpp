@@ -1,17 +1,18 @@
 #pragma once
 
+#include "analysis/prometheus/number_table.hpp"
 #include "core/model/sample.hpp"
-#include "transport/prometheus/saved_table.hpp"
 
 namespace tessera::prometheus {
 
-/// What one set's counters showed at the last scrape. Prometheus takes any decrease for a reset,
+/// What one set's counters showed last. Prometheus takes any decrease for a reset,
 /// so no counter may fall unless it was reset.
 class CounterHistory {
  public:
   /// Holds a time that stepped back slightly, and carries a narrow counter on past its wrap.
   /// `wrapped` has the counters that are past one, which would otherwise fall at a restart.
-  void smooth(Sample& sample, SavedTable& wrapped);
+  /// Without it, a wrap stays a decrease.
+  void smooth(Sample& sample, NumberTable* wrapped);
 
  private:
   /// Moves the values to their cells in a new declaration of the set.

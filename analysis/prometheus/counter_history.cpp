@@ -1,4 +1,4 @@
-#include "transport/prometheus/counter_history.hpp"
+#include "analysis/prometheus/counter_history.hpp"
 
 #include <algorithm>
 #include <map>
@@ -58,10 +58,10 @@ uint64_t key_of(const SetInfo& set, const Place& place) {
 /// Returns a narrow counter's value with all its wraps added, given what was shown `before` and in
 /// which epoch.
 uint64_t carried_on(const SetInfo& set, const Place& place, uint64_t value,
-                    SavedTable::Entry before, SavedTable& wrapped) {
+                    NumberTable::Entry before, NumberTable& wrapped) {
   const uint64_t top = top_of(*place.metric);
   if (before.value == never_shown) {
-    const SavedTable::Entry* saved = wrapped.empty() ? nullptr : wrapped.find(key_of(set, place));
+    const NumberTable::Entry* saved = wrapped.empty() ? nullptr : wrapped.find(key_of(set, place));
     if (saved == nullptr) return value;
     before = *saved;
   }
@@ -78,7 +78,7 @@ uint64_t carried_on(const SetInfo& set, const Place& place, uint64_t value,
 
 }  // namespace
 
-void CounterHistory::smooth(Sample& sample, SavedTable& wrapped) {
+void CounterHistory::smooth(Sample& sample, NumberTable* wrapped) {
   const SetInfo& set = *sample.set;
   const uint64_t last_epoch = set_ ? set_->epoch : set.epoch;
   if (set_ != sample.set) follow(sample.set);
@@ -90,8 +90,8 @@ void CounterHistory::smooth(Sample& sample, SavedTable& wrapped) {
     uint64_t& shown = shown_[place.cell];
     if (shown != never_shown && is_slight_step_back(*place.metric, shown, value)) {
       value = shown;
-    } else if (top_of(*place.metric) != 0) {
-      value = carried_on(set, place, value, {shown, last_epoch}, wrapped);
+    } else if (wrapped != nullptr && top_of(*place.metric) != 0) {
+      value = carried_on(set, place, value, {shown, last_epoch}, *wrapped);
     }
     shown = value;
   });

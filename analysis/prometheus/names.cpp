@@ -1,8 +1,11 @@
-#include "transport/prometheus/names.hpp"
+#include "analysis/prometheus/names.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 #include <utility>
+
+#include <tessera/utf8.hpp>
 
 #include "core/base/format.hpp"
 #include "core/base/text.hpp"
@@ -131,6 +134,15 @@ uint64_t identity_of(const Exposed& exposed) {
 
 }  // namespace
 
+double Exposed::value_of(Cells cells, size_t at) const {
+  const Type type = widened(metric->type);
+  const double number = type == Type::f64   ? cells.as_double(at)
+                        : type == Type::s64 ? static_cast<double>(cells.as_signed(at))
+                                            : static_cast<double>(cells.as_unsigned(at));
+  // A division rounds once, where a multiplication by 0.01 would round twice.
+  return number * static_cast<double>(factor) / (exponent == 0 ? 1 : std::pow(10, -exponent));
+}
+
 std::vector<Exposed> expose(const Schema& schema) {
   std::vector<Exposed> all;
   for (const bool of_rows : {false, true}) {
@@ -144,10 +156,10 @@ std::vector<Exposed> expose(const Schema& schema) {
   return all;
 }
 
-void settle_clashes(const std::vector<Exposed*>& metrics, SavedTable& owners) {
+void settle_clashes(const std::vector<Exposed*>& metrics, NumberTable& owners) {
   constexpr uint64_t nobody = 0;
-  std::unordered_map<std::string, uint64_t> claims = {{"tessera_sample_timestamp_seconds", nobody},
-                                                      {"tessera_sample_job_info", nobody}};
+  std::unordered_map<std::string, uint64_t> claims = {{sample_time_family, nobody},
+                                                      {sample_job_family, nobody}};
   for (const Exposed* exposed : metrics) {
     const uint64_t identity = identity_of(*exposed);
     uint64_t& claim = claims.try_emplace(exposed->family, identity).first->second;
@@ -171,6 +183,21 @@ std::string row_label_name(const Schema& schema) {
                       !is_one_of(name, "producer,set,index,value,instance,le,quantile");
   if (name == "job") return "job_id";
   return usable ? name : "row";
+}
+
+std::string label_value(std::string_view text) {
+  std::string value;
+  while (!text.empty()) {
+    const size_t length = utf8_length(text);
+    const auto byte = static_cast<uint8_t>(text[0]);
+    if (length == 0 || (byte < ' ' && byte != '\n') || byte == 127) {
+      value += fmt::format("\\x{:02x}", byte);
+    } else {
+      value += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return value;
 }
 
 }  // namespace tessera::prometheus

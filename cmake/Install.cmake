@@ -25,6 +25,7 @@ install(DIRECTORY scripts/config/node scripts/slurm USE_SOURCE_PERMISSIONS COMPO
         DESTINATION ${CMAKE_INSTALL_DATADIR}/tessera/examples)
 install(DIRECTORY scripts/config/collector COMPONENT collector
         DESTINATION ${CMAKE_INSTALL_DATADIR}/tessera/examples)
+install(DIRECTORY scripts/grafana DESTINATION ${CMAKE_INSTALL_DATADIR}/tessera COMPONENT collector)
 install(FILES scripts/systemd/tessera.conf DESTINATION lib/sysusers.d COMPONENT node)
 
 # A unit names the programs by their full paths, and the prefix is known only when installing.

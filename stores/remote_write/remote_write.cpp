@@ -1,0 +1,142 @@
+// The remote_write store. It keeps no cursor: the daemon moves its own after each commit().
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <tessera/store.hpp>
+
+#include "core/base/error.hpp"
+#include "core/base/units.hpp"
+#include "stores/remote_write/set_stream.hpp"
+
+namespace tessera::remote_write {
+namespace {
+
+/// Prometheus 3 refuses a sample that is further ahead. Older releases take it, and then refuse the
+/// samples of every other node as too old.
+constexpr Nanos furthest_ahead = 10min;
+constexpr Nanos unused_set_is_kept_for = 24h;
+
+/// What has been sent to one server, and what is on its way.
+struct Progress {
+  struct Set {
+    SetStream stream;
+    Nanos last_used{};
+  };
+
+  SendQueue queue;
+  std::unordered_map<std::string, Set> sets;  ///< By producer and name.
+  /// The identities of the samples that were queued since the last commit.
+  std::unordered_set<std::string> uncommitted;
+  prometheus::NumberTable name_owners;
+  Nanos next_sweep{};
+};
+
+/// After any fault the daemon closes the store, opens it again, and repeats what followed the last
+/// commit. Prometheus would refuse those repeats as out of order, and a server that limits the rate
+/// might never get past them. So a store's progress lasts as long as the process.
+Progress& progress_of(const std::string& instance, const std::string& url) {
+  static std::mutex mutex;
+  // It is never destroyed, since a store's thread may still run when the process exits.
+  static auto& all = *new std::unordered_map<std::string, Progress>;
+  const std::lock_guard lock(mutex);
+  return all[url + ' ' + instance];
+}
+
+class RemoteWriteStore {
+ public:
+  /// Null for a schema that is not sent.
+  using Layout = std::shared_ptr<const SeriesLayout>;
+
+  static PluginInfo info() {
+    return {.name = "remote_write",
+            .summary = "VictoriaMetrics, Prometheus or another receiver of remote write",
+            .options = Settings::options()};
+  }
+
+  static void check(Context context) { const Settings settings(context); }
+
+  explicit RemoteWriteStore(Context context)
+      : context_(context),
+        settings_(context),
+        server_(settings_),
+        progress_(progress_of(context.instance(), settings_.url)) {
+    flush();
+  }
+
+  const std::string& cursor() const { return no_cursor_; }
+
+  Layout& prepare(const Schema& schema) {
+    if (!settings_.sends(schema.name)) return layouts_.emplace_back();
+    return layouts_.emplace_back(std::make_shared<SeriesLayout>(schema, progress_.name_owners));
+  }
+
+  void write(const Layout& layout, const tessera_sample& sample) {
+    if (!layout) return;
+    const std::string key = std::string(sample.producer) + '\0' + sample.set;
+    std::string identity = fmt::format("{} {} {}", sample.epoch, sample.seq, key);
+    if (progress_.uncommitted.contains(identity)) return;
+    check_time(sample);
+    Progress::Set& set = progress_.sets[key];
+    set.last_used = steady_now();
+    progress_.queue.add(set.stream.encode(layout, sample));
+    progress_.uncommitted.insert(std::move(identity));
+    is_past_repeats_ = true;
+    if (progress_.queue.is_full()) flush();
+  }
+
+  void commit(std::string_view /*cursor*/) {
+    flush();
+    if (is_past_repeats_) progress_.uncommitted.clear();
+    forget_unused_sets();
+  }
+
+  StoreHealth health() const { return {.problem = progress_.queue.problem()}; }
+
+ private:
+  void flush() {
+    const uint64_t refused = progress_.queue.refused();
+    progress_.queue.flush(server_);
+    if (progress_.queue.refused() > refused) context_.warn(progress_.queue.problem());
+  }
+
+  /// VictoriaMetrics drops what is outside its retention, and answers as if it had kept it.
+  void check_time(const tessera_sample& sample) const {
+    const Nanos time(sample.time_ns);
+    const auto fits = [&](Nanos now) {
+      return time <= now + furthest_ahead && time >= now - settings_.max_age;
+    };
+    const Nanos now = server_.now();
+    if (fits(now)) return;
+    // The server's clock may be the wrong one, and then the samples should wait.
+    if (std::chrono::abs(now - wall_now()) > furthest_ahead && fits(wall_now())) {
+      fail("{}: its clock says {}, and this machine's {}", settings_.shown_url(), format_time(now),
+           format_time(wall_now()));
+    }
+    fail<Rejected>("a sample of {} is dated {}, which is {}", sample.producer, format_time(time),
+                   time > now ? "in the future" : "older than max_age");
+  }
+
+  void forget_unused_sets() {
+    const Nanos now = steady_now();
+    if (now < progress_.next_sweep) return;
+    progress_.next_sweep = now + 1h;
+    std::erase_if(progress_.sets, [&](const auto& entry) {
+      return now - entry.second.last_used > unused_set_is_kept_for;
+    });
+  }
+
+  const std::string no_cursor_;
+  Context context_;
+  Settings settings_;
+  Server server_;
+  Progress& progress_;
+  std::deque<Layout> layouts_;
+  /// Repeats come first, and a commit can fall among them.
+  bool is_past_repeats_ = false;
+};
+
+}  // namespace
+}  // namespace tessera::remote_write
+
+TESSERA_STORE(tessera::remote_write::RemoteWriteStore)

@@ -1,7 +1,8 @@
 # What samples mean, whether they come from a store or from a daemon. It does no I/O.
 add_library(tessera_analysis STATIC
-  clock_steps.cpp coverage.cpp default_period.cpp downsampler.cpp epoch_runs.cpp extent.cpp
-  figure_reader.cpp figure_stream.cpp figure_table.cpp figures.cpp hardware.cpp intervals.cpp job_filter.cpp
-  job_reader.cpp overlap.cpp overview.cpp plots.cpp present.cpp query.cpp rate_stream.cpp rates.cpp
-  schemas.cpp times.cpp values.cpp)
+  clock_steps.cpp coverage.cpp default_period.cpp deleted.cpp downsampler.cpp epoch_runs.cpp
+  extent.cpp figure_reader.cpp figure_stream.cpp figure_table.cpp figures.cpp hardware.cpp
+  intervals.cpp job_filter.cpp job_reader.cpp node_rollups.cpp overlap.cpp overview.cpp
+  pair_stream.cpp plots.cpp present.cpp query.cpp rates.cpp rollup.cpp schemas.cpp times.cpp
+  values.cpp)
 target_link_libraries(tessera_analysis PUBLIC tessera_core)

@@ -1,21 +1,11 @@
 #include "analysis/downsampler.hpp"
 
+#include <algorithm>
+
 #include "analysis/values.hpp"
 
 namespace tessera::analysis {
 namespace {
-
-bool is_averaged(const Metric& metric) {
-  return metric.kind == Kind::gauge && metric.type != Type::text && metric.unit != code_unit;
-}
-
-/// Compares exactly, also past 2^53.
-bool is_less(const Metric& metric, uint64_t one, uint64_t other) {
-  if (widened(metric.type) == Type::f64)
-    return std::bit_cast<double>(one) < std::bit_cast<double>(other);
-  return widened(metric.type) == Type::s64 ? static_cast<int64_t>(one) < static_cast<int64_t>(other)
-                                           : one < other;
-}
 
 SchemaPtr with_means(Schema schema) {
   for (auto* metrics : {&schema.metrics, &schema.row_metrics}) {
@@ -26,67 +16,95 @@ SchemaPtr with_means(Schema schema) {
   return share_schema(schema);
 }
 
-/// Calls visit(metric, cell) for each cell, counted from 0.
-template <class Visit>
-void for_each_cell(const std::vector<Metric>& metrics, Visit visit) {
-  size_t cell = 0;
-  for (const Metric& metric : metrics) {
-    for (size_t i = 0; i < metric.cells(); ++i) visit(metric, cell++);
-  }
-}
-
 }  // namespace
 
-std::vector<Sample> Downsampler::add(const Sample& sample) {
-  const Nanos start = sample.time - sample.time % step_;
+template <class AddValue>
+std::vector<Sample> Downsampler::add(const Sample& head, Nanos first_time, AddValue add_value) {
+  const Nanos start = start_of_step(head.time, steps_.length);
   std::vector<Sample> ended = start != start_ ? finish() : std::vector<Sample>();
   start_ = start;
 
-  const SetInfo& set = *sample.set;
+  const SetInfo& set = *head.set;
   const SharedSchema& schema = *set.schema;
   Bucket& bucket = buckets_[{set.producer.name, set.name, set.schema}];
   Sample& last = bucket.last;
-  const bool one_job = !last.set || last.job_id == sample.job_id;
-  const bool one_app = !last.set || last.app_id == sample.app_id;
-  if (!last.set || sample.time >= last.time)
-    last = {.set = sample.set, .seq = sample.seq, .time = sample.time};
-  last.job_id = one_job ? sample.job_id : "";
-  last.app_id = one_app ? sample.app_id : 0;
+  const bool one_job = !last.set || last.job_id == head.job_id;
+  const bool one_app = !last.set || last.app_id == head.app_id;
+  const bool is_last = !last.set || head.time >= last.time;
+  if (is_last) last = {.set = head.set, .seq = head.seq, .time = head.time};
+  last.job_id = one_job ? head.job_id : "";
+  last.app_id = one_app ? head.app_id : 0;
 
+  if (bucket.labels != set.labels || !is_last) {
+    bucket.labels = set.labels;
+    bucket.indexes.clear();
+    for (const std::string& label : set.labels->names) {
+      const Row seen{bucket.rows.size(), {first_time, bucket.indexes.size()}};
+      Row& row = bucket.rows.try_emplace(label, seen).first->second;
+      row.first_place = std::min(row.first_place, seen.first_place);
+      bucket.indexes.push_back(row.index);
+    }
+    bucket.totals.resize(set.first_cell_of_row(bucket.rows.size()));
+  }
   const auto add_values = [&](const std::vector<Metric>& metrics, size_t from, size_t to) {
-    bucket.totals.resize(schema.own_cells + bucket.labels.size() * schema.row_cells);
     for_each_cell(metrics, [&](const Metric& metric, size_t cell) {
-      if (!sample.cells().has(from + cell)) return;
-      Total& total = bucket.totals[to + cell];
-      const double weight = of_rates_ && metric.unit.ends_with("/s")
-                                ? to_seconds(std::min(sample.duration, step_))
-                                : 1;
-      const bool is_first = total.weight == 0;
-      total.weight += weight;
-      if (is_averaged(metric) && statistic_ != Statistic::mean) {
-        const uint64_t bits = sample.words[from + cell];
-        if (is_first || (statistic_ == Statistic::min ? is_less(metric, bits, total.last)
-                                                      : is_less(metric, total.last, bits))) {
-          total.last = bits;
-        }
-        return;
-      }
-      if (is_averaged(metric))
-        total.sum += weight * as_number(sample.cells(), from + cell, metric.type);
-      if (sample.time < total.last_time) return;
-      total.last = sample.words[from + cell];
-      total.last_time = sample.time;
+      add_value(metric, from + cell, bucket.totals[to + cell]);
     });
   };
   add_values(schema.metrics, 0, 0);
   for (size_t row = 0; row < set.row_count(); ++row) {
-    const auto [entry, is_new] =
-        bucket.rows.try_emplace(set.labels->names[row], bucket.labels.size());
-    if (is_new) bucket.labels.push_back(entry->first);
     add_values(schema.row_metrics, set.first_cell_of_row(row),
-               set.first_cell_of_row(entry->second));
+               set.first_cell_of_row(bucket.indexes[row]));
   }
   return ended;
+}
+
+void Downsampler::add_to(Total& total, const Metric& metric, Total more) const {
+  const bool is_first = total.weight == 0;
+  total.weight += more.weight;
+  total.sum += more.sum;
+  const bool replaces = !is_averaged(metric) ? more.last_time >= total.last_time
+                        : steps_.statistic == Statistic::min
+                            ? is_less(metric.type, more.last, total.last)
+                            : is_less(metric.type, total.last, more.last);
+  if (!is_first && !replaces) return;
+  total.last = more.last;
+  total.last_time = more.last_time;
+}
+
+std::vector<Sample> Downsampler::add(const Sample& sample) {
+  const Cells cells = sample.cells();
+  const double span = to_seconds(std::min(sample.duration, steps_.length));
+  return add(sample, sample.time, [&](const Metric& metric, size_t cell, Total& total) {
+    if (!cells.has(cell)) return;
+    const double weight = steps_.of_rates && counts_by_span(metric) ? span : 1;
+    const double sum = is_averaged(metric) ? weight * as_number(cells, cell, metric.type) : 0;
+    add_to(total, metric, {sum, weight, cells.as_unsigned(cell), sample.time});
+  });
+}
+
+std::vector<Sample> Downsampler::add(const Rollup& rollup) {
+  if (steps_.of_rates && !rollup.has_rates()) return {};
+  const Sample head{.set = rollup.set,
+                    .seq = rollup.last_seq,
+                    .time = rollup.last_time,
+                    .job_id = rollup.job_id,
+                    .app_id = rollup.app_id};
+  const double share = rollup.sample_count() == 1 && rollup.span > steps_.length
+                           ? to_seconds(steps_.length) / to_seconds(rollup.span)
+                           : 1;
+  return add(head, rollup.first_time, [&](const Metric& metric, size_t index, Total& total) {
+    const Rollup::Cell& cell = rollup.cells[index];
+    const bool gives_most = is_averaged(metric) && steps_.statistic == Statistic::max;
+    Total more{cell.sum, static_cast<double>(cell.count), gives_most ? cell.most : cell.value,
+               rollup.last_time};
+    if (steps_.of_rates &&
+        (metric.is_counter() || (is_averaged(metric) && counts_by_span(metric)))) {
+      more.sum = cell.growth * share;
+      more.weight = to_seconds(cell.span) * share;
+    }
+    if (more.weight > 0) add_to(total, metric, more);
+  });
 }
 
 std::vector<Sample> Downsampler::finish() {
@@ -95,35 +113,47 @@ std::vector<Sample> Downsampler::finish() {
     SchemaPtr& schema = schemas_[bucket.last.set->schema];
     if (!schema) {
       schema = bucket.last.set->schema;
-      if (statistic_ == Statistic::mean) schema = with_means(*schema);
+      if (steps_.of_rates) schema = with_rates(*schema);
+      if (steps_.statistic == Statistic::mean) schema = with_means(*schema);
     }
     samples.emplace_back(summary(bucket, schema)).time = start_;
+    bucket = {};
   }
   buckets_.clear();
   return samples;
 }
 
 Sample Downsampler::summary(Bucket& bucket, SchemaPtr schema) const {
+  std::vector<std::pair<std::string, Row>> rows(bucket.rows.begin(), bucket.rows.end());
+  std::stable_sort(rows.begin(), rows.end(), [](const auto& one, const auto& other) {
+    return one.second.first_place < other.second.first_place;
+  });
+  std::vector<std::string> labels;
+  labels.reserve(rows.size());
+  for (auto& [label, row] : rows) labels.push_back(std::move(label));
+
   Sample result = std::move(bucket.last);
   SetInfo info = *result.set;
   info.schema = std::move(schema);
-  info.labels = share_labels(bucket.labels);
+  if (labels != info.labels->names) info.labels = share_labels(labels);
   result.reset(make_set(std::move(info)));
   tessera_set cells = result.writable();
-  const auto put_values = [&](const std::vector<Metric>& metrics, size_t first) {
+  const auto put_values = [&](const std::vector<Metric>& metrics, size_t from, size_t to) {
     for_each_cell(metrics, [&](const Metric& metric, size_t cell) {
-      const Total& total = bucket.totals[first + cell];
+      const Total& total = bucket.totals[from + cell];
       if (total.weight == 0) return;
-      tessera_put(&cells, first + cell,
-                  is_averaged(metric) && statistic_ == Statistic::mean
+      tessera_put(&cells, to + cell,
+                  is_averaged(metric) && steps_.statistic == Statistic::mean
                       ? std::bit_cast<uint64_t>(total.sum / total.weight)
                       : total.last);
     });
   };
   const SetInfo& set = *result.set;
-  put_values(set.schema->metrics, 0);
-  for (size_t row = 0; row < set.row_count(); ++row)
-    put_values(set.schema->row_metrics, set.first_cell_of_row(row));
+  put_values(set.schema->metrics, 0, 0);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    put_values(set.schema->row_metrics, set.first_cell_of_row(rows[row].second.index),
+               set.first_cell_of_row(row));
+  }
   return result;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/intervals.hpp"
-#include "analysis/rate_stream.hpp"
 #include "core/base/text.hpp"
 
 namespace tessera::analysis {
@@ -11,6 +10,30 @@ namespace {
 
 /// A window grows while it holds fewer than half of this many samples.
 constexpr size_t readings_in_a_window = 200'000;
+
+/// In the order of time, with one sample for a node's values of one moment.
+std::vector<Sample> samples_of(std::vector<FigureStream::Value> values, const SchemaPtr& schema) {
+  const auto key = [](const FigureStream::Value& value) {
+    return std::tie(value.time, value.source->producer.name, value.job_id);
+  };
+  std::sort(values.begin(), values.end(),
+            [&](const auto& one, const auto& other) { return key(one) < key(other); });
+  std::vector<Sample> samples;
+  std::map<std::string_view, SetPtr> sets;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const FigureStream::Value& value = values[i];
+    if (i == 0 || key(value) != key(values[i - 1]) || samples.back().cells().has(value.figure)) {
+      const Producer& node = value.source->producer;
+      SetPtr& set = sets[node.name];
+      if (!set || set->producer != node) set = set_of_figures(node, schema);
+      samples.push_back({.seq = 1, .time = value.time, .job_id = value.job_id});
+      samples.back().reset(set);
+    }
+    tessera_set cells = samples.back().writable();
+    tessera_put(&cells, value.figure, std::bit_cast<uint64_t>(value.value));
+  }
+  return samples;
+}
 
 }  // namespace
 
@@ -42,21 +65,13 @@ std::vector<SchemaSummary> FigureReader::schemas() {
 }
 
 FigureReader::Plan FigureReader::plan_sources(const Selection& selection) {
-  Plan plan;
-  for (const Figure& figure : figures()) {
-    if (selection.metrics.empty() || selection.metrics == no_metrics() ||
-        matches_any(selection.metrics, figure.name)) {
-      plan.chosen.push_back(&figure);
-    }
-  }
+  Plan plan{figures_matching(selection.metrics == no_metrics() ? std::vector<std::string>()
+                                                               : selection.metrics)};
   for (const SchemaSummary& schema : stored_schemas()) {
-    Selection wanted{.schema = schema.name, .period = selection.period, .nodes = selection.nodes};
-    for (const Figure* figure : plan.chosen) {
-      for (const Source& source : figure->sources) {
-        if (source.reads(schema.name))
-          wanted.metrics.insert(wanted.metrics.end(), source.metrics.begin(), source.metrics.end());
-      }
-    }
+    Selection wanted{.schema = schema.name,
+                     .period = selection.period,
+                     .nodes = selection.nodes,
+                     .metrics = source_metrics(plan.chosen, schema.name)};
     const auto is_wanted = [&](const Metric& one) { return matches_any(wanted.metrics, one.name); };
     if (!schema.first || !schema.last ||
         (std::none_of(schema.metrics.begin(), schema.metrics.end(), is_wanted) &&
@@ -101,24 +116,21 @@ std::optional<Nanos> FigureReader::find_next(const Plan& plan, Period period, bo
 }
 
 std::vector<FigureStream::Reading> FigureReader::read_sources(const Plan& plan,
-                                                              const FigureStream& stream,
-                                                              Period period) {
+                                                              FigureStream& stream, Period period) {
   std::vector<FigureStream::Reading> readings;
-  const auto keep = [&](const std::vector<Sample>& samples) {
-    for (const Sample& rates : samples) {
-      if (auto reading = stream.reading_of(rates)) readings.push_back(std::move(*reading));
+  const auto keep = [&](const std::vector<SamplePair>& pairs) {
+    for (const SamplePair& pair : pairs) {
+      if (auto reading = stream.reading_of(pair)) readings.push_back(std::move(*reading));
     }
   };
-  CounterMarker counters;
   for (Selection source : plan.sources) {
     source.period = period;
-    RateStream rates(false, UnknownRates::marked);
+    PairStream pairs;
     store_.read(source, {[&](Sample& sample) {
-                  counters.mark(sample);
-                  keep(rates.add(std::move(sample)));
+                  keep(pairs.add(std::move(sample)));
                   return true;
                 }});
-    keep(rates.finish());
+    keep(pairs.finish());
   }
   std::stable_sort(readings.begin(), readings.end(),
                    [](const auto& one, const auto& other) { return one.time < other.time; });
@@ -129,12 +141,12 @@ void FigureReader::read(const Selection& selection, const Visitor& visitor) {
   if (!computes(selection.schema)) return store_.read(selection, visitor);
   if (!selection.sets.empty() && !matches_any(selection.sets, figures_schema)) return;
   const Plan plan = plan_for(selection);
-  const FigureStream stream(plan.chosen, plan.tick, plan.longest);
-  const Period whole{std::max(selection.period.since, plan.stored.since),
-                     std::min(selection.period.until, plan.stored.until)};
+  FigureStream stream(plan.chosen);
+  const SchemaPtr schema = share_schema(schema_of(plan.chosen));
+  const Period whole = selection.period.within(plan.stored);
   // A rate needs the sample before it, and two waits on either side to rule out a clock's step.
   // Some sets may be slower than those that were found.
-  const Nanos margin = 4 * std::max(plan.longest, std::min<Nanos>(15 * plan.tick, 1min));
+  const Nanos margin = 5 * std::max(plan.longest, std::min<Nanos>(12 * plan.tick, 48s));
   const bool backwards = selection.newest_first;
   Nanos length = 2 * margin;
   for (Period left = whole; left.since < left.until;) {
@@ -142,12 +154,14 @@ void FigureReader::read(const Selection& selection, const Visitor& visitor) {
     if (!next) return;
     const Period window = backwards ? Period{std::max(*next - length, left.since), *next + 1ns}
                                     : Period{*next, std::min(*next + length, left.until)};
-    const auto readings =
-        read_sources(plan, stream, {window.since - margin, window.until + margin});
-    std::vector<Sample> samples = stream.combine(readings);
+    auto readings = read_sources(plan, stream, {window.since - margin, window.until + margin});
+    std::vector<FigureStream::Value> values;
+    for (FigureStream::Reading& reading : readings) stream.add(std::move(reading), values);
+    stream.finish(values);
+    std::vector<Sample> samples = samples_of(std::move(values), schema);
     if (backwards) std::reverse(samples.begin(), samples.end());
     for (Sample& sample : samples) {
-      if (sample.time < window.since || sample.time >= window.until) continue;
+      if (!window.contains(sample.time)) continue;
       const SampleHead head{
           sample.set->producer.name, figures_schema, sample.time, sample.job_id, "0", sample.seq};
       if ((!visitor.wants || visitor.wants(head)) && !visitor.take(sample)) return;

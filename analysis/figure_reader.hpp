@@ -13,6 +13,12 @@ class FigureReader final : public Reader {
 
   std::vector<SchemaSummary> schemas() override;
   void read(const Selection& selection, const Visitor& visitor) override;
+  bool read_steps(const Selection& selection, const Steps& steps, const Visitor& visitor) override {
+    return store_.read_steps(selection, steps, visitor);
+  }
+  std::vector<Period> only_rolled_up(Period period) override {
+    return store_.only_rolled_up(period);
+  }
   std::vector<Sighting> find_row(const std::string& schema, const std::string& label,
                                  Period period) override {
     return store_.find_row(schema, label, period);
@@ -37,7 +43,7 @@ class FigureReader final : public Reader {
   Plan plan_for(const Selection& selection);
   /// The time of the first sample of any source in the period, or of the last.
   std::optional<Nanos> find_next(const Plan& plan, Period period, bool newest_first);
-  std::vector<FigureStream::Reading> read_sources(const Plan& plan, const FigureStream& stream,
+  std::vector<FigureStream::Reading> read_sources(const Plan& plan, FigureStream& stream,
                                                   Period period);
 
   Reader& store_;

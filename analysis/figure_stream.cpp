@@ -1,10 +1,27 @@
 #include "analysis/figure_stream.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "analysis/intervals.hpp"
+#include "analysis/rollup.hpp"
+#include "core/base/text.hpp"
+
 namespace tessera::analysis {
+namespace {
+
+/// Stands in for the interval of a sample that has no sound predecessor.
+constexpr Nanos assumed_interval = 2min;
+
+}  // namespace
+
+std::vector<const Figure*> figures_matching(const std::vector<std::string>& patterns) {
+  std::vector<const Figure*> chosen;
+  for (const Figure& figure : figures()) {
+    if (patterns.empty() || matches_any(patterns, figure.name)) chosen.push_back(&figure);
+  }
+  return chosen;
+}
 
 Schema schema_of(const std::vector<const Figure*>& chosen) {
   Schema schema{figures_schema};
@@ -13,67 +30,100 @@ Schema schema_of(const std::vector<const Figure*>& chosen) {
   return schema;
 }
 
-FigureStream::FigureStream(std::vector<const Figure*> chosen, Nanos tick, Nanos longest)
-    : chosen_(std::move(chosen)),
-      tick_(tick),
-      longest_(longest),
-      schema_(share_schema(schema_of(chosen_))) {}
-
-std::optional<FigureStream::Reading> FigureStream::reading_of(const Sample& rates) const {
-  const Nanos interval = rates.duration > 0ns ? rates.duration : longest_;
-  Reading reading{rates.set, rates.time, rates.time + interval * 7 / 4, rates.job_id};
-  bool adds_any = false;
-  for (const Figure* figure : chosen_) {
-    adds_any = !reading.parts.emplace_back(figure->parts_of(rates)).empty() || adds_any;
-  }
-  return adds_any ? std::optional(std::move(reading)) : std::nullopt;
+SetPtr set_of_figures(Producer producer, SchemaPtr schema) {
+  return make_set(
+      {std::move(producer), figures_schema, 0, 0ns, std::move(schema), share_labels({})});
 }
 
-std::vector<Sample> FigureStream::combine(const std::vector<Reading>& readings) const {
-  std::vector<Sample> samples;
-  std::map<std::string_view, Node> nodes;
-  for (const Reading& reading : readings) {
-    Node& node = nodes[reading.set->producer.name];
-    const bool is_new_tick =
-        std::any_of(node.in_tick.begin(), node.in_tick.end(), [&](auto* other) {
-          return other->time / tick_ != reading.time / tick_ ||
-                 other->set->name == reading.set->name;
-        });
-    if (is_new_tick) end_tick(node, samples);
-    node.in_tick.push_back(node.latest[reading.set->name] = &reading);
-  }
-  for (auto& [name, node] : nodes) end_tick(node, samples);
-  std::sort(samples.begin(), samples.end(), [](const Sample& one, const Sample& other) {
-    return std::tie(one.time, one.set->producer.name) <
-           std::tie(other.time, other.set->producer.name);
-  });
-  return samples;
-}
-
-void FigureStream::end_tick(Node& node, std::vector<Sample>& samples) const {
-  const std::vector<const Reading*> news = std::exchange(node.in_tick, {});
-  const Reading& last = *news.back();
-  std::erase_if(node.latest,
-                [&](const auto& entry) { return entry.second->holds_until < last.time; });
-
-  Sample sample{.seq = static_cast<uint64_t>(last.time / tick_) + 1, .time = last.time};
-  if (std::all_of(news.begin(), news.end(), [&](auto* one) { return one->job_id == last.job_id; }))
-    sample.job_id = last.job_id;
-  sample.reset(make_set({last.set->producer, figures_schema, 0, tick_, schema_, share_labels({})}));
-  tessera_set cells = sample.writable();
-  bool has_any = false;
-  for (size_t index = 0; index < chosen_.size(); ++index) {
-    if (std::all_of(news.begin(), news.end(), [&](auto* one) { return one->parts[index].empty(); }))
-      continue;
-    Parts parts;
-    for (const auto& [set, reading] : node.latest)
-      parts.insert(parts.end(), reading->parts[index].begin(), reading->parts[index].end());
-    if (const Number value = chosen_[index]->combine(parts)) {
-      tessera_put(&cells, index, std::bit_cast<uint64_t>(*value));
-      has_any = true;
+std::vector<std::string> source_metrics(const std::vector<const Figure*>& chosen,
+                                        const std::string& schema) {
+  std::vector<std::string> patterns;
+  for (const Figure* figure : chosen) {
+    for (const Source& source : figure->sources) {
+      if (source.reads(schema))
+        patterns.insert(patterns.end(), source.metrics.begin(), source.metrics.end());
     }
   }
-  if (has_any) samples.push_back(std::move(sample));
+  return patterns;
+}
+
+std::optional<FigureStream::Reading> FigureStream::reading_of(const SamplePair& pair) {
+  const Sample& sample = *pair.later;
+  const auto [entry, is_new] = sources_.try_emplace(sample.set->schema);
+  for (size_t index = 0; is_new && index < chosen_.size(); ++index) {
+    for (const Source& source : chosen_[index]->sources) {
+      if (source.reads(sample.set->schema->name)) entry->second.emplace_back(index, &source);
+    }
+  }
+  if (entry->second.empty()) return std::nullopt;
+
+  const auto marked = [&](const std::shared_ptr<const Sample>& stored) {
+    if (!stored || !counters_.changes(stored->set->schema)) return stored;
+    Sample copy = *stored;
+    counters_.mark(copy);
+    return std::make_shared<const Sample>(std::move(copy));
+  };
+  const Sample rates = rates_.of({marked(pair.earlier), marked(pair.later)});
+  Reading reading{sample.set, sample.time,
+                  pair.earlier ? round_interval(rates.duration) : assumed_interval, sample.job_id};
+  for (const auto& [figure, source] : entry->second) {
+    Parts parts = source->parts(rates);
+    if (reading.parts.empty() || reading.parts.back().first != figure) {
+      reading.parts.emplace_back(figure, std::move(parts));
+    } else {
+      std::move(parts.begin(), parts.end(), std::back_inserter(reading.parts.back().second));
+    }
+  }
+  return reading;
+}
+
+bool FigureStream::Track::is_in_next_tick(const Reading& reading) const {
+  return std::any_of(latest.begin(), latest.end(), [&](const auto& entry) {
+    const Latest& other = entry.second;
+    const auto differs_in = [&](Nanos step) {
+      return start_of_step(other.time, step) != start_of_step(reading.time, step);
+    };
+    return other.is_in_tick && (entry.first == reading.set->name || differs_in(rollup_step) ||
+                                differs_in(std::min(other.interval, reading.interval)));
+  });
+}
+
+void FigureStream::add(Reading reading, std::vector<Value>& values) {
+  std::vector<Track>& tracks = nodes_[reading.set->producer.name];
+  tracks.resize(chosen_.size());
+  for (auto& [figure, parts] : reading.parts) {
+    Track& track = tracks[figure];
+    if (track.is_in_next_tick(reading)) end_tick(track, values);
+    const bool is_news = !parts.empty();
+    track.latest[reading.set->name] = {reading.time, reading.interval, std::move(parts), is_news};
+    if (!is_news) continue;
+    const bool is_one_job = !track.open || track.open->job_id == reading.job_id;
+    track.open = {reading.set, reading.time, is_one_job ? reading.job_id : "", figure};
+  }
+}
+
+void FigureStream::finish(std::vector<Value>& values) {
+  for (auto& [name, tracks] : std::exchange(nodes_, {})) {
+    for (Track& track : tracks) end_tick(track, values);
+  }
+}
+
+void FigureStream::end_tick(Track& track, std::vector<Value>& values) const {
+  std::optional<Value> value = std::exchange(track.open, std::nullopt);
+  if (!value) return;
+  // A set that should have been sampled again by now no longer counts.
+  std::erase_if(track.latest, [&](const auto& entry) {
+    return entry.second.time + entry.second.interval * 7 / 4 < value->time;
+  });
+  Parts parts;
+  for (auto& [set, latest] : track.latest) {
+    parts.insert(parts.end(), latest.parts.begin(), latest.parts.end());
+    latest.is_in_tick = false;
+  }
+  const Number combined = chosen_[value->figure]->combine(parts);
+  if (!combined) return;
+  value->value = *combined;
+  values.push_back(std::move(*value));
 }
 
 }  // namespace tessera::analysis

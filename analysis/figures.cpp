@@ -50,12 +50,16 @@ const Figure& figure_named(std::string_view name) {
   throw std::out_of_range("there is no figure " + std::string(name));
 }
 
+bool CounterMarker::changes(const SchemaPtr& schema) {
+  SchemaPtr& marked = schemas_[schema];
+  if (!marked) marked = with_known_counters(schema);
+  return marked != schema;
+}
+
 void CounterMarker::mark(Sample& sample) {
-  SchemaPtr& marked = schemas_[sample.set->schema];
-  if (!marked) marked = with_known_counters(sample.set->schema);
-  if (marked == sample.set->schema) return;
+  if (!changes(sample.set->schema)) return;
   SetInfo set = *sample.set;
-  set.schema = marked;
+  set.schema = schemas_[set.schema];
   sample.set = make_set(std::move(set));
 }
 

@@ -46,6 +46,7 @@ const Figure& figure_named(std::string_view name);
 /// Marks as counters the metrics of the sources that set has_undeclared_counters.
 class CounterMarker {
  public:
+  bool changes(const SchemaPtr& schema);
   void mark(Sample& sample);
 
  private:

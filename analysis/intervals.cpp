@@ -4,18 +4,14 @@
 #include <map>
 
 namespace tessera::analysis {
-namespace {
 
-/// The number with the fewest digits that is within a fiftieth of a measured wait.
-Nanos tidied(Nanos wait) {
+Nanos round_interval(Nanos wait) {
   for (Nanos unit = 100'000s; unit >= 1ms; unit /= 10) {
     const Nanos round = (wait + unit / 2) / unit * unit;
     if (std::chrono::abs(round - wait) <= wait / 50) return round;
   }
   return std::max<Nanos>(std::chrono::round<std::chrono::milliseconds>(wait), 1ms);
 }
-
-}  // namespace
 
 std::vector<Nanos> find_intervals(Reader& store, Selection selection) {
   constexpr size_t enough_waits = 7;
@@ -45,7 +41,7 @@ std::vector<Nanos> find_intervals(Reader& store, Selection selection) {
   for (auto& [identity, seen] : sets) {
     if (seen.waits.empty()) continue;
     std::sort(seen.waits.begin(), seen.waits.end());
-    intervals.push_back(tidied(seen.waits[(seen.waits.size() - 1) / 2]));
+    intervals.push_back(round_interval(seen.waits[(seen.waits.size() - 1) / 2]));
   }
   return intervals;
 }

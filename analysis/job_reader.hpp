@@ -13,6 +13,12 @@ class JobReader final : public Reader {
   /// It asks the store only once.
   std::vector<SchemaSummary> schemas() override;
   void read(const Selection& selection, const Visitor& visitor) override;
+  bool read_steps(const Selection& selection, const Steps& steps, const Visitor& visitor) override {
+    return !job_id_ && store_.read_steps(selection, steps, visitor);
+  }
+  std::vector<Period> only_rolled_up(Period period) override {
+    return store_.only_rolled_up(period);
+  }
   std::vector<Sighting> find_row(const std::string& schema, const std::string& label,
                                  Period period) override {
     return store_.find_row(schema, label, period);

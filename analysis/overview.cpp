@@ -44,7 +44,9 @@ void read_overview(Reader& store, const Selection& selection, std::optional<Axis
     state.last_seq = std::max(state.last_seq, head.seq);
     return false;
   };
-  store.read(selection,
+  Selection heads = selection;
+  if (heads.rows.empty()) heads.metrics = no_metrics();
+  store.read(heads,
              {[](Sample&) { return true; }, see, [&](double share) { progress(share / 2); }});
   for (auto& [identity, state] : epochs) {
     state.coverage.finish();

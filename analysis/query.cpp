@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <deque>
 
+#include "analysis/deleted.hpp"
+#include "analysis/downsampler.hpp"
 #include "analysis/figure_reader.hpp"
 #include "analysis/job_reader.hpp"
 #include "analysis/present.hpp"
-#include "analysis/rate_stream.hpp"
 #include "analysis/schemas.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
@@ -18,32 +19,43 @@ namespace {
 /// Gives `sink` at most the query's limit of samples, in the selection's order. Returns how many.
 int64_t read_derived(Reader& reader, const Query& query, Answer& answer,
                      const std::function<void(Sample&)>& sink) {
-  const bool newest_first = query.selection.newest_first;
-  RateStream rates(newest_first);
-  std::optional<Downsampler> steps;
-  if (query.step) steps.emplace(*query.step, query.rate, query.statistic);
   int64_t count = 0;
   const auto emit = [&](Sample& sample) {
-    if (count == query.limit) return;
-    ++count;
+    if (count == query.limit) return false;
     sink(sample);
+    return ++count < query.limit;
   };
+  const auto progress = [&](double share) { answer.progress(share); };
+  std::optional<Downsampler> steps;
+  if (query.step) {
+    const Steps wanted{*query.step, query.rate, query.statistic};
+    if (reader.read_steps(query.selection, wanted, {.take = emit, .progress = progress}))
+      return count;
+    steps.emplace(wanted);
+  }
+  if (const auto note = check_raw_samples(reader, query.selection.period)) answer.note(*note);
+
+  const bool newest_first = query.selection.newest_first;
   const auto emit_step = [&](std::vector<Sample> samples) {
     if (newest_first) std::reverse(samples.begin(), samples.end());
-    std::for_each(samples.begin(), samples.end(), emit);
+    for (Sample& sample : samples) emit(sample);
   };
-  const auto take = [&](Sample& sample) { steps ? emit_step(steps->add(sample)) : emit(sample); };
-  const auto take_stored = [&](Sample& stored) {
-    if (query.rate) {
-      for (Sample& sample : rates.add(std::move(stored))) take(sample);
-    } else {
-      take(stored);
+  const auto take = [&](Sample sample) {
+    steps ? emit_step(steps->add(sample)) : void(emit(sample));
+  };
+  PairStream pairs(newest_first);
+  Rates rates;
+  const auto take_rates = [&](const std::vector<SamplePair>& judged) {
+    for (const SamplePair& pair : judged) {
+      if (pair.earlier) take(rates.of(pair));
     }
+  };
+  const auto take_stored = [&](Sample& stored) {
+    query.rate ? take_rates(pairs.add(std::move(stored))) : take(std::move(stored));
     return count < query.limit;
   };
-  reader.read(query.selection,
-              {.take = take_stored, .progress = [&](double share) { answer.progress(share); }});
-  for (Sample& sample : rates.finish()) take(sample);
+  reader.read(query.selection, {.take = take_stored, .progress = progress});
+  take_rates(pairs.finish());
   if (steps) emit_step(steps->finish());
   return count;
 }
@@ -105,7 +117,8 @@ void run_query(Reader& store, Query query, Answer& answer) {
   FigureReader with_figures(of_job);
   const SchemaSummary schema = find_schema(with_figures.schemas(), selection.schema);
   check_patterns(schema, selection);
-  if (with_figures.computes(schema.name)) {
+  const bool is_computed = with_figures.computes(schema.name);
+  if (is_computed) {
     query.rate = false;  // they are rates already
     if (!query.step) query.step = with_figures.shortest_interval(selection);
   }
@@ -114,6 +127,7 @@ void run_query(Reader& store, Query query, Answer& answer) {
   bool found_any = false;
   const auto take = [&](Sample& sample) {
     found_any = true;
+    if (is_computed) sample.seq = static_cast<uint64_t>(sample.time / *query.step) + 1;
     answer.take(sample);
   };
   if (selection.newest_first) {

@@ -1,7 +1,6 @@
 // A question about stored samples, and the one function that answers it from any store.
 #pragma once
 
-#include "analysis/downsampler.hpp"
 #include "analysis/reader.hpp"
 
 namespace tessera::analysis {

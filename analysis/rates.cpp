@@ -51,11 +51,8 @@ void put_rates(const std::optional<Scope>& earlier, const Scope& later, UnknownR
 
 }  // namespace
 
-SchemaPtr Rates::schema_for(const SchemaPtr& schema) {
-  SchemaPtr& known = schemas_[schema];
-  if (known) return known;
-  Schema changed = *schema;
-  for (auto* metrics : {&changed.metrics, &changed.row_metrics}) {
+SchemaPtr with_rates(Schema schema) {
+  for (auto* metrics : {&schema.metrics, &schema.row_metrics}) {
     for (Metric& metric : *metrics) {
       if (!metric.is_counter()) continue;
       metric.type = Type::f64;
@@ -63,7 +60,13 @@ SchemaPtr Rates::schema_for(const SchemaPtr& schema) {
       metric.unit = metric.unit.substr(0, limits::name_bytes - 2) + "/s";
     }
   }
-  return known = share_schema(changed);
+  return share_schema(schema);
+}
+
+SchemaPtr Rates::schema_for(const SchemaPtr& schema) {
+  SchemaPtr& known = schemas_[schema];
+  if (!known) known = with_rates(*schema);
+  return known;
 }
 
 std::optional<Sample> Rates::between(const Sample& earlier, const Sample& later) {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/model/sample.hpp"
+#include "analysis/pair_stream.hpp"
 
 namespace tessera::analysis {
 
@@ -11,6 +11,9 @@ enum class UnknownRates : uint8_t {
   absent,
   marked,  ///< It is NaN, so that a sum can tell it from a counter that is not measured at all.
 };
+
+/// The schema of a sample's rates.
+SchemaPtr with_rates(Schema schema);
 
 /// Turns counters into gauges of their growth per second, under the same names.
 class Rates {
@@ -23,6 +26,8 @@ class Rates {
   std::optional<Sample> between(const Sample& earlier, const Sample& later);
   /// The same for a sample that has no predecessor. Its duration is 0.
   Sample without_rates(const Sample& sample);
+  /// One of the two, as the pair has it.
+  Sample of(const SamplePair& pair) { return derive(pair.earlier.get(), *pair.later); }
 
  private:
   Sample derive(const Sample* earlier, const Sample& later);

@@ -1,6 +1,7 @@
 // Stored samples, whichever engine holds them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,6 +16,12 @@ namespace tessera::analysis {
 struct Period {
   Nanos since = Nanos::min();
   Nanos until = Nanos::max();
+
+  bool contains(Nanos time) const { return time >= since && time < until; }
+  bool is_empty() const { return since >= until; }
+  Period within(Period other) const {
+    return {std::max(since, other.since), std::min(until, other.until)};
+  }
 };
 
 /// What is known of a sample before its values are read.

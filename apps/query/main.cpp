@@ -97,7 +97,7 @@ analysis::Query read_query(const Arguments& arguments) {
   return query;
 }
 
-void list_schemas(const Arguments& arguments) {
+int list_schemas(const Arguments& arguments) {
   for (const cli::Flag& flag : sample_flags()) {
     if (!arguments.has(flag.name)) continue;
     fail<UsageError>("--{} needs a SCHEMA; leave out both to list the schemas", flag.name);
@@ -109,12 +109,14 @@ void list_schemas(const Arguments& arguments) {
   const std::string unit = format == Format::table ? "" : "_ns";
   cli::Table report(
       {"schema", "metrics", "row_name", "row_metrics", "first" + unit, "last" + unit});
-  for (const analysis::SchemaSummary& schema : open_store(arguments)->schemas()) {
+  const auto store = open_store(arguments);
+  for (const analysis::SchemaSummary& schema : store->schemas()) {
     report.add({schema.name, Entry::number(schema.metrics.size()),
                 Entry::text_or_absent(schema.row_name), Entry::number(schema.row_metrics.size()),
                 time_entry(schema.first), time_entry(schema.last)});
   }
   cli::print(report.render(format));
+  return store->has_met_damage() ? 1 : 0;
 }
 
 class PrintedAnswer final : public analysis::Answer {
@@ -143,17 +145,18 @@ class PrintedAnswer final : public analysis::Answer {
   cli::SamplePrinter printer_;
 };
 
-void print_samples(const Arguments& arguments) {
+int print_samples(const Arguments& arguments) {
   PrintedAnswer answer(cli::format_of(arguments));
   const analysis::Query query = read_query(arguments);
-  analysis::run_query(*open_store(arguments), query, answer);
+  const auto store = open_store(arguments);
+  analysis::run_query(*store, query, answer);
   answer.finish();
+  return store->has_met_damage() ? 1 : 0;
 }
 
 int query_command(const Words& words) {
   const Arguments arguments(syntax(), words);
-  arguments.operands().empty() ? list_schemas(arguments) : print_samples(arguments);
-  return 0;
+  return arguments.operands().empty() ? list_schemas(arguments) : print_samples(arguments);
 }
 
 }  // namespace

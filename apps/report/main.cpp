@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "analysis/default_period.hpp"
+#include "analysis/deleted.hpp"
 #include "analysis/job_reader.hpp"
 #include "analysis/plots.hpp"
 #include "apps/query/arguments.hpp"
@@ -42,7 +43,10 @@ class Reporter {
                   [&](const SchemaSummary& schema) { return sources_in(schema).empty(); });
   }
 
+  bool has_met_damage() const { return store_->has_met_damage(); }
+
   std::string run() {
+    if (const auto note = analysis::check_raw_samples(*store_, scope_.period)) log_line(*note);
     const Axis axis{find_period(), columns};
     std::vector<Panel> panels;
     panels.reserve(plots_.size());
@@ -148,11 +152,12 @@ int report_command(const cli::Words& words) {
       std::filesystem::equivalent(output, arguments.text("store"), ignored)) {
     throw UsageError("--output names the store itself");
   }
-  const std::string page = Reporter(arguments).run();
+  Reporter reporter(arguments);
+  const std::string page = reporter.run();
   std::ofstream file(output, std::ios::binary);
   if (!file.write(page.data(), std::ssize(page)).flush()) throw_errno("cannot write " + output);
   log("wrote {}, of {}", output, format_size(page.size()));
-  return 0;
+  return reporter.has_met_damage() ? 1 : 0;
 }
 
 }  // namespace

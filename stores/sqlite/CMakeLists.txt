@@ -1,8 +1,10 @@
+# The history store uses SQLite through this too.
+add_library(sqlite_database STATIC database.cpp)
+target_link_libraries(sqlite_database PUBLIC stores_common SQLite::SQLite3)
+
 # The one description of the format, for the writer and the reader.
-add_library(sqlite_catalogue STATIC
-  catalogue.cpp commit_count.cpp database.cpp overflow.cpp read_connection.cpp)
-target_include_directories(sqlite_catalogue PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(sqlite_catalogue PUBLIC stores_common SQLite::SQLite3)
+add_library(sqlite_catalogue STATIC catalogue.cpp commit_count.cpp overflow.cpp read_connection.cpp)
+target_link_libraries(sqlite_catalogue PUBLIC sqlite_database)
 
 add_library(sqlite_reader STATIC line_reader.cpp reader.cpp)
 target_link_libraries(sqlite_reader PUBLIC sqlite_catalogue stores_reading)

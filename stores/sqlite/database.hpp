@@ -57,6 +57,11 @@ class Database {
   std::unique_ptr<sqlite3, Close> handle_;
 };
 
+/// Bytes to bind that are no text.
+struct Blob {
+  std::string_view bytes;
+};
+
 /// Parameters count from 1 and result columns from 0, as in SQLite. The database must outlive it.
 class Statement {
  public:
@@ -66,6 +71,10 @@ class Statement {
   void bind(int index, std::string_view text) {
     database_->check(sqlite3_bind_text(get(), index, text.empty() ? "" : text.data(),
                                        static_cast<int>(text.size()), SQLITE_STATIC));
+  }
+  void bind(int index, Blob blob) {
+    database_->check(
+        sqlite3_bind_blob64(get(), index, blob.bytes.data(), blob.bytes.size(), SQLITE_STATIC));
   }
   void bind(int index, int64_t value) { database_->check(sqlite3_bind_int64(get(), index, value)); }
   void bind(int index, double value) { database_->check(sqlite3_bind_double(get(), index, value)); }
@@ -97,6 +106,7 @@ class Statement {
   double real(int column) const { return sqlite3_column_double(get(), column); }
   /// Empty for NULL. Valid until the next step.
   std::string_view text(int column) const;
+  std::string_view blob(int column) const;
 
  private:
   struct Finalize {

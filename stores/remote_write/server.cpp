@@ -15,9 +15,11 @@ namespace {
 constexpr size_t kept_answer_bytes = 128 << 10;
 constexpr size_t shown_answer_bytes = 200;
 
-/// Whether the status blames the samples. Other 4xx come from the URL, the credentials or a limit
+/// Whether an answer blames the samples. Other 4xx come from the URL, the credentials or a limit
 /// on the rate, and the samples can wait until those are mended. Thanos says 409 for out of order.
-bool blames_samples(long status) {
+bool blames_samples(long status, std::string_view answer) {
+  // Prometheus 2.42 says this of a sample before its out-of-order window. No retry would succeed.
+  if (status == 500) return trimmed(answer) == "too old sample";
   return status == 400 || status == 409 || status == 413 || status == 422;
 }
 
@@ -88,7 +90,7 @@ std::optional<std::string> Server::post(std::string_view request) {
 
   long status = 0;
   curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
-  if (blames_samples(status)) return describe_answer(status);
+  if (blames_samples(status, answer_)) return describe_answer(status);
   if (status / 100 != 2) fail("{}: {}", settings_.shown_url(), describe_answer(status));
   return std::nullopt;
 }
@@ -108,12 +110,12 @@ void Server::add_header(const std::string& line) {
 }
 
 void Server::read_header(std::string_view line) {
-  char date[64] = "";
-  if (line.size() < 5 || curl_strnequal(line.data(), "Date:", 5) == 0) return;
-  line.copy(date, sizeof date - 1, 5);
+  char text[64] = "";
+  line.copy(text, sizeof text - 1);
+  if (curl_strnequal(text, "Date:", 5) == 0) return;
+  const int64_t seconds = curl_getdate(text + 5, nullptr);
   // Nanoseconds overflow in the year 2262.
-  if (const int64_t seconds = curl_getdate(date, nullptr); seconds > 0 && seconds < 9'000'000'000)
-    clock_offset_ = seconds * 1s - steady_now();
+  if (seconds > 0 && seconds < 9'000'000'000) clock_offset_ = seconds * 1s - steady_now();
 }
 
 std::string Server::describe_answer(long status) const {

@@ -66,7 +66,7 @@ Words points_in(std::string_view body) {
 
 RealServer::RealServer(const Scratch& site, const std::string& program, const Words& flags) {
   if (program == prometheus) {
-    site.write("prometheus.yml", "");
+    if (!path_exists(site / "prometheus.yml")) site.write("prometheus.yml", "");
     command_ = {program, "--config.file=" + site / "prometheus.yml",
                 "--storage.tsdb.path=" + site / "tsdb", "--web.listen-address=" + address_,
                 "--web.enable-remote-write-receiver"};

@@ -11,7 +11,7 @@
 
 namespace tessera::test {
 
-/// Debian's server, started on loopback with its data in `site`.
+/// Debian's server, started on loopback with its data, and any prometheus.yml, in `site`.
 class RealServer {
  public:
   static constexpr const char* prometheus = "prometheus";

@@ -161,6 +161,8 @@ TEST_CASE("a real VictoriaMetrics gets every sample of an outage, with its own t
 TEST_CASE("a real Prometheus keeps the good nodes' samples, and status shows the wrong clocks") {
   if (!find_program(RealServer::prometheus)) SKIP_TEST("there is no prometheus");
   const Scratch site;
+  const bool has_window = GENERATE(false, true);
+  if (has_window) site.write("prometheus.yml", "storage: {tsdb: {out_of_order_time_window: 1h}}");
   const RealServer server(site, RealServer::prometheus);
   Daemon collector(site, "collector");
   send_to(collector, server);
@@ -188,7 +190,7 @@ TEST_CASE("a real Prometheus keeps the good nodes' samples, and status shows the
     return count_of(status, " of behind at ") > 0 && count_of(status, "of ahead is dated") > 0;
   }));
   const Json::Value sink = collector.health("sinks", "remote_write");
-  CHECK_THAT(sink["detail"].asString(), has_text("HTTP 400: out of bounds"));
+  CHECK_THAT(sink["detail"].asString(), has_text(has_window ? "too old sample" : "out of bounds"));
   CHECK(sink["rejected"].asUInt64() > 0);
   CHECK(sink["ok"] == 0);
   CHECK(sink["state"] == "working");

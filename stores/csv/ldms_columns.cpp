@@ -4,18 +4,15 @@
 
 #include <tessera/csv.hpp>
 
+#include "stores/csv/ldms_format.hpp"
+
 namespace tessera::stores {
 namespace {
 
-constexpr std::string_view id_names[] = {"component_id", "job_id", "app_id"};
+using namespace ldms_format;
 
 void append_bare_if_safe(std::string& out, std::string_view text, bool always_quoted) {
   append_csv_field(out, text, always_quoted || needs_csv_quotes(text));
-}
-
-/// LDMS's strings end in a NUL, so text with room for one byte is its type `char`.
-bool is_char(const Metric& metric) {
-  return metric.type == Type::text && metric.length == 1;
 }
 
 /// See append_csv_values().
@@ -54,11 +51,6 @@ void add_columns(std::vector<std::string>& columns, const std::string& name, con
   for (size_t i = 0; i < metric.length; ++i) columns.push_back(name + std::to_string(i));
 }
 
-std::string_view kind_of(const Metric& metric) {
-  if (metric.type == Type::text) return is_char(metric) ? "char" : "char[]";
-  return metric.type == Type::f64 ? "d64" : name_of(metric.type);
-}
-
 }  // namespace
 
 LdmsColumns::LdmsColumns(const Schema& schema, LdmsStyle style)
@@ -81,18 +73,18 @@ void LdmsColumns::read_ids(std::string_view names) {
   ids_.clear();
   while (!names.empty()) {
     const std::string_view name = names.substr(0, names.find(','));
-    const auto* known = std::find(std::begin(id_names), std::end(id_names), name);
-    if (known == std::end(id_names) || ids_.size() == std::size(id_names)) {
+    const auto* known = std::find(std::begin(id_columns), std::end(id_columns), name);
+    if (known == std::end(id_columns) || ids_.size() == std::size(id_columns)) {
       reject("ldms.header is not a choice of component_id, job_id and app_id");
     }
-    ids_.push_back(static_cast<Id>(known - id_names));
+    ids_.push_back(static_cast<Id>(known - id_columns));
     names.remove_prefix(std::min(name.size() + 1, names.size()));
   }
 }
 
 void LdmsColumns::read_list() {
   if (is_native_) {
-    list_ = schema_.row_name + "_list";
+    list_ = schema_.row_name + list_suffix;
     record_at_ = list_at_;
     return;
   }
@@ -125,14 +117,14 @@ LdmsHeading LdmsColumns::heading() const {
 }
 
 std::string LdmsColumns::header(LdmsStyle style) const {
-  std::vector<std::string> columns = {style.milliseconds ? "Time_msec" : "Time", "Time_usec",
-                                      "ProducerName"};
-  for (const Id id : ids_) columns.emplace_back(id_names[static_cast<size_t>(id)]);
+  std::vector<std::string> columns = {style.milliseconds ? milliseconds_column : seconds_column,
+                                      microseconds_column, producer_column};
+  for (const Id id : ids_) columns.emplace_back(id_columns[static_cast<size_t>(id)]);
   const std::span metrics(schema_.metrics);
   for (const Metric& metric : metrics.first(list_at_)) add_columns(columns, metric.name, metric);
   if (schema_.has_table()) {
-    columns.push_back(list_ + "_entry_idx");
-    if (is_native_) columns.push_back(list_ + "_name");
+    columns.push_back(list_ + entry_suffix);
+    if (is_native_) columns.push_back(list_ + "_" + label_member);
   }
   for (const Metric& member : schema_.row_metrics) {
     add_columns(columns, record_at_ ? list_ + "_" + member.name : list_, member);

@@ -14,9 +14,13 @@
 
 #include "stores/csv/data_file.hpp"
 #include "stores/csv/file_names.hpp"
+#include "stores/csv/ldms_format.hpp"
 
 namespace tessera::stores {
 namespace {
+
+using ldms_format::header_infix;
+using ldms_format::kinds_infix;
 
 /// Locked for as long as this lives.
 class Claim {
@@ -123,7 +127,8 @@ bool can_name_a_file(std::string_view schema) {
   const size_t last_word = schema.find_last_not_of("0123456789");
   const bool ends_in_time = last_word != std::string_view::npos && schema[last_word] == '.' &&
                             schema.size() - last_word > 9;
-  return is_plain && !ends_in_time && !schema.ends_with(".HEADER") && !schema.ends_with(".KIND");
+  return is_plain && !ends_in_time && !schema.ends_with(header_infix) &&
+         !schema.ends_with(kinds_infix);
 }
 
 }  // namespace
@@ -187,7 +192,7 @@ std::string LdmsFolder::examine(const std::string& stem, const LdmsHeading& head
     return "the last line of " + data.name() + " is torn";
 
   const auto differs = [](const Found& file) { return file.name() + " has another header"; };
-  const std::string header_name = stem + ".HEADER" + suffix;
+  const std::string header_name = stem + header_infix + suffix;
   if (data.has_at(0, "#")) {
     if (!data.has_at(0, heading.header)) return differs(data);
   } else if (!data.is_empty() && !Found(directory_, header_name).holds_only(heading.header)) {
@@ -200,7 +205,7 @@ std::string LdmsFolder::examine(const std::string& stem, const LdmsHeading& head
 
   std::vector<std::pair<std::string, std::string>> wanted;
   if (style_.altheader) wanted.emplace_back(header_name, heading.header);
-  if (style_.typeheader) wanted.emplace_back(stem + ".KIND" + suffix, heading.kinds);
+  if (style_.typeheader) wanted.emplace_back(stem + kinds_infix + suffix, heading.kinds);
   for (const auto& [name, content] : wanted) {
     const Found companion(directory_, name);
     if (companion.holds_only(content)) continue;
@@ -218,7 +223,7 @@ std::string LdmsFolder::unused_suffix(const std::string& stem, int64_t now) cons
     const auto is_taken = [&](const char* kind) {
       return access((directory_ + "/" + stem + kind + suffix).c_str(), F_OK) == 0;
     };
-    if (!is_taken("") && !is_taken(".HEADER") && !is_taken(".KIND")) return suffix;
+    if (!is_taken("") && !is_taken(header_infix) && !is_taken(kinds_infix)) return suffix;
   }
 }
 

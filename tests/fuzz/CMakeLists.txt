@@ -9,6 +9,9 @@ foreach(plugin meminfo vmstat loadavg cpustat netdev diskstats interrupts pressu
   add_dependencies(fuzz_targets plugin_${plugin})
 endforeach()
 
+target_sources(fuzz_targets PRIVATE csv_target.cpp)
+target_link_libraries(fuzz_targets PUBLIC csv_reader)
+
 tessera_test(fuzz_seeds SOURCES seeds_test.cpp LIBRARIES fuzz_targets)
 
 # Compiled in every build, so that it stays right. scripts/fuzz links it with libFuzzer.

@@ -19,4 +19,7 @@ const std::vector<FuzzTarget>& fuzz_targets();
 /// Those among them for what other monitors send or have written.
 std::vector<FuzzTarget> peer_targets();
 
+/// For what `tessera copy` reads of CSV.
+FuzzTarget csv_target();
+
 }  // namespace tessera::test

@@ -15,12 +15,12 @@ constexpr Nanos usual_jitter = 250ms;
 /// Two waits are even if they are this many times nearer to each other than to the odd one.
 constexpr int evenness = 20;
 
+}  // namespace
+
 bool is_like_both(Nanos wait, Nanos one, Nanos other) {
   const Nanos tolerance = std::max(usual_jitter, wait / 100);
   return abs(wait - one) <= tolerance && abs(wait - other) <= tolerance;
 }
-
-}  // namespace
 
 bool may_contain_clock_step(Nanos wait, const Neighbours& neighbours) {
   if (wait <= 0ns || wait > longest_wait) return true;

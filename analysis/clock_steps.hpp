@@ -15,6 +15,9 @@ namespace tessera::analysis {
 /// The two waits before a wait, and the two after it, as far as they are known.
 using Neighbours = std::array<std::optional<Nanos>, 4>;
 
+/// Whether a wait is as long as the two before it. No later wait can then cast doubt on it.
+bool is_like_both(Nanos wait, Nanos one, Nanos other);
+
 /// Whether the clock may have stepped during a wait between two samples.
 bool may_contain_clock_step(Nanos wait, const Neighbours& neighbours);
 

@@ -22,7 +22,14 @@ struct Period {
   Period within(Period other) const {
     return {std::max(since, other.since), std::min(until, other.until)};
   }
+  /// The shortest period that holds both.
+  Period joined(Period other) const {
+    return {std::min(since, other.since), std::max(until, other.until)};
+  }
 };
+
+/// What Period::joined() starts from.
+constexpr Period no_period{Nanos::max(), Nanos::min()};
 
 /// What is known of a sample before its values are read.
 struct SampleHead {

@@ -10,6 +10,7 @@ add_library(tessera_core STATIC
   base/files.cpp base/installation.cpp base/log.cpp base/process.cpp base/resource_limits.cpp
   base/text.cpp base/units.cpp base/url.cpp
   config/host_list.cpp
+  journal/seq_ranges.cpp
   model/layout.cpp model/sample.cpp
   plugin/host_side.cpp plugin/library.cpp plugin/sampler_instance.cpp plugin/settings.cpp
   plugin/store_instance.cpp)
@@ -37,7 +38,7 @@ add_library(tessera_daemon STATIC
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
   journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
   journal/recovery.cpp journal/segment.cpp journal/segment_directory.cpp
-  journal/seq_ranges.cpp journal/syncer.cpp
+  journal/syncer.cpp
   pipeline/admission.cpp pipeline/fair_share.cpp pipeline/health.cpp pipeline/health_nodes.cpp
   pipeline/health_samplers.cpp pipeline/health_set.cpp pipeline/health_sinks.cpp
   pipeline/known_nodes.cpp pipeline/latest.cpp pipeline/name_clash.cpp pipeline/node.cpp

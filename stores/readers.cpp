@@ -4,12 +4,13 @@
 
 #include "core/base/error.hpp"
 #include "stores/clickhouse/reader.hpp"
+#include "stores/history/reader.hpp"
 #include "stores/sqlite/reader.hpp"
 
 namespace tessera::stores {
 
 std::string describe_locations() {
-  return "the sqlite store's database, or the clickhouse store's URL";
+  return "a history store's directory, an sqlite store's file, or ClickHouse's URL";
 }
 
 std::unique_ptr<Reader> open_reader(const ReaderSettings& settings) {
@@ -28,8 +29,13 @@ std::unique_ptr<Reader> open_reader(const ReaderSettings& settings) {
   // SQLite keeps the -wal file beside the target of a link.
   const std::filesystem::path path = std::filesystem::canonical(location, error);
   if (error) fail<UsageError>("cannot open '{}': {}", location, error.message());
+  if (std::filesystem::is_directory(path)) {
+    if (!is_history(path)) fail<UsageError>("the directory {} holds no history store", location);
+    return open_history({.location = path, .note = settings.note});
+  }
   if (!std::filesystem::is_regular_file(path)) {
-    fail<UsageError>("{} is not a file: give the path of the sqlite store's database", location);
+    fail<UsageError>("{} is neither a history store's directory nor an sqlite store's file",
+                     location);
   }
   return open_sqlite(path);
 }

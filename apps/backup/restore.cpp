@@ -3,10 +3,10 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "apps/backup/checked_copy.hpp"
 #include "apps/cli/arguments.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
+#include "stores/sqlite/checked_copy.hpp"
 
 namespace tessera::backup {
 namespace {
@@ -41,6 +41,12 @@ int restore_command(const cli::Words& words) {
        .least_operands = 2,
        .most_operands = 2},
       words);
+  if (std::filesystem::is_directory(arguments.operands()[0])) {
+    fail<UsageError>(
+        "{} is a directory; a history store's backup is a store itself, so move it into "
+        "place while the daemon is stopped, or use tessera copy",
+        arguments.operands()[0]);
+  }
   const std::string database =
       std::filesystem::weakly_canonical(absolute_path(arguments.operands()[1]));
   const std::string kept = database + ".replaced";
@@ -49,7 +55,7 @@ int restore_command(const cli::Words& words) {
   if (path_exists(database) && path_exists(kept))
     fail<UsageError>("{} is left from an earlier restore: remove it or move it away", kept);
 
-  CheckedCopy copy(arguments.operands()[0], database);
+  sqlite::CheckedCopy copy(arguments.operands()[0], database);
   give_owner_and_mode(copy.file(), database);
   const bool replaces = path_exists(database);
   if (replaces) {

@@ -6,6 +6,9 @@ target_link_libraries(sqlite_database PUBLIC stores_common SQLite::SQLite3)
 add_library(sqlite_catalogue STATIC catalogue.cpp commit_count.cpp overflow.cpp read_connection.cpp)
 target_link_libraries(sqlite_catalogue PUBLIC sqlite_database)
 
+add_library(sqlite_backup STATIC checked_copy.cpp)
+target_link_libraries(sqlite_backup PUBLIC sqlite_catalogue tessera_core)
+
 add_library(sqlite_reader STATIC line_reader.cpp reader.cpp)
 target_link_libraries(sqlite_reader PUBLIC sqlite_catalogue stores_reading)
 

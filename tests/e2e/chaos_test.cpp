@@ -2,6 +2,7 @@
 #include <random>
 
 #include "tests/e2e/site/checks.hpp"
+#include "tests/e2e/site/history.hpp"
 
 namespace tessera::test {
 namespace {
@@ -10,7 +11,8 @@ namespace {
 class Cluster {
  public:
   explicit Cluster(uint32_t seed) : random_(seed) {
-    collector().listen().store("sqlite").store("csv").config["journal"]["max_size"] = "8MiB";
+    collector().listen().store("sqlite").store("csv").store("history");
+    collector().config["journal"]["max_size"] = "8MiB";
     collector().start();
     Words relays;
     for (const char* name : {"relay0", "relay1"}) {
@@ -76,7 +78,7 @@ class Cluster {
       daemon->stop();
       if (is_node) witnessed.merge(trial_in_csv(*daemon));
     }
-    for (const char* store : {"csv", "sqlite"}) REQUIRE(catches_up(collector(), store));
+    for (const char* store : {"csv", "history", "sqlite"}) REQUIRE(catches_up(collector(), store));
     collector().stop();
     return witnessed;
   }
@@ -119,6 +121,7 @@ TEST_CASE("chaos: every sample that reached a node's journal is stored exactly o
   require_whole(witnessed, witnessed.size(), 500);
   CHECK(bool{trial_in_csv(cluster.collector()) == witnessed});
   CHECK(bool{trial_in_sqlite(cluster.collector()) == witnessed});
+  CHECK(bool{trial_in_history(cluster.collector().path("history")) == witnessed});
   size_t samples = 0;
   for (const auto& [identity, seqs] : witnessed) samples += seqs.size();
   fmt::print("chaos: {} faults, {} samples in {} epochs\n", faults, samples, witnessed.size());

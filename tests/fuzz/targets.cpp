@@ -207,6 +207,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
   static const std::vector<FuzzTarget> all = [] {
     std::vector<FuzzTarget> targets = peer_targets();
     targets.push_back(csv_target());
+    targets.push_back(history_target());
     targets.insert(targets.end(), {{"wire", run_wire, wire_seeds},
                                    {"journal", run_journal, journal_seeds},
                                    {"config", run_config, config_seeds},

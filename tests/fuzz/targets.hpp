@@ -22,4 +22,6 @@ std::vector<FuzzTarget> peer_targets();
 /// For what `tessera copy` reads of CSV.
 FuzzTarget csv_target();
 
+FuzzTarget history_target();
+
 }  // namespace tessera::test

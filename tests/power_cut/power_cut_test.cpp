@@ -1,9 +1,11 @@
 // A collector loses power again and again, while real nodes send to it.
 #include <algorithm>
+#include <filesystem>
 #include <list>
 
 #include "core/base/text.hpp"
 #include "tests/e2e/site/checks.hpp"
+#include "tests/e2e/site/history.hpp"
 #include "tests/power_cut/disk.hpp"
 
 namespace tessera::test {
@@ -14,10 +16,11 @@ class Site {
   Site() {
     // Everything that the collector writes is on the disk, in directories that it makes itself.
     make_directories(disk_root());
-    collector_.listen().store("sqlite").store("csv");
+    collector_.listen().store("sqlite").store("csv").store("history");
     collector_.config["state_dir"] = state_dir();
     collector_.config["stores"][0]["options"]["path"] = database();
     collector_.config["stores"][1]["options"]["path"] = csv_folder();
+    collector_.config["stores"][2]["options"]["path"] = history();
     // Small, so that segments and files are begun and deleted between the cuts.
     collector_.config["journal"]["max_size"] = "1MiB";
     collector_.config["stores"][1]["options"]["roll_size"] = "256KiB";
@@ -69,13 +72,15 @@ class Site {
       REQUIRE(eventually([&] { return node.health("sinks", "forward")["lag"] == 0; }, 60s));
       CHECK(node.health("sinks", "forward")["dropped"] == 0);
     }
-    for (const char* store : {"csv", "sqlite"}) REQUIRE(catches_up(collector_, store));
+    for (const char* store : {"csv", "history", "sqlite"}) REQUIRE(catches_up(collector_, store));
     collector_.stop();
     return sampled;
   }
 
   std::string state_dir() const { return disk_root() + "/lib/state"; }
   std::string database() const { return disk_root() + "/sqlite/metrics.db"; }
+  std::string history() const { return disk_root() + "/history"; }
+  Seqs in_history() const { return trial_in_history(history()); }
   Seqs in_sqlite() const { return trial_seqs(sql(database(), "SELECT * FROM trial")); }
   Seqs in_csv() const { return trial_seqs(csv_lines(csv_folder(), "trial")); }
 
@@ -149,6 +154,7 @@ TEST_CASE("through seeded power cuts, each sample is stored exactly once") {
   const std::string sampled = summary(site.finish());
   CHECK(summary(site.in_sqlite()) == sampled);
   CHECK(summary(site.in_csv()) == sampled);
+  CHECK(summary(site.in_history()) == sampled);
   CHECK(sql(site.database(), "PRAGMA integrity_check") ==
         std::vector<Line>{{{"integrity_check", "ok"}}});
 }
@@ -169,6 +175,50 @@ TEST_CASE(
   CAPTURE(sampled, summary(site.in_sqlite()), summary(site.in_csv()));
   CHECK((summary(site.in_sqlite()) == sampled) == obeys);
   CHECK((summary(site.in_csv()) == sampled) == obeys);
+  CHECK((summary(site.in_history()) == sampled) == obeys);
+}
+
+TEST_CASE("a power cut at any sync, while history finishes an hour, loses and repeats nothing") {
+  const Scratch scratch;
+  Daemon node(scratch, "node");
+  node.store("history").trial("t", "20ms").start();
+  REQUIRE(node.takes_samples("t", 20));
+  node.stop();
+  const Seqs sampled = trial_in_history(node.path("history"));
+  require_whole(sampled, 1, 20);
+
+  std::mt19937 sectors(4110);
+  const std::string store = scratch / "disk/history";
+  int64_t cuts = 0;
+  for (bool was_cut = true; was_cut; ++cuts) {
+    CAPTURE(cuts);
+    scratch.remove("disk");
+    make_directories(scratch / "disk");
+    std::filesystem::copy(node.path("history"), store, std::filesystem::copy_options::recursive);
+    Disk disk(scratch / "disk", scratch / fmt::format("socket{}", cuts));
+    disk.fail_at_sync(cuts + 1);
+    // A copy ends by finishing every hour, though this one brings no sample.
+    const Words copy = {build_path("bin/tessera"),
+                        "copy",
+                        "--from",
+                        node.path("history"),
+                        "--to",
+                        store,
+                        "--node",
+                        "none"};
+    Process copying(copy, disk.environment());
+    REQUIRE(eventually([&] { return !copying.running() || disk.is_off(); }, 120s));
+    was_cut = disk.is_off();
+    disk.switch_off();
+    copying.wait();
+    cuts % 2 == 0 ? disk.roll_back() : disk.roll_back_in_part(sectors);
+    REQUIRE(summary(trial_in_history(store)) == summary(sampled));
+    run(copy);
+    REQUIRE(summary(trial_in_history(store)) == summary(sampled));
+    REQUIRE(sql(store + "/head.db", "SELECT count(*) AS n FROM chains") ==
+            std::vector<Line>{{{"n", "0"}}});
+  }
+  CHECK(cuts > 15);
 }
 
 }  // namespace

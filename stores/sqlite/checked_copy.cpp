@@ -1,4 +1,4 @@
-#include "apps/backup/checked_copy.hpp"
+#include "stores/sqlite/checked_copy.hpp"
 
 #include <cstdio>
 #include <filesystem>
@@ -8,10 +8,8 @@
 #include "stores/common/file_system.hpp"
 #include "stores/sqlite/read_connection.hpp"
 
-namespace tessera::backup {
+namespace tessera::sqlite {
 namespace {
-
-using sqlite::Database;
 
 std::string database_file(const std::string& name) {
   std::error_code error;
@@ -28,16 +26,17 @@ void copy_pages(const Database& from, const Database& to) {
   if (backup == nullptr) to.throw_error();
   const int result = sqlite3_backup_step(backup, -1);
   sqlite3_backup_finish(backup);
+  if (result == SQLITE_CORRUPT) fail<Damaged>("{} is damaged, and was not copied", from.path());
   if (result != SQLITE_DONE)
     fail("cannot copy {} to {}: {}", from.path(), to.path(), sqlite3_errstr(result));
 }
 
 /// Empty if there is none.
 std::string first_flaw(const Database& database) try {
-  sqlite::Statement check(database, "PRAGMA quick_check(1)");
+  Statement check(database, "PRAGMA quick_check(1)");
   std::string flaw(check.step() ? check.text(0) : "");
   return flaw == "ok" ? "" : flaw.substr(flaw.rfind('\n') + 1);
-} catch (const sqlite::Damaged&) {
+} catch (const Damaged&) {
   return sqlite3_errstr(SQLITE_CORRUPT);
 }
 
@@ -47,21 +46,28 @@ CheckedCopy::Temporary::Temporary(const std::string& destination)
     : path(fmt::format("{}.{}.part", destination, getpid())),
       file(open_file(path, O_RDWR | O_CREAT | O_EXCL, stores::new_file_mode)) {}
 
-CheckedCopy::CheckedCopy(const std::string& source, std::string destination)
+CheckedCopy::CheckedCopy(const Database& source, std::string destination)
     : destination_(std::move(destination)), temporary_(destination_) {
+  fill(source);
+}
+
+CheckedCopy::CheckedCopy(const std::string& store, std::string destination)
+    : destination_(std::move(destination)), temporary_(destination_) {
+  const ReadConnection connection(database_file(store));
+  fill(connection.database());
+  connection.require_unchanged();
+}
+
+void CheckedCopy::fill(const Database& source) const {
   // An exclusive lock needs no shared memory, so the copy may be on a network file system.
   const Database copy(temporary_.path, SQLITE_OPEN_READWRITE);
   copy.execute(
       "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-  {
-    const sqlite::ReadConnection connection(database_file(source));
-    copy_pages(connection.database(), copy);
-    connection.require_unchanged();
-  }
+  copy_pages(source, copy);
   // Out of WAL mode it is one file, and no -wal can be taken for its own.
   copy.execute("PRAGMA journal_mode = DELETE");
   if (const std::string flaw = first_flaw(copy); !flaw.empty())
-    fail("{} is damaged ({}), and was not copied", source, flaw);
+    fail<Damaged>("{} is damaged ({}), and was not copied", source.path(), flaw);
 }
 
 void CheckedCopy::move_into_place() {
@@ -71,4 +77,4 @@ void CheckedCopy::move_into_place() {
   sync_directory(parent_of(destination_));
 }
 
-}  // namespace tessera::backup
+}  // namespace tessera::sqlite

@@ -4,14 +4,18 @@
 
 #include <tessera/fd.hpp>
 
-namespace tessera::backup {
+#include "stores/sqlite/database.hpp"
 
-/// A sound copy of one state of an sqlite store, under a temporary name. It is removed unless it
+namespace tessera::sqlite {
+
+/// A sound copy of one state of a database, under a temporary name. It is removed unless it
 /// is moved into place.
 class CheckedCopy {
  public:
-  /// The copy is made beside `destination`. Throws if the store is damaged.
-  CheckedCopy(const std::string& source, std::string destination);
+  /// The copy is made beside `destination`. Throws Damaged if the database is.
+  CheckedCopy(const Database& source, std::string destination);
+  /// The same for the file of an sqlite store.
+  CheckedCopy(const std::string& store, std::string destination);
 
   /// The copy, which is closed to others.
   const Fd& file() const { return temporary_.file; }
@@ -30,8 +34,10 @@ class CheckedCopy {
     Fd file;
   };
 
+  void fill(const Database& source) const;
+
   std::string destination_;
   Temporary temporary_;
 };
 
-}  // namespace tessera::backup
+}  // namespace tessera::sqlite

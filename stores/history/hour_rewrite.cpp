@@ -1,0 +1,191 @@
+#include "stores/history/hour_rewrite.hpp"
+
+#include "core/journal/seq_ranges.hpp"
+#include "stores/history/node_samples.hpp"
+#include "stores/history/rollup_block.hpp"
+
+namespace tessera::history {
+namespace {
+
+using analysis::figures_matching;
+using Rolled = analysis::NodeRollups::Result;
+
+/// Which samples some rollups stand for.
+class Coverage {
+ public:
+  explicit Coverage(const Rolled& rolled) {
+    for (const auto& [set, rollups] : rolled.sets) {
+      for (const Rollup& rollup : rollups)
+        ranges_[{set, rollup.set->epoch}].add(rollup.first_seq, rollup.last_seq);
+    }
+  }
+
+  bool has(const SetInfo& set, uint64_t first, uint64_t last) const {
+    const auto found = ranges_.find({set.name, set.epoch});
+    if (found == ranges_.end()) return false;
+    const auto& ranges = found->second.ranges();
+    const auto range = std::partition_point(ranges.begin(), ranges.end(),
+                                            [&](const auto& one) { return one.last < last; });
+    return range != ranges.end() && range->first <= first;
+  }
+
+  bool has_all(const Rolled& rolled) const {
+    return std::all_of(rolled.sets.begin(), rolled.sets.end(), [&](const auto& entry) {
+      return std::all_of(entry.second.begin(), entry.second.end(), [&](const Rollup& rollup) {
+        return has(*rollup.set, rollup.first_seq, rollup.last_seq);
+      });
+    });
+  }
+
+ private:
+  std::map<std::pair<std::string, uint64_t>, journal::SeqRanges> ranges_;
+};
+
+Rolled hourly(const Rolled& rolled) {
+  Rolled coarse{{}, analysis::coarsened_figures(rolled.figures)};
+  for (const auto& [set, rollups] : rolled.sets) coarse.sets[set] = analysis::coarsened(rollups);
+  return coarse;
+}
+
+/// A figure from only some of its sources would be wrong, so older ones stay as they are.
+void add_later(Rolled& rolled, Rolled more) {
+  for (auto& [set, rollups] : more.sets)
+    std::move(rollups.begin(), rollups.end(), std::back_inserter(rolled.sets[set]));
+  std::erase_if(more.figures, [&](const Rollup& later) {
+    return std::any_of(rolled.figures.begin(), rolled.figures.end(), [&](const Rollup& older) {
+      return later.first_time <= older.last_time && older.first_time <= later.last_time;
+    });
+  });
+  std::move(more.figures.begin(), more.figures.end(), std::back_inserter(rolled.figures));
+}
+
+std::vector<Block> blocks_of(const Rolled& rolled) {
+  std::vector<Block> blocks;
+  for (const auto& [set, rollups] : rolled.sets) code_rollups(rollups, false, blocks);
+  code_rollups(rolled.figures, true, blocks);
+  return blocks;
+}
+
+Block finish_block(BlockBuilder& builder) {
+  const auto& samples = builder.samples();
+  const SetPtr set = samples.back()->set;
+  IntervalEstimate estimate;
+  for (size_t i = 1; i < samples.size(); ++i) {
+    if (samples[i]->seq == samples[i - 1]->seq + 1)
+      estimate.add(samples[i]->time - samples[i - 1]->time);
+  }
+  const BlockInfo info{start_of_step(samples[0]->time, hour),
+                       set->producer.name,
+                       set->schema->name,
+                       hash_of(*set->schema),
+                       {samples[0]->time, samples.back()->time + 1ns},
+                       estimate.get(set->interval),
+                       std::ssize(samples)};
+  return {info, set->schema, builder.finish(cells_of_steady_sum(*set->schema))};
+}
+
+std::optional<Projection> if_source_of_figures(const SchemaPtr& layout) {
+  if (analysis::source_metrics(figures_matching({}), layout->name).empty()) return std::nullopt;
+  return Projection::whole(layout);
+}
+
+Wanted around(Projections& projections, Period period) {
+  return {projections.lookup(), {}, [period](Nanos interval) {
+            return analysis::samples_needed(period, interval);
+          }};
+}
+
+}  // namespace
+
+Rewriter::Rewriter(Snapshot& snapshot)
+    : snapshot_(snapshot),
+      whole_(snapshot, Projection::whole),
+      of_sources_(snapshot, if_source_of_figures),
+      of_all_(true, figures_matching({})),
+      of_figures_(false, figures_matching({})) {}
+
+Rolled Rewriter::roll(const std::vector<Part>& parts, Period period,
+                      const std::function<bool(const std::shared_ptr<const Sample>&)>& see,
+                      std::vector<Part>& damaged) {
+  of_all_.begin(period);
+  damaged = merge_parts(snapshot_, parts, around(whole_, period), [&](Sample& sample) {
+    auto shared = std::make_shared<const Sample>(std::move(sample));
+    if (see(shared)) of_all_.add(std::move(shared));
+    return true;
+  });
+  return of_all_.finish();
+}
+
+std::array<Replacement, 3> Rewriter::rewrite_hour(const std::string& node, Nanos start,
+                                                  size_t& values) {
+  const Period period{start, start + hour};
+  const std::vector<Part> parts = parts_around(snapshot_, node, period);
+  const bool has_fresh = std::any_of(parts.begin(), parts.end(), [&](const Part& part) {
+    return part.first_row != 0 && part.hour == start;
+  });
+  Replacement raw;
+  std::map<std::string, BlockBuilder> builders;
+  const auto keep = [&](const std::shared_ptr<const Sample>& sample) {
+    if (!has_fresh || !period.contains(sample->time)) return true;
+    BlockBuilder& builder = builders[sample->set->name];
+    if (!builder.takes(*sample)) raw.blocks.push_back(finish_block(builder));
+    builder.add(sample);
+    values += sample->set->cell_count();
+    return true;
+  };
+  std::vector<Part> damaged;
+  const Rolled rolled = roll(parts, period, keep, damaged);
+  for (auto& [set, builder] : builders) raw.blocks.push_back(finish_block(builder));
+  // A damaged block stays, so that readers go on saying what is missing.
+  std::copy_if(parts.begin(), parts.end(), std::back_inserter(raw.old), [&](const Part& part) {
+    return has_fresh && part.first_row == 0 && part.hour == start &&
+           std::none_of(damaged.begin(), damaged.end(), [&](const Part& one) {
+             return one.file == part.file && one.id == part.id;
+           });
+  });
+  return {std::move(raw), replace_rollups(Tier::five_minutes, node, parts, period, rolled),
+          replace_rollups(Tier::hourly, node, parts, period, hourly(rolled))};
+}
+
+Replacement Rewriter::replace_rollups(Tier tier, const std::string& node,
+                                      const std::vector<Part>& parts, Period period,
+                                      const Rolled& rolled) {
+  Replacement replacement{snapshot_.blocks(tier, node, period)};
+  Rolled old;
+  for (const Part& block : replacement.old) {
+    std::vector<Rollup> rollups;
+    snapshot_.decode(block, {whole_.lookup()}, rollups);
+    for (Rollup& rollup : rollups)
+      (block.schema == figures_key ? old.figures : old.sets[rollup.set->name])
+          .push_back(std::move(rollup));
+  }
+  if (Coverage(rolled).has_all(old)) {
+    replacement.blocks = blocks_of(rolled);
+    return replacement;
+  }
+
+  // Some of the samples have been deleted or damaged, so their rollups cannot be made again.
+  const Coverage known(old);
+  std::vector<Part> damaged;
+  const Rolled more = roll(
+      parts, period,
+      [&](const auto& sample) { return !known.has(*sample->set, sample->seq, sample->seq); },
+      damaged);
+  add_later(old, tier == Tier::hourly ? hourly(more) : more);
+  replacement.blocks = blocks_of(old);
+  for (Block& block : replacement.blocks) block.outlives_samples = true;
+  return replacement;
+}
+
+std::vector<Block> Rewriter::figures_of_slot(const std::string& node, Nanos start) {
+  const Period period{start, start + slot};
+  of_figures_.begin(period);
+  merge_parts(snapshot_, parts_around(snapshot_, node, period), around(of_sources_, period),
+              [&](Sample& sample) {
+                of_figures_.add(std::make_shared<const Sample>(std::move(sample)));
+                return true;
+              });
+  return blocks_of(of_figures_.finish());
+}
+
+}  // namespace tessera::history

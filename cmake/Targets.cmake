@@ -20,9 +20,9 @@ endif()
 file(GLOB TESSERA_COLLECTOR_PLUGINS CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/stores
      ${PROJECT_SOURCE_DIR}/stores/*/CMakeLists.txt)
 list(TRANSFORM TESSERA_COLLECTOR_PLUGINS REPLACE "/.*" "")
-list(REMOVE_ITEM TESSERA_COLLECTOR_PLUGINS common)
+list(REMOVE_ITEM TESSERA_COLLECTOR_PLUGINS common copy)
 set(TESSERA_COLLECTOR_PARTS ${TESSERA_COLLECTOR_PLUGINS} tessera-import-ldmsd tessera-query
-    tessera-report tessera-top tessera-backup tessera-restore)
+    tessera-report tessera-top tessera-backup tessera-restore tessera-copy)
 function(tessera_component_of name result)
   set(${result} node PARENT_SCOPE)
   if(name IN_LIST TESSERA_COLLECTOR_PARTS)

@@ -27,6 +27,7 @@ constexpr Command commands[] = {
     {"top", "watch nodes, sets, GPUs and tiles", nullptr},
     {"query", "read stored samples", nullptr},
     {"report", "draw a time range or a job as one HTML file", nullptr},
+    {"copy", "copy a store or CSV files into a history or ClickHouse store", nullptr},
     {"backup", "copy a history or sqlite store, which may be in use", nullptr},
     {"restore", "put a backup in place of an sqlite store", nullptr},
     {"import-ldmsd", "translate an ldmsd configuration", nullptr},

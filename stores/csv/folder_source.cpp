@@ -71,6 +71,7 @@ class FolderSource final : public SampleSource {
 
     Nanos due() const {
       std::vector<Nanos> times;
+      times.reserve(ahead.size());
       for (const Sample& sample : ahead) times.push_back(sample.time);
       return std::min(ahead.front().time, start_of(times));
     }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "stores/copy/copy.hpp"
+
+namespace tessera::stores {
+
+/// Writes through the shipped plugin. Throws UsageError for a wrong URL or option, and if the
+/// request's source is the same store.
+std::unique_ptr<SampleSink> open_clickhouse_sink(const CopyRequest& request);
+
+}  // namespace tessera::stores

@@ -115,6 +115,9 @@ install_test_packages() {
       install_debian_server "${package%:*}" "${package#*:}" ||
         echo "Without ${package%:*}, the tests that need it are skipped." >&2
     done
+    # ZooKeeper's classes, without the packages that make a service of them.
+    install_debian_packages default-jre-headless libzookeeper-java ||
+      echo "Without ZooKeeper, the tests of ClickHouse's replicas are skipped." >&2
     install_debian_packages chromium fonts-dejavu-core ||
       echo "Without chromium, the tests of the report's page are skipped." >&2
   elif command -v dnf >/dev/null; then

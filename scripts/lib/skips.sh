@@ -9,6 +9,7 @@ allowed_skips=(
   'stock LDMS *'                   # Debian does not package it
   '*is for scripts/test --full'
   '*under a sanitizer*'
+  'chDB has *' # the run on Debian's server covers these
 )
 
 is_allowed_skip() {

@@ -12,8 +12,8 @@ add_library(clickhouse_reader STATIC line_reader.cpp pager.cpp reader.cpp)
 target_link_libraries(clickhouse_reader PUBLIC clickhouse_catalogue stores_reading)
 
 tessera_plugin(clickhouse
-  SOURCES arrivals.cpp batch.cpp clickhouse.cpp cluster.cpp partitions.cpp retention.cpp
-          site_tables.cpp tables.cpp upkeep.cpp
+  SOURCES arrivals.cpp batch.cpp clickhouse.cpp cluster.cpp partitions.cpp retention.cpp roster.cpp
+          site_tables.cpp tables.cpp topology.cpp upkeep.cpp
   LIBRARIES clickhouse_catalogue)
 # libcurl and its TLS library keep global state, and cannot be unloaded safely.
 target_link_options(plugin_clickhouse PRIVATE LINKER:-z,nodelete)

@@ -27,6 +27,10 @@ constexpr const char* change_columns =
 constexpr const char* arrivals_table = "tessera__arrivals";
 constexpr const char* arrival_columns =
     "written_ns Int64, until_ns UInt64, day Int64, producer String";
+constexpr const char* roster_table = "tessera__servers";
+constexpr const char* roster_columns = "url String, server_id String";
+/// On a cluster with replicas, system.replicas of one replica of each shard.
+constexpr const char* replicas_table = "tessera__replicas";
 
 constexpr int64_t day_ns = 86'400'000'000'000;
 constexpr const char* day_sql = "intDiv(time_ns, 86400000000000)";
@@ -63,6 +67,8 @@ struct Engine {
   std::string full;  ///< With its arguments and clauses.
   std::string partition_key;
   std::string sorting_key;
+
+  bool is_replicated() const { return name.starts_with("Replicated"); }
 };
 
 /// What one server has in the database.
@@ -72,9 +78,10 @@ struct Survey {
   std::map<std::string, Engine> engines;  ///< Only a store asks for these.
   std::string database;
   ChangeSet changes;
-  uint64_t change_rows = 0;  ///< With repeats.
-  std::string cluster;       ///< Empty for a server on its own.
-  std::string server_id;     ///< An older server's sorts first.
+  uint64_t change_rows = 0;   ///< With repeats.
+  std::string cluster;        ///< Empty for a server on its own.
+  std::string server_id;      ///< An older server's sorts first.
+  bool has_replicas = false;  ///< Only a store sets this.
 
   bool has_catalogue() const {
     return tables.contains(format_view) && tables.contains(changes_table);

@@ -67,9 +67,9 @@ class ClickHouseStore {
             .options = {
                 {.name = "urls",
                  .type = OptionType::list,
-                 .help = "the HTTP or HTTPS address of the server, or of every shard",
+                 .help = "the HTTP or HTTPS address of the server, or of each server of a cluster",
                  .required = true},
-                {.name = "cluster", .help = "the servers' name for the cluster of these shards"},
+                {.name = "cluster", .help = "the servers' name for their cluster"},
                 {.name = "database", .help = "made if it is missing", .fallback = default_database},
                 {.name = "credentials_file",
                  .type = OptionType::path,

@@ -9,6 +9,7 @@
 #include <tessera/context.hpp>
 
 #include "stores/clickhouse/overflow.hpp"
+#include "stores/clickhouse/roster.hpp"
 #include "stores/clickhouse/site_tables.hpp"
 
 namespace tessera::clickhouse {
@@ -19,30 +20,14 @@ constexpr int most_refusals = 12;
 
 }  // namespace
 
-std::vector<std::string> checked_urls(const std::vector<std::string>& urls,
-                                      const std::string& name) {
-  if (urls.empty()) throw BadOption("option 'urls' is empty");
-  if (urls.size() > 1 && name.empty()) throw BadOption("several 'urls' need option 'cluster'");
-  std::vector<std::string> checked;
-  for (const std::string& typed : urls) {
-    std::string url = server_url(typed);
-    if (std::find(checked.begin(), checked.end(), url) != checked.end()) {
-      throw BadOption("option 'urls' names the same server twice: " + url);
-    }
-    checked.push_back(std::move(url));
-  }
-  return checked;
-}
-
 Cluster::Cluster(const std::vector<std::string>& urls, std::string name, const Access& access)
-    : name_(std::move(name)) {
-  for (std::string& url : checked_urls(urls, name_)) servers_.emplace_back(std::move(url), access);
-  if (!name_.empty()) check_shards();
+    : name_(std::move(name)), topology_(urls, name_, access) {
   refresh();
 }
 
 void Cluster::refresh() {
   settle([&] { return !build_tables({}); });
+  if (!name_.empty()) emptied_ = update_roster(servers(), surveys_);
 }
 
 LayoutPlan Cluster::place(const Schema& schema) {
@@ -62,7 +47,7 @@ LayoutPlan Cluster::place(const Schema& schema) {
 bool Cluster::is_built(const TableUse& use) {
   return use.table.empty() ||
          (exists_anywhere(use.table) &&
-          (use.overflow.empty() || has_overflow(surveys_[0], servers_[0], use.table)));
+          (use.overflow.empty() || has_overflow(surveys_[0], servers()[0], use.table)));
 }
 
 void Cluster::settle(const std::function<bool()>& step) {
@@ -80,37 +65,16 @@ void Cluster::settle(const std::function<bool()>& step) {
       std::this_thread::sleep_for(std::chrono::milliseconds(random() % (20U * refusals)));
     }
   }
-  throw std::runtime_error("the tables of database " + servers_[0].database() + " keep changing");
-}
-
-void Cluster::check_shards() {
-  for (Server& server : servers_) {
-    const std::string answer =
-        server.select("SELECT count(), uniqExact(shard_num) FROM system.clusters WHERE cluster = " +
-                      sql_text(name_));
-    Values values(answer);
-    const uint64_t members = values.number();
-    const uint64_t shards = values.number();
-    if (members == 0) throw BadOption(fmt::format("{} knows no cluster '{}'", server.url(), name_));
-    // A replica that missed rows would be read as if it had them all.
-    if (members != shards) {
-      throw BadOption(fmt::format(
-          "cluster '{}' has replicas; name one with a single server in each shard", name_));
-    }
-    if (shards != servers_.size()) {
-      throw BadOption(
-          fmt::format("cluster '{}' has {} shards on {}, but 'urls' names {}: list every shard",
-                      name_, shards, server.url(), servers_.size()));
-    }
-  }
+  throw std::runtime_error("the tables of database " + servers()[0].database() + " keep changing");
 }
 
 void Cluster::survey_servers() {
   surveys_.clear();
   std::map<std::string, std::string> urls;
-  for (Server& server : servers_) {
+  for (Server& server : servers()) {
     Survey& found = surveys_.emplace_back(survey(server));
     survey_engines(server, found);
+    found.has_replicas = topology_.has_replicas();
     if (found.server_id.empty()) continue;
     if (found.cluster != name_) {
       throw BadOption(fmt::format(
@@ -127,8 +91,8 @@ void Cluster::survey_servers() {
 
 bool Cluster::build_catalogues() {
   bool built = false;
-  for (size_t i = 0; i < servers_.size(); ++i)
-    built |= build_catalogue(servers_[i], surveys_[i], name_);
+  for (size_t i = 0; i < servers().size(); ++i)
+    built |= build_catalogue(servers()[i], surveys_[i], name_);
   return built;
 }
 
@@ -138,14 +102,14 @@ bool Cluster::share_changes() {
   catalogue_ = Catalogue(all);
 
   bool copied = false;
-  for (size_t i = 0; i < servers_.size(); ++i) {
+  for (size_t i = 0; i < servers().size(); ++i) {
     std::string rows;
     for (const auto& change : all) {
       if (!surveys_[i].changes.contains(change)) rows += change.second;
     }
     if (rows.empty()) continue;
-    servers_[i].execute(
-        fmt::format("INSERT INTO {} FORMAT RowBinary\n", servers_[i].table(changes_table)) + rows);
+    servers()[i].execute(
+        fmt::format("INSERT INTO {} FORMAT RowBinary\n", servers()[i].table(changes_table)) + rows);
     copied = true;
   }
   return copied;
@@ -155,7 +119,7 @@ void Cluster::propose(const std::vector<Change>& changes) {
   const auto oldest = std::min_element(
       surveys_.begin(), surveys_.end(),
       [](const Survey& one, const Survey& other) { return one.server_id < other.server_id; });
-  Server& server = servers_[oldest - surveys_.begin()];
+  Server& server = servers()[oldest - surveys_.begin()];
   std::string rows;
   for (const Change& change : changes) rows += change.encoded();
   server.execute_with(
@@ -167,10 +131,6 @@ void Cluster::propose(const std::vector<Change>& changes) {
 /// A table that was dropped from every server stays away until it is needed.
 bool Cluster::build_tables(const LayoutPlan& needed) {
   bool built = false;
-  const auto build = [&](const TableDesign& design) {
-    for (size_t i = 0; i < servers_.size(); ++i)
-      built |= build_table(servers_[i], surveys_[i], design);
-  };
   for (const auto& [name, schema] : catalogue_.schemas()) {
     for (const bool of_rows : {true, false}) {
       if (of_rows && schema.row_name.empty()) continue;
@@ -181,16 +141,42 @@ bool Cluster::build_tables(const LayoutPlan& needed) {
           (use.table == table && !use.overflow.empty()) || overflows_anywhere(table);
       // A Distributed table must never offer a column that a shard lacks.
       const std::string data = data_table(table, name_);
-      build({data, of_rows, &catalogue_.columns(table), overflows});
-      if (data != table) build({table, of_rows, &catalogue_.columns(table), overflows, data});
+      const std::vector<StoredColumn>* columns = &catalogue_.columns(table);
+      for (const Topology::Shard& shard : topology_.shards())
+        built |= build_in_shard(shard, {data, of_rows, columns, overflows});
+      for (size_t i = 0; i < servers().size() && data != table; ++i)
+        built |= build_table(servers()[i], surveys_[i], {table, of_rows, columns, overflows, data});
     }
   }
   return built;
 }
 
-bool Cluster::overflows_anywhere(const std::string& table) const {
-  for (size_t i = 0; i < servers_.size(); ++i) {
-    if (has_overflow(surveys_[i], servers_[i], data_table(table, name_))) return true;
+/// Replicas pass new columns on by themselves. One that lags would undo what it has not seen, so
+/// all stores change a table on the oldest replica among those that have most of it.
+bool Cluster::build_in_shard(const Topology::Shard& shard, const TableDesign& design) {
+  const auto width = [&](size_t index) {
+    const auto found = surveys_[index].tables.find(design.name);
+    return found == surveys_[index].tables.end() ? 0 : found->second.size();
+  };
+  const size_t first = *std::min_element(shard.begin(), shard.end(), [&](size_t one, size_t other) {
+    if (width(one) != width(other)) return width(one) > width(other);
+    return surveys_[one].server_id < surveys_[other].server_id;
+  });
+  for (const size_t index : shard)
+    require_replicated(servers()[index], surveys_[index], design.name);
+  if (build_table(servers()[first], surveys_[first], design)) return true;
+  bool built = false;
+  for (const size_t index : shard) {
+    if (width(index) > 0) continue;
+    add_replica(servers()[index], surveys_[index], servers()[first], design.name);
+    built = true;
+  }
+  return built;
+}
+
+bool Cluster::overflows_anywhere(const std::string& table) {
+  for (size_t i = 0; i < servers().size(); ++i) {
+    if (has_overflow(surveys_[i], servers()[i], data_table(table, name_))) return true;
   }
   return false;
 }

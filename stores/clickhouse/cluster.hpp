@@ -4,18 +4,16 @@
 // statement that does nothing if the catalogue has grown since it was read. It then copies the
 // change to the other servers, and makes the column. Any store finishes what another has begun.
 // No value is written before every server has been seen with the same catalogue, free of clashes.
+// A replica that is away is left out of all this, and catches up when it is back.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "stores/clickhouse/tables.hpp"
+#include "stores/clickhouse/topology.hpp"
 
 namespace tessera::clickhouse {
-
-/// The addresses as Server takes them. Throws BadOption if they do not go with the cluster's name.
-std::vector<std::string> checked_urls(const std::vector<std::string>& urls,
-                                      const std::string& name);
 
 class Cluster {
  public:
@@ -30,29 +28,33 @@ class Cluster {
   void refresh();
   /// See describe_unused().
   const std::string& unused() const { return unused_; }
+  /// The URLs of the servers that have come back without their data.
+  const std::set<std::string>& emptied() const { return emptied_; }
 
   const std::string& name() const { return name_; }
   const Catalogue& catalogue() const { return catalogue_; }
-  std::vector<Server>& servers() { return servers_; }
+  Topology& topology() { return topology_; }
+  std::vector<Server>& servers() { return topology_.servers(); }
 
  private:
   /// Repeats `step`, on a fresh view of a catalogue that all servers share, until it returns true.
   void settle(const std::function<bool()>& step);
-  void check_shards();
   void survey_servers();
   bool build_catalogues();
   bool share_changes();
   void propose(const std::vector<Change>& changes);
   bool build_tables(const LayoutPlan& needed);
+  bool build_in_shard(const Topology::Shard& shard, const TableDesign& design);
   bool is_built(const TableUse& use);
-  bool overflows_anywhere(const std::string& table) const;
+  bool overflows_anywhere(const std::string& table);
   bool exists_anywhere(const std::string& table) const;
 
   std::string name_;
-  std::vector<Server> servers_;
+  Topology topology_;
   std::vector<Survey> surveys_;  ///< One for each server.
   Catalogue catalogue_;
   std::string unused_;
+  std::set<std::string> emptied_;
 };
 
 }  // namespace tessera::clickhouse

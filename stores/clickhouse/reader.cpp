@@ -40,6 +40,7 @@ class Contents {
         server.url(), server.database());
   }
 
+  bool has_replicas() const { return survey_.tables.contains(clickhouse::replicas_table); }
   bool is_outdated() const { return clickhouse::is_outdated(survey_, *server_); }
 
   std::optional<StoredSchema> find(const std::string& name) const {
@@ -345,10 +346,12 @@ class ClickHouseReader final : public Reader {
   }
 
   void read(const Selection& selection, const Visitor& visitor) override {
+    check_replicas();
     if (const uint64_t incomplete = Scan(server_, selection, visitor).run(); incomplete > 0) {
       note_(fmt::format(
-          "{} samples of '{}' were left out, since some of their rows have been deleted",
-          incomplete, selection.schema));
+          "{} samples of '{}' were left out, since some of their rows have been deleted{}",
+          incomplete, selection.schema,
+          has_replicas_ == true ? ", or have not reached all replicas" : ""));
     }
   }
 
@@ -363,7 +366,24 @@ class ClickHouseReader final : public Reader {
   }
 
  private:
+  /// Once, before the first samples are read.
+  void check_replicas() {
+    if (has_replicas_) return;
+    has_replicas_ = Contents(server_).has_replicas();
+    if (!*has_replicas_) return;
+    server_.prefer_fresh_replicas();
+    const std::string answer = server_.select(fmt::format(
+        "SELECT DISTINCT replica_name FROM {} WHERE database = {} AND absolute_delay > {}",
+        server_.table(clickhouse::replicas_table), sql_text(server_.database()),
+        clickhouse::usual_delay_seconds));
+    for (Values values(answer); !values.empty();) {
+      note_(fmt::format("replica '{}' lacks rows that another has, so samples may be missing",
+                        values.text()));
+    }
+  }
+
   Server server_;
+  std::optional<bool> has_replicas_;
   std::function<void(const std::string&)> note_;
 };
 

@@ -18,11 +18,6 @@ std::string on_day_sql(int64_t day) {
                      first + std::min(day_ns - 1, INT64_MAX - first));
 }
 
-/// TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT.
-bool is_about_size(const Refusal& refusal) {
-  return std::string_view(refusal.what()).find("Code: 359") != std::string_view::npos;
-}
-
 }  // namespace
 
 std::vector<std::string> data_tables(const Cluster& cluster) {
@@ -75,7 +70,8 @@ bool Retention::drop(Server& server, const std::string& table, int64_t day) {
   try {
     server.execute(sql);
   } catch (const Refusal& refusal) {
-    if (!is_about_size(refusal)) throw;
+    constexpr int too_large_to_drop = 359;
+    if (!refusal.has_code(too_large_to_drop)) throw;
     try {
       server.execute(sql + " SETTINGS max_partition_size_to_drop = 0");
     } catch (const Refusal&) {

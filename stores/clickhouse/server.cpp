@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "stores/clickhouse/row_binary.hpp"
 
@@ -29,6 +30,10 @@ std::string url_encoded(const std::string& text) {
   const CurlText encoded(curl_easy_escape(nullptr, text.c_str(), 0), curl_free);
   if (!encoded) throw std::bad_alloc();
   return encoded.get();
+}
+
+std::string lock_parameter(const std::string& lock) {
+  return lock.empty() ? "" : "&query_id=" + url_encoded(lock);
 }
 
 CURL* new_handle() {
@@ -69,6 +74,16 @@ std::string summary_of(std::string_view message) {
 }
 
 }  // namespace
+
+bool Refusal::has_code(int code) const {
+  const std::string_view message = what();
+  const std::string_view label = "Code: ";
+  const size_t at = message.find(label);
+  int found = 0;
+  if (at != std::string_view::npos)
+    std::from_chars(message.begin() + at + label.size(), message.end(), found);
+  return found == code;
+}
 
 std::string sql_name(std::string_view name) {
   return quoted(name, '`');
@@ -111,9 +126,12 @@ Server::Server(std::string url, const Access& access)
     set(CURLOPT_USERNAME, access.credentials.user.c_str());
     set(CURLOPT_PASSWORD, access.credentials.password.c_str());
   }
-  if (post("SELECT 'ready'") != "ready\n") {
+  constexpr std::string_view greeting = "ready\t";
+  const std::string answer = post("SELECT 'ready', version()");
+  if (!answer.starts_with(greeting)) {
     throw std::runtime_error(url_ + " does not answer as ClickHouse's HTTP interface does");
   }
+  std::from_chars(answer.data() + greeting.size(), answer.data() + answer.size(), major_version_);
   pin_settings();
 }
 
@@ -123,14 +141,27 @@ void Server::pin_settings() {
   const std::string answer = select(
       "SELECT name, value FROM system.settings WHERE name LIKE '%overflow_mode' OR name IN ("
       "'async_insert', 'distributed_group_by_no_merge', 'limit', 'offset', "
-      "'replace_running_query', 'skip_unavailable_shards', 'use_query_cache')");
+      "'replace_running_query', 'replication_alter_columns_timeout', "
+      "'skip_unavailable_shards', 'use_query_cache')");
   for (Values values(answer); !values.empty();) {
     const std::string_view name = values.text();
     const char* needed = name.ends_with("overflow_mode") ? "throw" : "0";
+    // Old releases would wait a minute for a replica that has died, before a new column is used.
+    const bool is_wait = name == "replication_alter_columns_timeout";
+    if (is_wait) needed = "3";
     if (values.text() == needed) continue;
-    (name == "async_insert" ? write_parameters_ : parameters_) +=
+    (name == "async_insert" || is_wait ? write_parameters_ : parameters_) +=
         fmt::format("&{}={}", name, needed);
   }
+}
+
+void Server::prefer_fresh_replicas() {
+  const std::string setting = "max_replica_delay_for_distributed_queries";
+  const uint64_t obstacles = number(fmt::format(
+      "SELECT count() FROM system.settings WHERE (name = 'readonly' AND value = '1') OR (changed "
+      "AND name IN ('{}', 'fallback_to_stale_replicas_for_distributed_queries'))",
+      setting));
+  if (obstacles == 0) parameters_ += fmt::format("&{}={}", setting, usual_delay_seconds);
 }
 
 std::string Server::select(const std::string& sql) {
@@ -141,8 +172,8 @@ uint64_t Server::number(const std::string& sql) {
   return Values(select(sql)).number();
 }
 
-void Server::execute(std::string_view statement) {
-  require_empty(post(statement, write_parameters_));
+void Server::execute(std::string_view statement, const std::string& lock) {
+  require_empty(post(statement, write_parameters_ + lock_parameter(lock)));
 }
 
 void Server::execute_with(const std::string& sql, const std::string& structure,
@@ -158,9 +189,9 @@ void Server::execute_with(const std::string& sql, const std::string& structure,
     throw std::bad_alloc();
   }
   set(CURLOPT_MIMEPOST, form.get());
-  require_empty(perform(fmt::format("{}&given_format=RowBinary&given_structure={}&query={}",
-                                    lock.empty() ? "" : "&query_id=" + url_encoded(lock),
-                                    url_encoded(structure), url_encoded(sql))));
+  require_empty(
+      perform(fmt::format("{}&given_format=RowBinary&given_structure={}&query={}",
+                          lock_parameter(lock), url_encoded(structure), url_encoded(sql))));
 }
 
 std::string Server::post(std::string_view body, const std::string& parameters) {

@@ -26,14 +26,15 @@ std::string misfit_of_columns(const std::map<std::string, std::string>& columns,
   return "";
 }
 
-std::string misfit_of_data_engine(const Engine& engine, bool of_rows) {
-  if (engine.name != "ReplacingMergeTree" && engine.name != "MergeTree") {
-    return "needs the engine ReplacingMergeTree or MergeTree";
+std::string misfit_of_data_engine(const Engine& engine, bool of_rows, bool has_replicas) {
+  const std::string prefix = has_replicas || engine.is_replicated() ? "Replicated" : "";
+  if (engine.name != prefix + "ReplacingMergeTree" && engine.name != prefix + "MergeTree") {
+    return fmt::format("needs the engine {0}ReplacingMergeTree or {0}MergeTree", prefix);
   }
   if (bare(engine.partition_key) != bare(day_sql)) {
     return fmt::format("needs PARTITION BY {}", day_sql);
   }
-  if (engine.name == "MergeTree") return "";
+  if (engine.name == prefix + "MergeTree") return "";
   // Lines with one key replace each other.
   const std::string key = "," + bare(engine.sorting_key) + ",";
   for (const std::string column : {"producer", "set_name", "epoch", "seq", "row_index"}) {
@@ -51,7 +52,8 @@ std::string misfit_on(const Survey& survey, const std::string& table, bool of_ro
   const auto engine = survey.engines.find(table);
   if (columns == survey.tables.end() || engine == survey.engines.end()) return "";
   std::string cause = misfit_of_columns(columns->second, of_rows);
-  if (cause.empty() && spreads.empty()) cause = misfit_of_data_engine(engine->second, of_rows);
+  if (cause.empty() && spreads.empty())
+    cause = misfit_of_data_engine(engine->second, of_rows, survey.has_replicas);
   if (cause.empty() && !spreads.empty()) {
     const std::string wanted = distributed_engine(survey, spreads);
     if (!bare(engine->second.full).starts_with(bare(wanted))) cause = "needs the engine " + wanted;

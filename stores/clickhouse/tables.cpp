@@ -21,6 +21,8 @@ constexpr size_t most_fields = 14'000;
 constexpr size_t most_bytes_of_names = 64 << 10;
 /// Names become file names, with suffixes, and with three bytes for each odd character.
 constexpr size_t most_escaped_bytes = 150;
+/// Earlier releases have no codecs, or none that they can apply to a nullable column.
+constexpr uint64_t first_version_with_codecs = 21;
 
 bool is_letter(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
@@ -148,12 +150,50 @@ std::string durability(Server& server) {
                   : "";
 }
 
+/// Neighbouring lines are successive samples of one series, so whole numbers differ little. The
+/// differences of floats' bits are no smaller than the bits.
+const char* codec(const SqlColumn& column) {
+  return column.type.find("Int64") != std::string::npos ? " CODEC(Delta(8), ZSTD(3))"
+                                                        : " CODEC(ZSTD(3))";
+}
+
+/// A name as one step of a path in ZooKeeper, in which braces would begin a macro.
+std::string path_step(const std::string& name) {
+  std::string step;
+  for (const char letter : name) {
+    const bool is_plain = is_letter(letter) || (letter >= '0' && letter <= '9') || letter == '_';
+    step += is_plain ? std::string(1, letter)
+                     : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+  }
+  return step;
+}
+
 std::string engine(Server& server, const Survey& survey, const TableDesign& design) {
   if (!design.spreads.empty()) return distributed_engine(survey, design.spreads);
+  const std::string name =
+      survey.has_replicas
+          ? fmt::format(
+                "ReplicatedReplacingMergeTree('/clickhouse/tessera/{}/{{shard}}/{}/{}', "
+                "'{{replica}}')",
+                path_step(survey.cluster), path_step(survey.database), path_step(design.name))
+          : "ReplacingMergeTree";
   return fmt::format(
-      "ReplacingMergeTree PARTITION BY {} "
-      "ORDER BY ({}, producer, set_name, time_ns, epoch, seq{}){}",
-      day_sql, slice_sql, design.of_rows ? ", row_index" : "", durability(server));
+      "{} PARTITION BY {} ORDER BY ({}, producer, set_name, {}time_ns, epoch, seq){}", name,
+      day_sql, slice_sql, design.of_rows ? "row_index, " : "", durability(server));
+}
+
+/// A server that has lost its disk finds its old self in ZooKeeper. Under another name, it fetches
+/// the rows from the other replicas.
+void create_table(Server& server, const Survey& survey, std::string sql) {
+  try {
+    server.execute(sql);
+  } catch (const Refusal& refusal) {
+    constexpr int replica_exists = 253;
+    constexpr std::string_view name = "'{replica}";
+    const size_t at = sql.rfind(name);
+    if (!refusal.has_code(replica_exists) || at == std::string::npos) throw;
+    server.execute(sql.insert(at + name.size(), "-" + path_step(survey.server_id)));
+  }
 }
 
 std::string new_server_id() {
@@ -221,9 +261,11 @@ std::string data_table(const std::string& table, const std::string& cluster) {
 bool build_table(Server& server, const Survey& survey, const TableDesign& design) {
   const bool is_there = survey.tables.contains(design.name);
   std::string list;
+  const bool has_codecs =
+      design.spreads.empty() && server.major_version() >= first_version_with_codecs;
   const auto add = [&](const SqlColumn& column) {
-    list += fmt::format("{}{}{} {}", list.empty() ? "" : ", ", is_there ? "ADD COLUMN " : "",
-                        sql_name(column.name), column.type);
+    list += fmt::format("{}{}{} {}{}", list.empty() ? "" : ", ", is_there ? "ADD COLUMN " : "",
+                        sql_name(column.name), column.type, has_codecs ? codec(column) : "");
   };
   for (const SqlColumn& column : fixed_columns(design.of_rows)) {
     if (!is_there) {
@@ -242,10 +284,35 @@ bool build_table(Server& server, const Survey& survey, const TableDesign& design
   }
   if (list.empty()) return false;
   const std::string table = server.table(design.name);
-  server.execute(is_there ? fmt::format("ALTER TABLE {} {}", table, list)
-                          : fmt::format("CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = {}", table,
-                                        list, engine(server, survey, design)));
+  if (is_there) {
+    // In old releases, the second of two changes to a replicated table can undo the first.
+    server.execute(fmt::format("ALTER TABLE {} {}", table, list),
+                   survey.has_replicas ? "tessera-alter-" + table : "");
+  } else {
+    create_table(server, survey,
+                 fmt::format("CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = {}", table, list,
+                             engine(server, survey, design)));
+  }
   return true;
+}
+
+/// Replicas must be alike down to the order and the codecs of their columns.
+void add_replica(Server& server, const Survey& survey, Server& source, const std::string& table) {
+  const std::string answer = source.select(
+      fmt::format("SELECT create_table_query FROM system.tables WHERE database = {} AND name = {}",
+                  sql_text(source.database()), sql_text(table)));
+  std::string sql = Values(answer).string();
+  create_table(server, survey,
+               sql.insert(std::string_view("CREATE TABLE").size(), " IF NOT EXISTS"));
+}
+
+void require_replicated(const Server& server, const Survey& survey, const std::string& table) {
+  const auto found = survey.engines.find(table);
+  if (!survey.has_replicas || found == survey.engines.end() || found->second.is_replicated())
+    return;
+  throw std::runtime_error(fmt::format(
+      "{}: cluster '{}' has replicas, but table '{}' has the engine {}: convert it to Replicated{}",
+      server.url(), survey.cluster, table, found->second.name, found->second.name));
 }
 
 bool build_catalogue(Server& server, const Survey& survey, const std::string& cluster) {
@@ -278,6 +345,20 @@ bool build_catalogue(Server& server, const Survey& survey, const std::string& cl
     return fmt::format("({}) ENGINE = ReplacingMergeTree(until_ns) ORDER BY (day, producer){}",
                        arrival_columns, durability(server));
   });
+  if (!cluster.empty()) {
+    create("TABLE", roster_table, [&] {
+      return fmt::format("({}) ENGINE = MergeTree ORDER BY url{}", roster_columns,
+                         durability(server));
+    });
+  }
+  if (survey.has_replicas) {
+    create("TABLE", replicas_table, [&] {
+      return fmt::format(
+          "(database String, table String, replica_name String, absolute_delay "
+          "UInt64) ENGINE = Distributed({}, 'system', 'replicas')",
+          sql_text(cluster));
+    });
+  }
   create("VIEW", "tessera__schemas", [&] {
     return newest("schema_name, table_name, row_name", "column_name = ''", "schema_name");
   });

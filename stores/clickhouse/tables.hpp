@@ -51,7 +51,13 @@ struct TableDesign {
 /// Makes the table, or adds the columns that it lacks. Returns whether there was anything to do.
 bool build_table(Server& server, const Survey& survey, const TableDesign& design);
 
-/// The same for the database and its catalogue.
+/// Makes a replica of the table that `source` has.
+void add_replica(Server& server, const Survey& survey, Server& source, const std::string& table);
+/// Throws if the cluster has replicas, and the server has the table with an engine that does not
+/// copy rows to them.
+void require_replicated(const Server& server, const Survey& survey, const std::string& table);
+
+/// The same as build_table() for the database and its catalogue.
 bool build_catalogue(Server& server, const Survey& survey, const std::string& cluster);
 
 }  // namespace tessera::clickhouse

@@ -1,6 +1,7 @@
 #include "stores/clickhouse/upkeep.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -60,23 +61,39 @@ Upkeep::Upkeep(Context context, Cluster& cluster, Memory& memory)
 void Upkeep::run() {
   const bool retention_is_due = arrivals_.now() >= next_retention_;
   if (!retention_is_due && arrivals_.now() < next_look_) return;
+  if (cluster_.topology().readmit() || !cluster_.unused().empty() || !cluster_.emptied().empty()) {
+    cluster_.refresh();
+  }
   if (!look()) throw std::runtime_error(memory_->loss);
-  if (!cluster_.unused().empty()) cluster_.refresh();
   if (retention_is_due) apply_retention();
 }
 
 StoreHealth Upkeep::health() {
   StoreHealth health{.full_in = full_in_};
   const std::string loss = steady_clock::now() < memory_->loss_ends ? memory_->loss : "";
-  for (const std::string& problem : {loss, retention_problem_, cluster_.unused()}) {
+  for (const std::string& problem :
+       {describe_emptied(), loss, replica_problem_, retention_problem_, cluster_.unused()}) {
     if (!problem.empty()) health.problem += (health.problem.empty() ? "" : "; ") + problem;
   }
   return health;
 }
 
+std::string Upkeep::describe_emptied() {
+  if (cluster_.emptied().empty()) return "";
+  const std::string& database = cluster_.servers().front().database();
+  return fmt::format(
+      "{} came back empty, and has lost the samples of database {}{}; to clear this, truncate "
+      "table {} on every server",
+      fmt::join(cluster_.emptied(), " and "), database,
+      cluster_.topology().has_replicas() ? " that no other replica has" : "", roster_table);
+}
+
 bool Upkeep::look() {
   next_look_ = arrivals_.now() + std::min(period_, look_every);
   const std::vector<std::string> tables = data_tables(cluster_);
+  replica_problem_ = cluster_.topology().check_replicas();
+  if (!replica_problem_.empty()) context_.warn(replica_problem_);
+  if (!cluster_.emptied().empty()) context_.warn(describe_emptied());
   full_in_.reset();
   bool is_whole = true;
   for (Server& server : cluster_.servers()) {
@@ -90,7 +107,8 @@ bool Upkeep::look_at(Server& server, const std::set<std::string>& tables) {
   Partitions partitions = list_partitions(server);
   // After a long outage, another collector's retention may rightly have taken them.
   const bool may_have_expired = max_age_ && arrivals_.now() - shard.listed_at > *max_age_;
-  const std::string harmed = may_have_expired ? "" : find_loss(shard, partitions);
+  const bool is_reported = cluster_.emptied().contains(server.url());
+  const std::string harmed = may_have_expired || is_reported ? "" : find_loss(shard, partitions);
   if (!harmed.empty()) {
     memory_->loss = fmt::format(
         "{}: table '{}' of database {} has lost samples that were stored, as when it is dropped, "
@@ -134,11 +152,14 @@ void Upkeep::apply_retention() {
   }
   const std::map<int64_t, Arrivals::Day> days = arrivals_.read(modified_by_day);
   next_retention_ = arrivals_.now() + period_;
-  if (!max_age_) return;
+  // A replica that is away may be the only one to know of late arrivals.
+  if (!max_age_ || !cluster_.topology().has_all()) return;
 
   Retention retention(arrivals_, days, *max_age_, periods_for_deleting * period_);
   for (const std::string& table : data_tables(cluster_)) {
-    for (Server& server : cluster_.servers()) {
+    // Replicas delete what one of them does.
+    for (const Topology::Shard& shard : cluster_.topology().shards()) {
+      Server& server = cluster_.servers()[shard.front()];
       retention.apply(server, table, memory_->shards[server.url()].partitions);
     }
   }

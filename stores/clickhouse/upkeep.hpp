@@ -44,6 +44,7 @@ class Upkeep {
   bool look();
   bool look_at(Server& server, const std::set<std::string>& tables);
   void apply_retention();
+  std::string describe_emptied();
 
   Context context_;
   Cluster& cluster_;
@@ -55,6 +56,7 @@ class Upkeep {
   nanoseconds next_retention_{};
   std::optional<nanoseconds> full_in_;
   std::string retention_problem_;
+  std::string replica_problem_;
 };
 
 }  // namespace tessera::clickhouse

@@ -1,5 +1,11 @@
 if(TARGET plugin_clickhouse)
-  tessera_test(clickhouse SOURCES reader_test.cpp shards.cpp store_test.cpp upkeep_test.cpp
-               LIBRARIES store_rig tessera_readers test_site)
-  add_dependencies(test_clickhouse plugin_clickhouse plugin_sqlite wall_step)
+  add_executable(chdb_server chdb_server.c)
+  target_link_libraries(chdb_server PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(chdb_server PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+  tessera_test(clickhouse
+    SOURCES cluster_test.cpp reader_test.cpp shards.cpp store_test.cpp upkeep_test.cpp
+    LIBRARIES store_rig tessera_readers test_site)
+  add_dependencies(test_clickhouse chdb_server plugin_clickhouse plugin_sqlite wall_step)
 endif()

@@ -9,23 +9,39 @@
 
 namespace tessera::test {
 
-/// Empty if there is no server.
-const std::string& clickhouse_server();
+/// Whether the servers are chDB, a current release, as `scripts/test --chdb` asks.
+bool uses_chdb();
+/// The command that starts a server. Empty if there is none.
+const Words& clickhouse_server();
+/// Its class path. Empty if it is not installed.
+const std::string& zookeeper();
 
 #define NEED_CLICKHOUSE() \
   if (clickhouse_server().empty()) SKIP_TEST("clickhouse-server is not installed")
 
-/// Two real ClickHouse servers, 1 and 2, set up as scripts/clickhouse does.
+#define NEED_REPLICAS()                                                     \
+  NEED_CLICKHOUSE();                                                        \
+  if (uses_chdb()) SKIP_TEST("chDB has no port for replicas to copy from"); \
+  if (zookeeper().empty()) SKIP_TEST("ZooKeeper is not installed")
+
+enum class Replicas : uint8_t { one = 1, two };
+
+/// Two shards of real ClickHouse servers, 1 and 2, set up as scripts/clickhouse does. With two
+/// replicas there is a ZooKeeper, and servers 3 and 4 are the replicas of 1 and 2.
 class Shards {
  public:
   /// `settings` are further elements of each server's configuration.
-  explicit Shards(const std::string& settings = "");
+  explicit Shards(const std::string& settings = "", Replicas replicas = Replicas::one);
 
   /// Returns once it answers.
   void start(int shard);
   void kill(int shard) { servers_[shard - 1].reset(); }
   void signal(int shard, int number) { servers_[shard - 1]->signal(number); }
 
+  /// Starts the server again without its data.
+  void replace_disk(int shard);
+
+  Words urls() const;
   std::string url(int shard, const std::string& kind = "url") const;
   /// The store's options for the whole cluster. Those in `changed` replace the usual ones.
   Words options(const Words& changed = {}) const;
@@ -37,14 +53,25 @@ class Shards {
   Scratch folder;
 
  private:
+  void start_zookeeper();
   void launch(int shard);
   void await(int shard);
 
-  std::optional<Process> servers_[2];
+  std::optional<Process> zookeeper_;
+  std::vector<std::optional<Process>> servers_;
 };
 
 /// Opens a store, writes the samples and commits them.
 void store_all(const Words& options, const std::vector<SampleSpec>& samples);
+
+/// A sample from each of 20 nodes, which is enough for both shards.
+std::vector<SampleSpec> from_all_nodes(SampleSpec spec);
+
+/// Requires that `tessera query` gives each of a node's samples once, with its exact value.
+void require_trial_samples(const Shards& shards, const std::string& node, uint64_t last_seq);
+
+/// Commits again and again, until the condition holds.
+bool commits_until(StoreRig& store, const std::function<bool()>& condition);
 
 Daemon& add_store(Daemon& daemon, const Shards& shards, const std::string& timeout = "60s");
 

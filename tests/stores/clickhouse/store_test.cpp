@@ -6,7 +6,6 @@
 
 #include "core/base/text.hpp"
 #include "tests/e2e/site/checks.hpp"
-#include "tests/e2e/site/trial_value.hpp"
 #include "tests/stores/clickhouse/shards.hpp"
 
 namespace tessera::test {
@@ -18,34 +17,6 @@ Schema memory() {
 
 Schema cpus() {
   return {"cpus", {counter("ctxt", "", "")}, "cpu", {counter("user", "", "")}};
-}
-
-/// A sample from each of 20 nodes, which is enough for both shards.
-std::vector<SampleSpec> from_all_nodes(SampleSpec spec) {
-  std::vector<SampleSpec> samples;
-  for (int node = 0; node < 20; ++node) {
-    spec.producer = fmt::format("n{}", node);
-    samples.push_back(spec);
-  }
-  return samples;
-}
-
-/// Requires that `tessera query` gives each of a node's samples once, with its exact value.
-void require_trial_samples(const Shards& shards, const std::string& node, uint64_t last_seq) {
-  std::vector<uint64_t> seqs;
-  size_t wrong_values = 0;
-  const Outcome outcome = shards.query({"trial", "--node", node, "--format", "json"});
-  for (const Json::Value& sample : parse_json_lines(outcome.out)) {
-    seqs.push_back(sample["seq"].asUInt64());
-    if (sample["values"]["v1"].asUInt64() != trial_value("trial", seqs.back(), 1) ||
-        sample["rows"][node]["echo"] != node) {
-      ++wrong_values;
-    }
-  }
-  std::sort(seqs.begin(), seqs.end());
-  CAPTURE(node, last_seq, seqs.size(), outcome.err);
-  REQUIRE(bool{seqs == up_to(last_seq)});
-  REQUIRE(wrong_values == 0);
 }
 
 }  // namespace
@@ -232,7 +203,7 @@ TEST_CASE("a shard that is behind, or new, gets its tables and columns") {
 
   shards.kill(shard);
   CHECK_THROWS_WITH(store_all(shards.options(), {}), has_text(shards.url(shard)));
-  shards.folder.remove(fmt::format("shard{}/data", shard));
+  shards.folder.remove(fmt::format("server{}/data", shard));
   shards.start(shard);
   const Schema clashing{"memory", {gauge("MemFree", "B", "")}};
   store_all(shards.options(), from_all_nodes({clashing, {"3"}, {}, 3}));
@@ -308,12 +279,15 @@ TEST_CASE("servers that do not fit the configuration are refused with the cause"
 
   shards.sql("CREATE DATABASE future");
   shards.sql("CREATE VIEW future.tessera__format AS SELECT 2 AS version");
-  CHECK_THROWS_WITH(open({"database=future"}), has_text("newer release"));
+  CHECK_THROWS_WITH(
+      open({"database=future", "credentials_file=" + shards.folder / "admin-credentials"}),
+      has_text("newer release"));
   CHECK(shards.sql("SHOW TABLES FROM future") == Words{"tessera__format"});
 }
 
 TEST_CASE("HTTPS is verified, and a password is needed but never shown") {
   NEED_CLICKHOUSE();
+  if (uses_chdb()) SKIP_TEST("chDB has no HTTPS");
   const Shards shards;
   const std::string secure = shards.url(1, "secure-url");
   const std::string urls = "urls=" + secure + "," + shards.url(2, "secure-url");
@@ -338,9 +312,9 @@ TEST_CASE("HTTPS is verified, and a password is needed but never shown") {
 
   const std::string password = split(slurp(shards.folder / "credentials"), '=').back();
   shards.folder.write("credentials",
-                      "\xef\xbb\xbf# ours\r\n\r\n password=" + password + " \r\nuser\t= default");
+                      "\xef\xbb\xbf# ours\r\n\r\n password=" + password + " \r\nuser\t= tessera");
   CHECK_NOTHROW(store_all(shards.options(), {}));
-  shards.folder.write("credentials", "user = default\npassword = hunter2\n");
+  shards.folder.write("credentials", "user = tessera\npassword = hunter2\n");
   CHECK_THROWS_WITH(store_all(shards.options(), {}), has_text("password") && !has_text("hunter2"));
 }
 
@@ -453,6 +427,7 @@ TEST_CASE("a server that hangs holds up neither a query nor the daemon's end") {
 
 TEST_CASE("the trial script starts two shards, and stops by itself") {
   NEED_CLICKHOUSE();
+  if (uses_chdb()) SKIP_TEST("chDB has no clickhouse-server for the script");
   const Scratch folder;
   const Outcome outcome =
       run({source_path("scripts/clickhouse"), "0"}, {"TMPDIR=" + folder.path()});

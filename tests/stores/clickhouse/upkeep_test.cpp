@@ -52,16 +52,6 @@ std::string partition_count(const Shards& shards, int shard) {
       .at(0);
 }
 
-/// Commits again and again, until the condition holds.
-bool commits_until(StoreRig& store, const std::function<bool()>& condition) {
-  return eventually(
-      [&] {
-        store->commit("c");
-        return condition();
-      },
-      60s);
-}
-
 }  // namespace
 
 TEST_CASE("days that another program wrote are dropped from every shard by their dates") {
@@ -182,12 +172,12 @@ TEST_CASE("the store tells when a server's disk will be full") {
   NEED_CLICKHOUSE();
   const Shards shards;
   if (shards.sql("EXISTS TABLE system.disks") == Words{"1"}) {
-    SKIP_TEST("this server has a system.disks of its own");
+    SKIP_TEST("chDB has a system.disks of its own");
   }
   // This stands in for the table of newer releases. The backups' disk has room, and does not count.
   shards.sql("CREATE TABLE system.disks (path String, free_space UInt64) ENGINE = Memory");
   shards.sql(fmt::format("INSERT INTO system.disks VALUES ('{}', 500000), ('/backups/', 1e15)",
-                         shards.folder / "shard1/data/"));
+                         shards.folder / "server1/data/"));
   StoreRig store("clickhouse",
                  shards.options({"urls=" + shards.url(1), "cluster=", "max_age=30s"}));
   const Nanos start = steady_now();
@@ -223,7 +213,7 @@ TEST_CASE("a database that is emptied, removed or restored under a store is noti
   CHECK(run_store().empty());
   if (harm == "restored") {
     shards.kill(1);
-    run({"cp", "-a", shards.folder / "shard1/data", shards.folder / "backup"});
+    run({"cp", "-a", shards.folder / "server1/data", shards.folder / "backup"});
     shards.start(1);
   }
   CHECK(run_store().empty());
@@ -233,8 +223,8 @@ TEST_CASE("a database that is emptied, removed or restored under a store is noti
   if (harm == "removed") shards.sql("DROP DATABASE tessera");
   if (harm == "restored") {
     shards.kill(1);
-    shards.folder.remove("shard1/data");
-    run({"mv", shards.folder / "backup", shards.folder / "shard1/data"});
+    shards.folder.remove("server1/data");
+    run({"mv", shards.folder / "backup", shards.folder / "server1/data"});
     shards.start(1);
   }
   const std::string problem = run_store();

@@ -116,11 +116,10 @@ class StepReader {
     const Nanos start = start_of_step(window.period().since, hour);
     const Tier tier = tier_for(window.period());
     const auto add_all = [&](std::set<std::string>& nodes) {
-      const size_t damage = snapshot_.damage_count();
       snapshot_.add_pending_nodes(start, nodes);
       snapshot_.add_nodes(tier, start, key_, nodes);
-      if (!snapshot_.has_day(tier, start) || snapshot_.damage_count() > damage)
-        snapshot_.add_nodes(Tier::raw, start, {}, nodes);
+      // Their rollups may be lost.
+      snapshot_.add_nodes(Tier::raw, start, raw_schema(), nodes);
     };
     for (const std::string& node : scan.nodes(add_all)) {
       for (Rollup& rollup : rollups_of(node, tier, window.period())) {
@@ -156,11 +155,12 @@ class StepReader {
     return stored;
   }
 
+  std::optional<std::string> raw_schema() const {
+    return of_figures_ ? std::nullopt : std::optional(key_);
+  }
+
   bool has_raw_blocks(const std::string& node, Nanos start) {
-    return !snapshot_
-                .blocks(Tier::raw, node, {start, start + hour},
-                        of_figures_ ? std::nullopt : std::optional(key_))
-                .empty();
+    return !snapshot_.blocks(Tier::raw, node, {start, start + hour}, raw_schema()).empty();
   }
 
   /// `part` is some slots of one hour.
@@ -169,13 +169,14 @@ class StepReader {
     const bool is_pending = snapshot_.pending_row(hour, start, node).has_value();
     if (is_pending && snapshot_.has_day(Tier::five_minutes, start)) tier = Tier::five_minutes;
     const size_t damage = snapshot_.damage_count();
-    Stored stored = load(snapshot_.blocks(tier, node, part, key_));
+    const std::vector<Part> blocks = snapshot_.blocks(tier, node, part, key_);
+    Stored stored = load(blocks);
     const bool has_hidden_rows =
         !selection_.rows.empty() &&
         std::any_of(stored.rollups.begin(), stored.rollups.end(),
                     [](const Rollup& rollup) { return rollup.has_changing_rows; });
     const bool is_sound = snapshot_.damage_count() == damage && stored.fits && !has_hidden_rows &&
-                          (snapshot_.has_day(tier, start) || is_pending);
+                          (!blocks.empty() || !has_raw_blocks(node, start));
 
     // Which slots the stored rollups answer.
     const Period inner = part.within(inner_);

@@ -143,14 +143,14 @@ TEST_CASE_METHOD(HistorySite,
 TEST_CASE_METHOD(HistorySite, "history keeps the modelled site in 0.35 bytes a value") {
   size_t values = 0;
   Samples given;
-  model_site(3, midnight, midnight + 1h, [&](const Sample& sample) {
+  model_site(4, midnight, midnight + 1h, [&](const Sample& sample) {
     values += sample.set->cell_count();
     given.push_back(sample);
   });
   copy_in(given);
   CHECK(static_cast<double>(bytes()) / static_cast<double>(values) <= 0.35);
   const Samples steps = ask({{"figures"}, {}, false, 1h}).samples;
-  REQUIRE(steps.size() == 3);
+  REQUIRE(steps.size() == 4);
   CHECK(steps[0].cells().as_double(0) > 30);
 }
 
@@ -218,13 +218,16 @@ TEST_CASE_METHOD(HistorySite, "a reader of history misses nothing while hours ar
 TEST_CASE("a daemon's history is readable at once, by a user of its group who may not write") {
   if (geteuid() != 0) SKIP_TEST("becoming another user needs root");
   const Scratch site;
+  REQUIRE(chmod(site.path().c_str(), 0755) == 0);
   Daemon node(site, "node");
   node.store("history").trial("t", "100ms").start();
+  // The capability lets it reach the program, wherever that was built.
   const auto read_as_nobody = [&] {
     const Outcome outcome = run({"setpriv", "--reuid=65534", "--regid=0", "--clear-groups",
                                  "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search",
                                  build_path("bin/tessera"), "query", "trial", "--store",
                                  node.path("history"), "--format", "json"});
+    fmt::print("{}", outcome.err);
     return parse_json_lines(outcome.out).size();
   };
   REQUIRE(node.takes_samples("t", 3));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/values.hpp"
 #include "core/model/counters.hpp"
 #include "core/model/limits.hpp"
 
@@ -24,6 +25,40 @@ struct Scope {
     return std::nullopt;
   }
 };
+
+/// The usual case, in which both samples have one layout and the same rows.
+void put_like_rates(const Sample& earlier, const Sample& later, UnknownRates unknown,
+                    Sample& result) {
+  const double seconds = to_seconds(result.duration);
+  const Cells then = earlier.cells();
+  const Cells now = later.cells();
+  tessera_set cells = result.writable();
+  std::copy_n(later.presence(), presence_words(later.set->cell_count()), cells.present);
+  const auto put_all = [&](const std::vector<Metric>& metrics, size_t first, size_t stride,
+                           size_t rows) {
+    for_each_cell(metrics, [&](const Metric& metric, size_t index) {
+      const bool is_counter = metric.is_counter();
+      for (size_t cell = first + index; cell < first + rows * stride; cell += stride) {
+        if (!now.has(cell)) continue;
+        cells.cells[cell] = now.as_unsigned(cell);
+        if (!is_counter) continue;
+        const double change =
+            then.has(cell)
+                ? growth(metric, then.as_unsigned(cell), now.as_unsigned(cell)).value_or(-1)
+                : -1;
+        if (change >= 0 || unknown == UnknownRates::marked) {
+          cells.cells[cell] = std::bit_cast<uint64_t>(change >= 0 ? change / seconds : double{NAN});
+        } else {
+          cells.cells[cell] = 0;
+          cells.present[cell / 64] &= ~(uint64_t{1} << cell % 64);
+        }
+      }
+    });
+  };
+  const SharedSchema& schema = *later.set->schema;
+  put_all(schema.metrics, 0, schema.own_cells, 1);
+  put_all(schema.row_metrics, schema.own_cells, schema.row_cells, later.set->row_count());
+}
 
 void put_rates(const std::optional<Scope>& earlier, const Scope& later, UnknownRates unknown,
                Sample& result) {
@@ -92,6 +127,10 @@ Sample Rates::derive(const Sample* earlier, const Sample& later) {
   result.reset(make_set(std::move(info)));
 
   const SetInfo* before = earlier != nullptr ? earlier->set.get() : nullptr;
+  if (before != nullptr && before->schema == now.schema && before->labels == now.labels) {
+    put_like_rates(*earlier, later, unknown_, result);
+    return result;
+  }
   std::optional<Scope> own;
   if (before != nullptr) own.emplace(Scope{*earlier, before->schema->metrics, 0});
   put_rates(own, {later, now.schema->metrics, 0}, unknown_, result);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/values.hpp"
 #include "core/model/counters.hpp"
 #include "core/model/limits.hpp"
 

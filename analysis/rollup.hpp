@@ -3,6 +3,7 @@
 
 #include "analysis/pair_stream.hpp"
 #include "analysis/reader.hpp"
+#include "analysis/values.hpp"
 
 namespace tessera::analysis {
 
@@ -27,15 +28,6 @@ inline bool counts_by_span(const Metric& metric) {
 
 /// Compares two cells exactly, also past 2^53.
 bool is_less(Type type, uint64_t one, uint64_t other);
-
-/// Calls visit(metric, cell) for each cell, counted from 0.
-template <class Visit>
-void for_each_cell(const std::vector<Metric>& metrics, Visit visit) {
-  size_t cell = 0;
-  for (const Metric& metric : metrics) {
-    for (const size_t end = cell + metric.cells(); cell < end; ++cell) visit(metric, cell);
-  }
-}
 
 /// Of samples with successive seqs and one layout, job and app, which all have rates or have none.
 struct Rollup {

@@ -5,7 +5,7 @@
 
 namespace tessera::analysis {
 
-Column::Column(const Sample& sample, bool of_rows, std::string_view name) : sample_(sample) {
+Column::Column(const Sample& sample, bool of_rows, std::string_view name) : cells_(sample.cells()) {
   const SharedSchema& schema = *sample.set->schema;
   size_t cell = of_rows ? schema.own_cells : 0;
   for (const Metric& metric : of_rows ? schema.row_metrics : schema.metrics) {
@@ -16,19 +16,14 @@ Column::Column(const Sample& sample, bool of_rows, std::string_view name) : samp
     }
     if (element < metric.cells()) {
       metric_ = &metric;
+      type_ = widened(metric.type);
+      numbers_ = type_ == Type::text ? 0 : metric.cells();
       cell_ = cell + element;
       stride_ = of_rows ? schema.row_cells : 0;
       return;
     }
     cell += metric.cells();
   }
-}
-
-Number Column::raw(size_t row, size_t element) const {
-  const size_t cell = cell_ + row * stride_ + element;
-  if (element >= elements() || metric_->type == Type::text || !sample_.cells().has(cell))
-    return std::nullopt;
-  return as_number(sample_.cells(), cell, metric_->type);
 }
 
 Number Column::number(size_t row, size_t element) const {
@@ -38,8 +33,8 @@ Number Column::number(size_t row, size_t element) const {
 
 std::string_view Column::text(size_t row) const {
   const size_t cell = cell_ + row * stride_;
-  if (metric_ == nullptr || metric_->type != Type::text || !sample_.cells().has(cell)) return "";
-  return sample_.cells().as_text(cell, metric_->length);
+  if (metric_ == nullptr || metric_->type != Type::text || !cells_.has(cell)) return "";
+  return cells_.as_text(cell, metric_->length);
 }
 
 Number number_of(const Sample& sample, Row row, std::string_view name) {

@@ -18,6 +18,15 @@ inline double as_number(Cells cells, size_t cell, Type type) {
                                     : static_cast<double>(cells.as_unsigned(cell));
 }
 
+/// Calls visit(metric, cell) for each cell, counted from 0.
+template <class Visit>
+void for_each_cell(const std::vector<Metric>& metrics, Visit visit) {
+  size_t cell = 0;
+  for (const Metric& metric : metrics) {
+    for (const size_t end = cell + metric.cells(); cell < end; ++cell) visit(metric, cell);
+  }
+}
+
 /// One metric of a sample, which is looked up once and can then be read in each row.
 class Column {
  public:
@@ -26,7 +35,11 @@ class Column {
 
   /// Nothing if the value is absent. A rate that is unknown is NaN. For an array that was named
   /// without an index, `element` chooses the element.
-  Number raw(size_t row = 0, size_t element = 0) const;
+  [[gnu::always_inline]] Number raw(size_t row = 0, size_t element = 0) const {
+    const size_t cell = cell_ + row * stride_ + element;
+    if (element >= numbers_ || !cells_.has(cell)) return std::nullopt;
+    return as_number(cells_, cell, type_);
+  }
   /// Nothing unless the value is a finite number.
   Number number(size_t row = 0, size_t element = 0) const;
   /// Empty if the value is absent.
@@ -36,8 +49,10 @@ class Column {
   size_t elements() const { return metric_ != nullptr ? metric_->cells() : 0; }
 
  private:
-  const Sample& sample_;
+  Cells cells_;
   const Metric* metric_ = nullptr;
+  Type type_ = Type::u64;  ///< Widened.
+  size_t numbers_ = 0;     ///< In each row.
   size_t cell_ = 0;
   size_t stride_ = 0;
 };

@@ -15,8 +15,9 @@ inline bool is_slight_step_back(const Metric& metric, uint64_t before, uint64_t 
          before - after <= std::max(jiffies_in_3s, before / 1000) && after > before / 2;
 }
 
-/// By how much a counter grew between two cells of one epoch. Nothing if it was reset.
-inline std::optional<double> growth(const Metric& metric, uint64_t before, uint64_t after) {
+/// For all but a counter of type u64 that has not gone down.
+[[gnu::noinline]] inline std::optional<double> unusual_growth(const Metric& metric, uint64_t before,
+                                                              uint64_t after) {
   if (widened(metric.type) == Type::f64) {
     const double change = std::bit_cast<double>(after) - std::bit_cast<double>(before);
     return change >= 0 ? std::optional(change) : std::nullopt;
@@ -38,6 +39,13 @@ inline std::optional<double> growth(const Metric& metric, uint64_t before, uint6
   const uint64_t wrapped = (after - before) & most;
   return before <= most && wrapped <= most / 8 ? std::optional(static_cast<double>(wrapped))
                                                : std::nullopt;
+}
+
+/// By how much a counter grew between two cells of one epoch. Nothing if it was reset.
+[[gnu::always_inline]] inline std::optional<double> growth(const Metric& metric, uint64_t before,
+                                                           uint64_t after) {
+  if (metric.type == Type::u64 && after >= before) return static_cast<double>(after - before);
+  return unusual_growth(metric, before, after);
 }
 
 }  // namespace tessera

@@ -300,24 +300,28 @@ void code_cells(const Samples& samples, const Names& names, const std::vector<ui
     }
     writer.put(column);
   }
+  // A row is gathered whole, since its cells share a cache line.
+  std::vector<ColumnWriter> by_cell(names.labels.empty() ? 0 : layout.row_cells);
+  std::vector<Column> row(by_cell.size(), column);
   const std::vector<uint32_t>& sum = names.steady_sum;
-  for (uint32_t cell = 0; cell < layout.row_cells; ++cell) {
-    writer.end_group();
-    const size_t parts = !sum.empty() && sum[0] == cell ? sum.size() : 0;
-    for (size_t label = 0; label < names.labels.size(); ++label) {
-      for (size_t i = 0; i < cells.size(); ++i) {
-        const uint32_t start = starts[lists[i]][label];
-        const bool is_present = start != Projection::dropped && cells[i].has(start + cell);
-        column.present[i] = is_present ? 1 : 0;
-        uint64_t value = is_present ? cells[i].as_unsigned(start + cell) : 0;
-        for (size_t part = 1; is_present && part < parts; ++part) {
-          if (cells[i].has(start + sum[part])) value += cells[i].as_unsigned(start + sum[part]);
-        }
-        column.values[i] = value;
+  for (size_t label = 0; label < names.labels.size(); ++label) {
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const uint32_t start = starts[lists[i]][label];
+      const Cells sample = cells[i];
+      for (size_t cell = 0; cell < row.size(); ++cell) {
+        const bool is_present = start != Projection::dropped && sample.has(start + cell);
+        row[cell].present[i] = is_present ? 1 : 0;
+        row[cell].values[i] = is_present ? sample.as_unsigned(start + cell) : 0;
       }
-      writer.put(column);
     }
+    for (size_t part = 1; part < sum.size(); ++part) {
+      std::vector<uint64_t>& total = row[sum[0]].values;
+      std::transform(total.begin(), total.end(), row[sum[part]].values.begin(), total.begin(),
+                     std::plus());
+    }
+    for (size_t cell = 0; cell < row.size(); ++cell) by_cell[cell].put(row[cell]);
   }
+  for (const ColumnWriter& group : by_cell) writer.put_group(group);
   writer.finish(out);
 }
 

@@ -72,8 +72,9 @@ uint64_t to_offsets(std::vector<uint64_t>& series) {
   return divisor;
 }
 
-uint64_t residual_of(Coding coding, const std::vector<uint64_t>& offsets, size_t i,
-                     uint64_t centre) {
+[[gnu::always_inline]] inline uint64_t residual_of(Coding coding,
+                                                   const std::vector<uint64_t>& offsets, size_t i,
+                                                   uint64_t centre) {
   if (coding == level) return zigzag(offsets[i] - centre);
   const uint64_t expected = coding == bend && i > 1 ? offsets[i - 1] - offsets[i - 2] : centre;
   return zigzag(offsets[i] - offsets[i - 1] - expected);
@@ -82,22 +83,27 @@ uint64_t residual_of(Coding coding, const std::vector<uint64_t>& offsets, size_t
 }  // namespace
 
 void ColumnWriter::put(const Column& column) {
-  const auto count =
-      static_cast<size_t>(std::count(column.present.begin(), column.present.end(), 1));
   const size_t mode_at = streams_[descriptions].size();
   streams_[descriptions] += static_cast<char>(absent);
-  if (count == 0) return;
-  series_ = column.values;
-  if (count < series_.size()) put_presence(column);
-
-  uint8_t mode = count < column.values.size() ? has_absences : 0;
-  if (const auto decimals =
-          series_[0] != 0 || series_.back() != 0 ? to_decimals(series_) : std::nullopt)
+  const auto has_any = [&](int state) {
+    return std::memchr(column.present.data(), state, column.present.size()) != nullptr;
+  };
+  if (!has_any(1)) return;
+  uint8_t mode = has_any(0) ? has_absences : 0;
+  mode != 0 ? put_presence(column) : void(series_ = column.values);
+  const bool is_constant = std::equal(series_.begin() + 1, series_.end(), series_.begin());
+  if (is_constant) series_.resize(1);
+  if (const auto decimals = is_constant && series_[0] == 0 ? std::nullopt : to_decimals(series_))
     mode |= static_cast<uint8_t>((*decimals + 1) << decimals_shift);
   put_varint(streams_[first_values], series_[0]);
-  const bool is_constant = std::equal(series_.begin() + 1, series_.end(), series_.begin());
   streams_[descriptions][mode_at] = static_cast<char>(mode | (is_constant ? constant : 0));
   if (!is_constant) put_series(mode_at);
+}
+
+void ColumnWriter::put_group(const ColumnWriter& group) {
+  group_ends_.push_back(streams_[residuals].size());
+  for (size_t stream = 0; stream < stream_count; ++stream)
+    streams_[stream] += group.streams_[stream];
 }
 
 /// Leaves only the present values in the series.

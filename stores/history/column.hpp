@@ -11,7 +11,7 @@ namespace tessera::history {
 struct Column {
   explicit Column(size_t samples = 0) : values(samples), present(samples, 1) {}
 
-  std::vector<uint64_t> values;  ///< 0 where absent.
+  std::vector<uint64_t> values;  ///< Where absent, a writer ignores it, and a reader gives 0.
   std::vector<uint8_t> present;
 };
 
@@ -21,8 +21,8 @@ enum Stream : uint8_t { descriptions, first_values, residuals, stream_count };
 class ColumnWriter {
  public:
   void put(const Column& column);
-  /// Marks the end of a group of like columns.
-  void end_group() { group_ends_.push_back(streams_[residuals].size()); }
+  /// Adds the columns of another writer, which are alike.
+  void put_group(const ColumnWriter& group);
 
   /// Appends the streams' sizes, and a zstd frame that holds them.
   void finish(std::string& out) const;

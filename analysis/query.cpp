@@ -33,7 +33,7 @@ int64_t read_derived(Reader& reader, const Query& query, Answer& answer,
       return count;
     steps.emplace(wanted);
   }
-  if (const auto note = check_raw_samples(reader, query.selection.period)) answer.note(*note);
+  const std::optional<std::string> deleted = check_raw_samples(reader, query.selection.period);
 
   const bool newest_first = query.selection.newest_first;
   const auto emit_step = [&](std::vector<Sample> samples) {
@@ -57,6 +57,7 @@ int64_t read_derived(Reader& reader, const Query& query, Answer& answer,
   reader.read(query.selection, {.take = take_stored, .progress = progress});
   take_rates(pairs.finish());
   if (steps) emit_step(steps->finish());
+  if (deleted && (!newest_first || count < query.limit)) answer.note(*deleted);
   return count;
 }
 

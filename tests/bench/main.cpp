@@ -6,6 +6,7 @@
 #include "core/base/format.hpp"
 #include "core/base/process.hpp"
 #include "tests/bench/bench.hpp"
+#include "tests/bench/history.hpp"
 
 int main(int argc, char** argv) try {
   using namespace tessera::test;
@@ -16,7 +17,17 @@ int main(int argc, char** argv) try {
     return argc > index ? std::stoi(argv[index]) : fallback;
   };
   const std::string only = argc > 4 ? argv[4] : "*";
+  const auto history = [&] {
+    const std::string part = argc > 2 ? argv[2] : "";
+    if (!part.empty() && part != "size" && part != "collector" && part != "queries")
+      throw std::invalid_argument("history has no part '" + part + "'");
+    if (part.empty() || part == "size") bench_history_size(argc > 3 ? argv[3] : "");
+    if (part.empty() || part == "collector")
+      bench_history_collector(number(3, 10'000), number(4, 60));
+    if (part.empty() || part == "queries") bench_history_queries(number(3, 1000), number(4, 25));
+  };
   const std::map<std::string, std::function<void()>> benchmarks = {
+      {"history", history},
       {"node", [&] { bench_node(number(2, 20), number(3, 3), only); }},
       {"noise", [&] { bench_noise(number(2, 20), number(3, 3)); }},
       {"kilohertz", [&] { bench_kilohertz(number(2, 10), number(3, 3)); }},

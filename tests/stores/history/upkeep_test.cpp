@@ -42,6 +42,9 @@ TEST_CASE_METHOD(HistorySite,
   append(store, meter("n1", midnight + 29 * day, 1min));
   finish_hours(store);
   CHECK(count("meter") == 121);
+  pass(2 * day);
+  REQUIRE(settles(store, [&](const StoreHealth&) { return files("raw").size() == 1; }));
+  CHECK(ask({.selection = {.schema = "meter", .newest_first = true}, .limit = 1}).notes.empty());
 
   REQUIRE(after(31 * day, "raw"));
   const analysis::Selection first_day{"meter", {midnight, midnight + day}};

@@ -35,6 +35,18 @@ std::vector<Sample> samples_of(std::vector<FigureStream::Value> values, const Sc
   return samples;
 }
 
+/// Nothing if several sources read the schema, since each may need other things of its rows.
+std::optional<RowSum> row_sum_for(const std::vector<const Figure*>& chosen,
+                                  const std::string& schema) {
+  std::vector<const Source*> readers;
+  for (const Figure* figure : chosen) {
+    for (const Source& source : figure->sources) {
+      if (source.reads(schema)) readers.push_back(&source);
+    }
+  }
+  return readers.size() == 1 ? readers[0]->row_sum : std::nullopt;
+}
+
 }  // namespace
 
 const std::vector<SchemaSummary>& FigureReader::stored_schemas() {
@@ -71,7 +83,8 @@ FigureReader::Plan FigureReader::plan_sources(const Selection& selection) {
     Selection wanted{.schema = schema.name,
                      .period = selection.period,
                      .nodes = selection.nodes,
-                     .metrics = source_metrics(plan.chosen, schema.name)};
+                     .metrics = source_metrics(plan.chosen, schema.name),
+                     .row_sum = row_sum_for(plan.chosen, schema.name)};
     const auto is_wanted = [&](const Metric& one) { return matches_any(wanted.metrics, one.name); };
     if (!schema.first || !schema.last ||
         (std::none_of(schema.metrics.begin(), schema.metrics.end(), is_wanted) &&

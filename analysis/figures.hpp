@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analysis/overlap.hpp"
+#include "analysis/reader.hpp"
 
 namespace tessera::analysis {
 
@@ -20,6 +21,8 @@ struct Source {
   bool has_undeclared_counters = false;
   /// The value of each row, where `parts` gives only their total.
   std::function<Parts(const Sample&)> rows;
+  /// Set if `parts` gives the same for this sum as for the rows themselves.
+  std::optional<RowSum> row_sum;
 
   bool reads(const std::string& schema) const;
 };

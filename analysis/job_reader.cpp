@@ -14,7 +14,10 @@ void JobReader::read(const Selection& selection, const Visitor& visitor) {
   if (!job_id_) return store_.read(selection, visitor);
   const JobFilter job(*job_id_, store_, find_schema(schemas(), selection.schema), selection,
                       visitor.progress);
-  store_.read(selection,
+  // A job has only some of the rows.
+  Selection of_rows = selection;
+  of_rows.row_sum.reset();
+  store_.read(of_rows,
               {.take = [&](Sample& sample) { return !job.narrow(sample) || visitor.take(sample); },
                .wants =
                    [&](const SampleHead& head) {

@@ -41,6 +41,16 @@ struct SampleHead {
   uint64_t seq = 0;
 };
 
+/// Lets a store give one row in place of each sample's rows. Only the growth of its counters means
+/// anything: from one sample to the next of one read(), that is the sum over the rows that count,
+/// modulo 2^64. A row counts if it has a rate for each `needed` counter, and for each `optional`
+/// one that it has.
+struct RowSum {
+  std::vector<std::string> needed;
+  std::vector<std::string> optional;
+  std::string total_row;  ///< The label of a row that counts only if it is the sample's only one.
+};
+
 /// The part of a query that a reader answers: which samples to read, and which parts of them. An
 /// empty list of patterns passes everything.
 struct Selection {
@@ -51,6 +61,7 @@ struct Selection {
   std::vector<std::string> metrics;
   std::vector<std::string> rows;  ///< With any, a sample that has no such row is left out.
   bool newest_first = false;
+  std::optional<RowSum> row_sum;  ///< A reader may ignore it.
 };
 
 /// For Selection::metrics, where only the heads of samples matter.

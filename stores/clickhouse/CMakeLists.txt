@@ -8,7 +8,8 @@ endif()
 add_library(clickhouse_catalogue STATIC access.cpp catalogue.cpp overflow.cpp server.cpp)
 target_link_libraries(clickhouse_catalogue PUBLIC stores_common fmt::fmt PRIVATE PkgConfig::libcurl)
 
-add_library(clickhouse_reader STATIC line_reader.cpp pager.cpp reader.cpp)
+add_library(clickhouse_reader STATIC aggregates.cpp contents.cpp line_reader.cpp pager.cpp reader.cpp
+                                     row_sums.cpp runs.cpp scan.cpp steps.cpp)
 target_link_libraries(clickhouse_reader PUBLIC clickhouse_catalogue stores_reading)
 
 tessera_plugin(clickhouse

@@ -1,6 +1,7 @@
 #include "analysis/downsampler.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/values.hpp"
 
@@ -79,6 +80,7 @@ std::vector<Sample> Downsampler::add(const Sample& sample) {
     if (!cells.has(cell)) return;
     const double weight = steps_.of_rates && counts_by_span(metric) ? span : 1;
     const double sum = is_averaged(metric) ? weight * as_number(cells, cell, metric.type) : 0;
+    if (std::isnan(sum)) return;
     add_to(total, metric, {sum, weight, cells.as_unsigned(cell), sample.time});
   });
 }

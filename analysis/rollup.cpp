@@ -1,6 +1,7 @@
 #include "analysis/rollup.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/model/counters.hpp"
@@ -42,7 +43,7 @@ bool can_follow(const Rollup& earlier, const Rollup& later) {
          earlier.app_id == later.app_id && earlier.has_rates() == later.has_rates() &&
          !stands_alone(earlier) && !stands_alone(later) &&
          (one.labels == other.labels || (one.cell_count() + other.cell_count() <= limits::cells &&
-                                         one.row_count() + other.row_count() <= limits::rows / 8));
+                                         one.row_count() + other.row_count() <= limits::rows / 16));
 }
 
 /// Makes `head` part of the rollup that it can follow, or of a new one, but for its cells.
@@ -123,6 +124,7 @@ void add_cells(const SamplePair& pair, const std::vector<Place>& places, size_t 
     Rollup::Cell& cell = cells[i];
     if (place.is_averaged) {
       const double value = as_number(now, first + i, place.metric->type);
+      if (std::isnan(value)) continue;
       const bool by_span = place.counts_by_span && pair.earlier;
       cell.add({1, bits, bits, value, by_span ? value * to_seconds(wait) : 0, by_span ? wait : 0ns},
                place.metric->type);

@@ -37,7 +37,7 @@ Period Appender::Set::follow(const Sample& sample) {
     for (const Nanos wait : waits) estimate.add(wait);
     interval = estimate.get(sample.set->interval);
   }
-  Period affected = analysis::rollups_affected(sample.time, interval);
+  Period affected = analysis::rollups_affected(sample.time, interval.value_or(hour));
   if (is_past_settled) affected.since = sample.time;
   return affected;
 }
@@ -123,9 +123,12 @@ void Appender::append(Node& node, Sample sample, LayoutChanges& layouts) {
 
   const bool is_first = std::exchange(set.link.chain, chain.number) != chain.number;
   if (is_first) set.link.index = chain.sets++;
-  append_to_chain(std::move(sample), set.layout, set.interval, set.link, is_first, row_);
+  append_to_chain(std::move(sample), set.layout, set.interval.value_or(hour), set.link, is_first,
+                  row_);
   chain.period = chain.period.joined(moment);
-  chain.interval = std::max(chain.interval, set.link.interval);
+  // The sample before may be anywhere, if nothing tells the interval.
+  const bool is_unknown = !set.interval && set.link.last.seq > 1;
+  chain.interval = std::max(chain.interval, is_unknown ? longest_interval : set.link.interval);
 }
 
 void Appender::end_row(const std::string& name, Chain& chain) {
@@ -162,7 +165,7 @@ void Appender::forget_ended_sets() {
   const Nanos now = clock_.now();
   for (auto& [name, node] : nodes_) {
     std::erase_if(node.sets, [&](const auto& entry) {
-      return entry.second.seen + entry.second.interval + forget_after < now;
+      return entry.second.seen + entry.second.interval.value_or(hour) + forget_after < now;
     });
   }
   std::erase_if(nodes_, [](const NodeEntry& node) {
@@ -175,7 +178,7 @@ double Appender::values_per_second() const {
   for (const auto& [name, node] : nodes_) {
     for (const auto& [set_name, set] : node.sets) {
       const SetInfo& info = *set.link.last.set;
-      const Nanos interval = info.interval > 0ns ? info.interval : set.interval;
+      const Nanos interval = info.interval > 0ns ? info.interval : set.interval.value_or(hour);
       values += static_cast<double>(info.cell_count()) / to_seconds(interval);
     }
   }

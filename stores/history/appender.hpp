@@ -20,6 +20,8 @@ class Appender {
 
   /// Throws Rejected.
   void add(Sample sample);
+  /// Whether no sample waits to be stored.
+  bool is_empty() const { return with_samples_.empty(); }
   /// Makes all samples durable. `also` runs in the same transaction.
   void commit(const std::function<void()>& also = {});
 
@@ -35,7 +37,7 @@ class Appender {
     ChainLink link;
     std::array<Nanos, 4> waits{};  ///< The newest first, and 0 where unknown.
     int even_waits = 0;            ///< In a row, up to the last sample.
-    Nanos interval{};
+    std::optional<Nanos> interval;
     Nanos seen{};
     int64_t layout = 0;
     bool feeds_figures = false;

@@ -64,9 +64,9 @@ void IntervalEstimate::add(Nanos wait) {
   longest_ = std::max(longest_, wait);
 }
 
-Nanos IntervalEstimate::get(Nanos declared) const {
-  const Nanos if_unknown = declared > 0ns ? 1min : hour;
-  const Nanos measured = longest_ > 0ns ? std::min(longest_, 8 * shortest_) : if_unknown;
+std::optional<Nanos> IntervalEstimate::get(Nanos declared) const {
+  if (declared <= 0ns && longest_ == 0ns) return std::nullopt;
+  const Nanos measured = longest_ > 0ns ? std::min(longest_, 8 * shortest_) : 1min;
   return std::min(std::max(declared, measured), longest_interval);
 }
 
@@ -74,13 +74,15 @@ const char* folder_of(Tier tier) {
   return tier == Tier::raw ? "raw" : tier == Tier::five_minutes ? "5m" : "1h";
 }
 
-DayFile day_file(Tier tier, Nanos time) {
+DayFile day_file(Tier tier, Nanos time, bool is_partial) {
   const Nanos start = start_of_step(time, day);
   const time_t seconds = start / 1s;
   tm parts{};
   char date[16];
   strftime(date, sizeof date, date_format, gmtime_r(&seconds, &parts));
-  return {tier, start, fmt::format("{}/{}.db", folder_of(tier), date)};
+  return {tier, start,
+          fmt::format("{}/{}{}.db", folder_of(tier), date, is_partial ? ".partial" : ""),
+          is_partial};
 }
 
 std::string name_when_damaged(const std::string& name, int number) {
@@ -92,11 +94,14 @@ std::vector<DayFile> list_days(const std::string& directory, Tier tier) {
   for (const std::string& name : list_directory(directory + "/" + folder_of(tier))) {
     tm parts{};
     const char* rest = strptime(name.c_str(), date_format, &parts);
-    if (rest == nullptr || !matches_any({".db", ".damaged*.db"}, rest)) continue;
+    if (rest == nullptr || !matches_any({".db", ".damaged*.db", ".partial*.db"}, rest)) continue;
     const std::chrono::seconds start(timegm(&parts));
     if (std::chrono::abs(start) < std::chrono::floor<std::chrono::seconds>(all_time.until))
-      files.push_back({tier, start, folder_of(tier) + ("/" + name)});
+      files.push_back({tier, start, folder_of(tier) + ("/" + name), rest[1] == 'p'});
   }
+  std::stable_sort(files.begin(), files.end(), [](const DayFile& one, const DayFile& other) {
+    return std::pair(one.day, !one.is_partial) < std::pair(other.day, !other.is_partial);
+  });
   return files;
 }
 
@@ -115,6 +120,8 @@ void check_format(const sqlite::Database& database) {
   if (database.number("PRAGMA application_id") != application_id)
     throw sqlite::Damaged("it is no file of a history store");
   if (const int64_t version = database.number("PRAGMA user_version"); version != format_version) {
+    // The head tells the store's format, so a day's file that differs does not belong there.
+    if (!database.path().ends_with(head_name)) fail<sqlite::Damaged>("it has format {}", version);
     fail("{} has format {}, and this release of Tessera knows only format {}", database.path(),
          version, format_version);
   }

@@ -36,7 +36,7 @@ class IntervalEstimate {
   void add(Nanos wait);
   /// `declared` is 0 if the set declares none. The result errs on the long side, but not for a
   /// pause.
-  Nanos get(Nanos declared) const;
+  std::optional<Nanos> get(Nanos declared) const;
 
  private:
   Nanos shortest_ = Nanos::max();
@@ -57,12 +57,14 @@ struct DayFile {
   Tier tier;
   Nanos day;
   std::string name;  ///< Within the store, such as raw/2026-12-30.db.
+  /// It has only what came after the day's own file was deleted.
+  bool is_partial = false;
 };
 
-DayFile day_file(Tier tier, Nanos time);
+DayFile day_file(Tier tier, Nanos time, bool is_partial = false);
 /// The name under which a damaged file is kept, and still read.
 std::string name_when_damaged(const std::string& name, int number);
-/// By day. A day's damaged files come before its current one.
+/// By day. Of a day's files, the one that is written comes last.
 std::vector<DayFile> list_days(const std::string& directory, Tier tier);
 const char* folder_of(Tier tier);
 

@@ -16,21 +16,6 @@ constexpr const char* damage_mark = "head.is-damaged";
 /// A damaged head has this name while its samples are taken over.
 constexpr const char* old_head_name = "head.old.db";
 
-/// A head lists the layouts of the whole store, so that a reader need not open every file.
-void list_layouts(const std::string& directory, WriteFile& head) {
-  Snapshot snapshot(directory);
-  LayoutChanges changes;
-  snapshot.read([&] {
-    changes = {};
-    for (const auto& [layout, period] : snapshot.layouts_of_days())
-      changes.add(hash_of(*layout), layout, layout->name, period, 0);
-  });
-  head.in_transaction([&] {
-    changes.save(head.database());
-    write_state(head, clock_state, stores::RetentionClock().save());
-  });
-}
-
 void take_over_samples(const std::string& directory, WriteFile& head, int64_t buffer_bytes) {
   Snapshot old(directory, old_head_name);
   Projections whole(old, Projection::whole);
@@ -58,7 +43,10 @@ void take_over_samples(const std::string& directory, WriteFile& head, int64_t bu
 
 std::unique_ptr<WriteFile> open_file_of_head(const std::string& directory, int64_t wal_bytes) {
   auto head = std::make_unique<WriteFile>(directory + "/" + head_name, head_tables(), wal_bytes);
-  if (read_state(*head, clock_state).empty()) list_layouts(directory, *head);
+  if (read_state(*head, clock_state).empty()) {
+    head->in_transaction([&] { write_state(*head, clock_state, stores::RetentionClock().save()); });
+    adopt_files(directory, *head, 0ns);
+  }
   return head;
 }
 
@@ -114,6 +102,28 @@ std::unique_ptr<WriteFile> open_head(const std::string& directory, int64_t wal_b
     rename_file(path_of(old_head_name), path_of(damaged_head_name));
   }
   return head;
+}
+
+void adopt_files(const std::string& directory, WriteFile& head, Nanos now) {
+  std::set<std::string> known;
+  for (sqlite::Statement& select = head.query("SELECT name FROM files"); select.step();)
+    known.emplace(select.text(0));
+  Snapshot snapshot(directory);
+  LayoutChanges changes;
+  std::vector<DayFile> files;
+  snapshot.read([&] {
+    changes = {};
+    files.clear();
+    for (const auto& [layout, period] : snapshot.layouts_of_days(known))
+      changes.add(hash_of(*layout), layout, layout->name, period, 0);
+    for (const Tier tier : all_tiers)
+      files.insert(files.end(), snapshot.days(tier).begin(), snapshot.days(tier).end());
+  });
+  head.in_transaction([&] {
+    changes.save(head.database());
+    for (const DayFile& file : files)
+      head.query("INSERT OR IGNORE INTO files VALUES (?, ?)", file.name, now.count()).run();
+  });
 }
 
 std::string read_state(Connection& head, std::string_view name) {

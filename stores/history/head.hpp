@@ -32,6 +32,10 @@ void mark_head_damaged(const std::string& directory);
 /// Makes the store if it is missing, and replaces a damaged head.
 std::unique_ptr<WriteFile> open_head(const std::string& directory, int64_t wal_bytes);
 
+/// Enters in the head the days' files that it does not know, as those of a backup, with their
+/// layouts, so that a reader need not open every file. They begin to age `now`.
+void adopt_files(const std::string& directory, WriteFile& head, Nanos now);
+
 /// Empty if there is none.
 std::string read_state(Connection& head, std::string_view name);
 void write_state(Connection& head, std::string_view name, std::string_view value);

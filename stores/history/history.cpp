@@ -114,7 +114,10 @@ class HistoryStore {
     sample.words.reserve(cells + presence_words(cells));
     sample.words.assign(given.cells, given.cells + cells);
     sample.words.insert(sample.words.end(), given.present, given.present + presence_words(cells));
-    watching_head([&] { appender_.add(std::move(sample)); });
+    watching_head([&] {
+      if (appender_.is_empty()) upkeep_.await_room(head_->database());
+      appender_.add(std::move(sample));
+    });
   }
 
   void commit(std::string_view cursor) {

@@ -66,20 +66,31 @@ std::vector<Block> blocks_of(const Rolled& rolled) {
   return blocks;
 }
 
-Block finish_block(BlockBuilder& builder) {
+/// The samples of one set on their way into blocks.
+struct SetBlocks {
+  /// Also for the samples around the hour.
+  void see(const Sample& sample) {
+    if (sample.seq == last_seq + 1 && last_seq != 0) estimate.add(sample.time - last_time);
+    last_seq = sample.seq;
+    last_time = sample.time;
+  }
+
+  BlockBuilder builder;
+  IntervalEstimate estimate;
+  uint64_t last_seq = 0;
+  Nanos last_time{};
+};
+
+Block finish_block(SetBlocks& blocks) {
+  BlockBuilder& builder = blocks.builder;
   const auto& samples = builder.samples();
   const SetPtr set = samples.back()->set;
-  IntervalEstimate estimate;
-  for (size_t i = 1; i < samples.size(); ++i) {
-    if (samples[i]->seq == samples[i - 1]->seq + 1)
-      estimate.add(samples[i]->time - samples[i - 1]->time);
-  }
   const BlockInfo info{start_of_step(samples[0]->time, hour),
                        set->producer.name,
                        set->schema->name,
                        hash_of(*set->schema),
                        {samples[0]->time, samples.back()->time + 1ns},
-                       estimate.get(set->interval),
+                       blocks.estimate.get(set->interval).value_or(longest_interval),
                        std::ssize(samples)};
   return {info, set->schema, builder.finish(cells_of_steady_sum(*set->schema))};
 }
@@ -124,18 +135,21 @@ std::array<Replacement, 3> Rewriter::rewrite_hour(const std::string& node, Nanos
     return part.first_row != 0 && part.hour == start;
   });
   Replacement raw;
-  std::map<std::string, BlockBuilder> builders;
+  std::map<std::string, SetBlocks> sets;
   const auto keep = [&](const std::shared_ptr<const Sample>& sample) {
+    SetBlocks& set = sets[sample->set->name];
+    set.see(*sample);
     if (!has_fresh || !period.contains(sample->time)) return true;
-    BlockBuilder& builder = builders[sample->set->name];
-    if (!builder.takes(*sample)) raw.blocks.push_back(finish_block(builder));
-    builder.add(sample);
+    if (!set.builder.takes(*sample)) raw.blocks.push_back(finish_block(set));
+    set.builder.add(sample);
     values += sample->set->cell_count();
     return true;
   };
   std::vector<Part> damaged;
   const Rolled rolled = roll(parts, period, keep, damaged);
-  for (auto& [set, builder] : builders) raw.blocks.push_back(finish_block(builder));
+  for (auto& [name, set] : sets) {
+    if (!set.builder.is_empty()) raw.blocks.push_back(finish_block(set));
+  }
   // A damaged block stays, so that readers go on saying what is missing.
   std::copy_if(parts.begin(), parts.end(), std::back_inserter(raw.old), [&](const Part& part) {
     return has_fresh && part.first_row == 0 && part.hour == start &&

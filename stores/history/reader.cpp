@@ -6,6 +6,7 @@
 
 #include "core/base/files.hpp"
 #include "core/base/text.hpp"
+#include "stores/history/deleted_hours.hpp"
 #include "stores/history/node_samples.hpp"
 #include "stores/history/step_reader.hpp"
 
@@ -65,9 +66,7 @@ class HistoryReader final : public Reader {
   }
 
   std::vector<Period> only_rolled_up(Period period) override {
-    std::vector<Period> gone;
-    store_.read([&] { gone = days_without(store_.snapshot(), Tier::raw, period); });
-    return gone;
+    return find_deleted(store_, Tier::raw, period);
   }
 
   bool has_met_damage() const override { return store_.has_met_damage(); }

@@ -1,11 +1,28 @@
 #include "stores/history/retention.hpp"
 
+#include <fstream>
+
+#include "core/base/files.hpp"
 #include "stores/common/file_system.hpp"
 #include "stores/history/head.hpp"
 #include "stores/history/snapshot.hpp"
 
 namespace tessera::history {
 namespace {
+
+/// A file of its own, since reading SQLite's can take room.
+std::string path_of_limits(const std::string& directory) {
+  return directory + "/limits";
+}
+
+/// The share, the size or 0, and the rightful bytes.
+std::optional<std::array<int64_t, 3>> read_limits(const std::string& directory) {
+  std::array<int64_t, 3> numbers{};
+  std::ifstream file(path_of_limits(directory));
+  if (file >> numbers[0] >> numbers[1] >> numbers[2] && numbers[0] > 0 && numbers[0] <= 100)
+    return numbers;
+  return std::nullopt;
+}
 
 using Written = std::map<std::string, Nanos>;
 
@@ -62,43 +79,78 @@ Usage Usage::measure(const std::string& directory, const Limits& limits) {
   return usage;
 }
 
-std::vector<std::string> Retention::find_expired(const Usage& usage, WriteFile& head,
-                                                 Nanos now) const {
+Limits saved_limits(const std::string& directory) {
+  Limits limits;
+  if (const auto saved = read_limits(directory)) {
+    limits.disk_share = (*saved)[0];
+    if ((*saved)[1] > 0) limits.max_bytes = (*saved)[1];
+  }
+  return limits;
+}
+
+Retention::Retention(std::string directory, Limits limits)
+    : directory_(std::move(directory)), limits_(limits) {
+  // A share that has been lowered must take effect.
+  if (const auto saved = read_limits(directory_))
+    rightful_bytes_ = (*saved)[0] > limits.disk_share ? 0 : (*saved)[2];
+}
+
+void Retention::save_limits() const {
+  const std::array numbers = {limits_.disk_share, limits_.max_bytes.value_or(0),
+                              rightful_bytes_.value_or(0)};
+  if (read_limits(directory_) == numbers) return;
+  // In place, which needs no free block. A torn file only makes the store forget.
+  const std::string path = path_of_limits(directory_);
+  write_at(open_file(path, O_WRONLY | O_CREAT, stores::new_file_mode).get(),
+           fmt::format("{:2} {:19} {:19}\n", numbers[0], numbers[1], numbers[2]), 0, path);
+}
+
+std::vector<std::string> Retention::find_expired(const Usage& usage, WriteFile& head, Nanos now) {
   Written written = read_written(head);
   std::vector<std::string> expired;
-  std::vector<std::string> unknown;
+  bool has_unknown = false;
   for (const Usage::File& file : usage.files) {
     const auto entry = written.extract(file.name);
     const std::optional<Nanos> max_age = limits_.max_age[static_cast<size_t>(file.tier)];
-    if (entry.empty()) {
-      unknown.push_back(file.name);
-    } else if (max_age && now - entry.mapped() > *max_age) {
+    has_unknown = has_unknown || entry.empty();
+    if (!entry.empty() && max_age && now - entry.mapped() > *max_age) {
       expired.push_back(file.name);
+      rightful_bytes_ = std::max<int64_t>(rightful_bytes_.value_or(0) - file.bytes, 0);
     }
   }
-  if (unknown.empty() && written.empty()) return expired;
+  if (has_unknown) adopt_files(directory_, head, now);
+  if (written.empty()) return expired;
   head.in_transaction([&] {
-    for (const std::string& name : unknown)
-      head.query("INSERT OR IGNORE INTO files VALUES (?, ?)", name, now.count()).run();
     for (const auto& [name, time] : written)
       head.query("DELETE FROM files WHERE name = ?", name).run();
   });
   return expired;
 }
 
-Retention::Evicted Retention::make_room(Usage& usage) const {
+std::optional<Tier> Retention::tier_to_shorten(const Usage& usage) const {
+  // A head that is larger than it may be is about to shrink.
+  if (usage.total() <= usage.limit || usage.days() <= usage.limit / 3 * 2) return std::nullopt;
+  const auto raw_days =
+      std::count_if(usage.files.begin(), usage.files.end(),
+                    [](const Usage::File& file) { return file.tier == Tier::raw; });
+  if (usage.days() <= *rightful_bytes_ && usage.total() <= limits_.max_bytes.value_or(INT64_MAX)) {
+    return raw_days > 1 && usage.days() > *rightful_bytes_ / 10 * 9 ? std::optional(Tier::raw)
+                                                                    : std::nullopt;
+  }
+  // The last raw day stays while rollups take more room than it does.
+  const auto& [raw, five_minutes, hourly] = usage.by_tier;
+  if (raw_days > 1 || raw > five_minutes + hourly) return Tier::raw;
+  return five_minutes > 0 ? Tier::five_minutes : Tier::hourly;
+}
+
+Retention::Evicted Retention::make_room(Usage& usage) {
+  if (usage.total() <= usage.limit || !rightful_bytes_)
+    rightful_bytes_ = std::max(rightful_bytes_.value_or(0), usage.days());
   Evicted evicted;
   std::vector<Usage::File>& files = usage.files;
-  if (usage.total() > usage.limit) sort_by_age(directory_, files);
-  while (usage.total() > usage.limit && !files.empty()) {
-    const auto& [raw, five_minutes, hourly] = usage.by_tier;
-    const auto is_raw = [](const Usage::File& file) { return file.tier == Tier::raw; };
-    // The last raw day stays while rollups take more room than it does.
-    const Tier tier =
-        std::count_if(files.begin(), files.end(), is_raw) > 1 || raw > five_minutes + hourly
-            ? Tier::raw
-        : five_minutes > 0 ? Tier::five_minutes
-                           : Tier::hourly;
+  if (tier_to_shorten(usage)) sort_by_age(directory_, files);
+  while (const std::optional<Tier> chosen = tier_to_shorten(usage)) {
+    const Tier tier = *chosen;
     const auto oldest = std::find_if(files.begin(), files.end(),
                                      [&](const Usage::File& file) { return file.tier == tier; });
     if (oldest == files.end()) break;

@@ -13,6 +13,9 @@ struct Limits {
   std::optional<int64_t> max_bytes;
 };
 
+/// The limits on its size that the store's daemon has last saved, or the defaults.
+Limits saved_limits(const std::string& directory);
+
 /// What a store's files take, and may take.
 struct Usage {
   struct File : DayFile {
@@ -21,7 +24,8 @@ struct Usage {
 
   static Usage measure(const std::string& directory, const Limits& limits);
 
-  int64_t total() const { return head + by_tier[0] + by_tier[1] + by_tier[2]; }
+  int64_t days() const { return by_tier[0] + by_tier[1] + by_tier[2]; }
+  int64_t total() const { return head + days(); }
   /// For a batch or a -wal file, so that several of those fit in what is left free.
   int64_t batch_bytes() const { return std::clamp<int64_t>(limit / 128, 32 << 10, 16 << 20); }
 
@@ -41,19 +45,27 @@ class Retention {
     std::vector<DayFile> files;
   };
 
-  Retention(std::string directory, Limits limits)
-      : directory_(std::move(directory)), limits_(limits) {}
+  Retention(std::string directory, Limits limits);
 
-  /// Those that are past their age. A file that the head does not know begins to age now.
-  std::vector<std::string> find_expired(const Usage& usage, WriteFile& head, Nanos now) const;
+  void save_limits() const;
 
-  /// Deletes files until the store is within its limit. It writes nothing, since the disk may be
-  /// full.
-  Evicted make_room(Usage& usage) const;
+  /// Those that are past their age, and which the caller must delete. A file that the head does not
+  /// know begins to age now.
+  std::vector<std::string> find_expired(const Usage& usage, WriteFile& head, Nanos now);
+
+  /// Deletes files until the store is within its limit. If something else has taken the room, it
+  /// gives up only raw days, and a tenth of its size, since more would go the same way. It writes
+  /// nothing, since the disk may be full.
+  Evicted make_room(Usage& usage);
 
  private:
+  /// Nothing if no more should go.
+  std::optional<Tier> tier_to_shorten(const Usage& usage) const;
+
   std::string directory_;
   Limits limits_;
+  /// The most that the days' files have taken within the limit, less what has expired since.
+  std::optional<int64_t> rightful_bytes_;
 };
 
 }  // namespace tessera::history

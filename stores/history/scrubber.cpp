@@ -11,25 +11,28 @@ std::vector<Damage> Scrubber::step(size_t bytes) {
   if (left_.empty()) {
     if (round_began_ && steady_now() - *round_began_ < day) return {};
     round_began_ = steady_now();
+    std::multimap<Nanos, std::string> by_day;
     for (const Tier tier : all_tiers) {
-      for (DayFile& file : list_days(directory_, tier)) left_.push_back(std::move(file));
+      for (DayFile& file : list_days(directory_, tier))
+        by_day.emplace(file.day, std::move(file.name));
     }
-    std::stable_sort(left_.begin(), left_.end(),
-                     [](const DayFile& one, const DayFile& other) { return one.day < other.day; });
+    for (auto& [start, name] : by_day) left_.push_back(std::move(name));
     if (left_.empty()) return {};
   }
 
   static const std::string sql =
       fmt::format("SELECT id, {} FROM blocks WHERE id > ? ORDER BY id LIMIT ?", block_columns);
-  const std::string& name = left_.back().name;
+  const std::string name = left_.back();
+  const int64_t first_id = std::exchange(last_id_, 0);
+  left_.pop_back();  // so that an error holds up no other file
   Snapshot snapshot(directory_);
   int64_t last_id = 0;
   bool has_more = false;
   std::vector<Damage> damage = snapshot.read([&] {
     std::vector<Part> blocks;
     snapshot.with_file(name, [&](Connection& file) {
-      if (last_id_ == 0) read_layouts(file.database());
-      for (sqlite::Statement& select = file.query(sql.c_str(), last_id_, most_blocks);
+      if (first_id == 0) read_layouts(file.database());
+      for (sqlite::Statement& select = file.query(sql.c_str(), first_id, most_blocks);
            select.step();)
         blocks.push_back({read_block_info(select, 1), name, select.integer(0)});
     });
@@ -41,10 +44,16 @@ std::vector<Damage> Scrubber::step(size_t bytes) {
     has_more = block != blocks.end() || std::ssize(blocks) == most_blocks;
   });
   // One report of a file is enough.
-  has_more = has_more && damage.empty() && last_id > last_id_;
-  last_id_ = has_more ? last_id : 0;
-  if (!has_more) left_.pop_back();
+  if (has_more && damage.empty() && last_id > first_id) {
+    last_id_ = last_id;
+    left_.push_back(name);
+  }
   return damage;
+}
+
+void Scrubber::check_again(const std::string& name) {
+  last_id_ = 0;
+  left_.push_back(name);
 }
 
 }  // namespace tessera::history

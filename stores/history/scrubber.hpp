@@ -12,10 +12,12 @@ class Scrubber {
 
   /// Checks blocks of about this many bytes.
   std::vector<Damage> step(size_t bytes);
+  /// Makes this file the next, if it is still there.
+  void check_again(const std::string& name);
 
  private:
   std::string directory_;
-  std::vector<DayFile> left_;  ///< The next is last.
+  std::vector<std::string> left_;  ///< The next is last.
   int64_t last_id_ = 0;
   std::optional<Nanos> round_began_;
 };

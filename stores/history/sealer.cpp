@@ -19,7 +19,6 @@ constexpr Nanos idle_after = 15min;
 constexpr Nanos longest_pending = 3h;
 
 constexpr Nanos batch_time = 1s;
-constexpr size_t most_open_files = 12;
 /// So that the appender never waits long.
 constexpr int64_t rows_in_a_deletion = 4000;
 
@@ -32,18 +31,6 @@ std::vector<Pending> read_pending(Statement& select) {
     list.push_back(std::move(one));
   }
   return list;
-}
-
-void insert_block(Connection& file, const Block& block, LayoutChanges& layouts) {
-  static const std::string sql = fmt::format(
-      "INSERT INTO blocks ({}, checksum, data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      block_columns);
-  Statement& insert = file.query(sql.c_str());
-  bind_block_info(insert, block);
-  insert.bind(10, checksum_of(block, block.data));
-  insert.bind(11, sqlite::Blob{block.data});
-  insert.run();
-  layouts.add(block.layout, block.definition, block.schema, block.period, block.samples);
 }
 
 }  // namespace
@@ -111,17 +98,9 @@ size_t Sealer::seal_some(std::span<const Pending> work) {
     }
   }
 
-  std::vector<std::string> written;
-  for (const Tier tier : all_tiers) {
-    const DayFile file = day_file(tier, work[0].start);
-    try {
-      if (write_day(file, batch)) written.push_back(file.name);
-    } catch (const sqlite::Damaged&) {
-      note_damage({{file.name, "its structure is broken", true}});
-      return 0;
-    }
-  }
-  write_head(batch, written);
+  const std::optional<std::vector<std::string>> written = write_days(work[0].start, batch);
+  if (!written) return 0;
+  write_head(batch, *written);
   values_ += static_cast<double>(values);
   bytes_ += static_cast<double>(bytes);
   return count;
@@ -130,64 +109,87 @@ size_t Sealer::seal_some(std::span<const Pending> work) {
 bool Sealer::note_damage(const std::vector<Damage>& damage) {
   std::set<std::string> broken;
   for (const Damage& one : damage) {
-    if (one.is_of_file && one.file == head_name) throw sqlite::Damaged(one.describe(directory_));
-    if (one.is_of_file && one.file.find(".damaged") == std::string::npos) {
+    if (one.kind == Damage::Kind::unreadable) fail("{}", one.cause);
+    const bool is_broken = one.kind == Damage::Kind::structure;
+    if (is_broken && one.file == head_name) throw sqlite::Damaged(one.describe(directory_));
+    if (is_broken && one.file.find(".damaged") == std::string::npos) {
       broken.insert(one.file);
     } else {
       damage_.push_back(one);
     }
   }
-  for (const std::string& name : broken) set_aside(name);
+  for (const std::string& name : broken)
+    damage_.push_back({days_.set_aside(name), "its structure is broken"});
   return !broken.empty();
 }
 
-/// A write to a broken file could cost more of it.
-void Sealer::set_aside(const std::string& name) {
-  files_.erase(name);
-  int number = 1;
-  while (path_exists(directory_ + "/" + name_when_damaged(name, number))) ++number;
-  const std::string kept = name_when_damaged(name, number);
-  rename_file(directory_ + "/" + name, directory_ + "/" + kept);
-  damage_.push_back({kept, "its structure is broken", true});
+std::optional<std::vector<std::string>> Sealer::write_days(Nanos time,
+                                                           const std::vector<Done>& batch) {
+  const auto exists = [&](const DayFile& file) {
+    return path_exists(directory_ + "/" + file.name);
+  };
+  bool has_older_samples = exists(day_file(Tier::raw, time));
+  std::vector<std::string> written;
+  for (const Tier tier : all_tiers) {
+    std::vector<const Replacement*> replacements;
+    for (const Done& done : batch) {
+      const Replacement& one = done.replacements[static_cast<size_t>(tier)];
+      if (done.pending.length == hour && !one.blocks.empty()) replacements.push_back(&one);
+    }
+    if (replacements.empty()) continue;
+    const DayFile file = days_.file_for(tier, time);
+    if (!exists(file) && std::exchange(has_older_samples, false)) mark_day(file.day);
+    try {
+      days_.write(file.name, replacements);
+    } catch (const sqlite::Damaged&) {
+      note_damage({{file.name, "", Damage::Kind::structure}});
+      return std::nullopt;
+    }
+    written.push_back(file.name);
+  }
+  return written;
 }
 
-bool Sealer::write_day(const DayFile& name, const std::vector<Done>& batch) {
-  std::vector<const Replacement*> replacements;
-  for (const Done& done : batch) {
-    const Replacement& one = done.replacements[static_cast<size_t>(name.tier)];
-    if (done.pending.length == hour && !one.blocks.empty()) replacements.push_back(&one);
-  }
-  if (replacements.empty()) return false;
-
-  if (files_.size() >= most_open_files && !files_.contains(name.name)) close_files();
-  OpenFile& open = files_[name.name];
-  open.used = steady_now();
-  if (open.file && open.file->was_moved()) open.file.reset();
-  if (!open.file)
-    open.file =
-        std::make_unique<WriteFile>(directory_ + "/" + name.name, day_tables(), batch_bytes_);
-  WriteFile& file = *open.file;
-  file.in_transaction([&] {
-    LayoutChanges layouts;
-    // All deletions come first, since a new block may get the id of a deleted one.
-    for (const Replacement* replacement : replacements) {
-      for (const Part& old : replacement->old) {
-        if (old.file == name.name &&
-            file.query("DELETE FROM blocks WHERE id = ?", old.id).run() > 0)
-          layouts.add(old.layout, nullptr, old.schema, old.period, -old.samples);
+void Sealer::mark_day(Nanos start) {
+  has_marked_a_day_ = true;
+  Snapshot snapshot(directory_);
+  const Nanos marked = clock_.now() - idle_after;
+  for (Nanos time = start; time < start + day; time += hour) {
+    std::set<std::string> nodes;
+    snapshot.read([&] { snapshot.add_nodes(Tier::raw, time, {}, nodes); });
+    if (nodes.empty()) continue;
+    head_.in_transaction([&] {
+      for (const std::string& node : nodes) {
+        head_
+            .query("INSERT OR IGNORE INTO pending VALUES (?1, ?2, ?3, 0, ?4, ?4)", hour.count(),
+                   time.count(), node, marked.count())
+            .run();
       }
-    }
-    for (const Replacement* replacement : replacements) {
-      for (const Block& block : replacement->blocks) insert_block(file, block, layouts);
-    }
-    layouts.save(file.database());
-  });
-  return true;
+    });
+  }
+}
+
+/// Rows are cheapest to delete from the oldest on, which tidy_some() does. But those that lie among
+/// a later hour's, as a backlog's do, would have to wait for that.
+void Sealer::remove_chains(const std::string& node, Nanos start,
+                           std::optional<int64_t> first_later_row) {
+  std::vector<int64_t> last_rows;
+  Statement& select =
+      head_.query("SELECT last_row FROM chains WHERE slot = ? AND node = ? AND first_row > ?",
+                  start.count(), node, first_later_row);
+  while (select.step()) last_rows.push_back(select.integer(0));
+  for (int64_t id : last_rows) {
+    while (const std::optional<int64_t> previous =
+               head_.query("SELECT previous FROM fresh WHERE id = ?", id).number())
+      head_.query("DELETE FROM fresh WHERE id = ?", std::exchange(id, *previous)).run();
+  }
+  head_.query("DELETE FROM chains WHERE slot = ? AND node = ?", start.count(), node).run();
 }
 
 void Sealer::write_head(const std::vector<Done>& batch, const std::vector<std::string>& written) {
   head_.in_transaction([&] {
     LayoutChanges layouts;
+    std::map<Nanos, std::optional<int64_t>> first_later_rows;
     for (const auto& [pending, last_row, replacements] : batch) {
       const auto& [length, start, node] = pending;
       // If more samples have come meanwhile, it stays pending, and is done again.
@@ -208,8 +210,14 @@ void Sealer::write_head(const std::vector<Done>& batch, const std::vector<std::s
         continue;
       }
       has_sealed_ = true;
+      const auto [later, is_new] = first_later_rows.try_emplace(start);
+      if (is_new) {
+        later->second =
+            head_.query("SELECT min(first_row) FROM chains WHERE slot >= ?", (start + hour).count())
+                .number();
+      }
       for (Nanos time = start; time < start + hour; time += slot) {
-        head_.query("DELETE FROM chains WHERE slot = ? AND node = ?", time.count(), node).run();
+        remove_chains(node, time, later->second);
         head_
             .query("DELETE FROM pending WHERE length = ? AND start = ? AND node = ?", slot.count(),
                    time.count(), node)
@@ -253,11 +261,6 @@ bool Sealer::tidy_some(bool shrinks) {
   database.execute(fmt::format("PRAGMA incremental_vacuum({}); PRAGMA wal_checkpoint(PASSIVE)",
                                batch_bytes_ / database.number("PRAGMA page_size")));
   return true;
-}
-
-void Sealer::close_files(Nanos unused_for) {
-  std::erase_if(files_,
-                [&](const auto& entry) { return entry.second.used + unused_for <= steady_now(); });
 }
 
 }  // namespace tessera::history

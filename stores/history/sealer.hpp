@@ -3,7 +3,7 @@
 #include <span>
 
 #include "stores/common/retention_clock.hpp"
-#include "stores/history/hour_rewrite.hpp"
+#include "stores/history/day_writer.hpp"
 
 namespace tessera::history {
 
@@ -22,7 +22,11 @@ class Sealer {
   /// `head` and `clock` must outlive it. A batch and a -wal file take about `batch_bytes`.
   Sealer(std::string directory, WriteFile& head, const stores::RetentionClock& clock,
          int64_t batch_bytes)
-      : directory_(std::move(directory)), head_(head), clock_(clock), batch_bytes_(batch_bytes) {}
+      : directory_(std::move(directory)),
+        head_(head),
+        clock_(clock),
+        batch_bytes_(batch_bytes),
+        days_(directory_, batch_bytes) {}
 
   /// What no more samples are expected for. The slots come first.
   std::vector<Pending> due();
@@ -36,8 +40,11 @@ class Sealer {
   /// do. The file shrinks if it is then nearly empty, or with `shrinks`.
   bool tidy_some(bool shrinks);
 
-  /// Leaves the days' files that have not been written for this long as single, finished files.
-  void close_files(Nanos unused_for = 0ns);
+  /// Makes every hour of a day's raw samples due, so that rollups which are lost are made again.
+  void mark_day(Nanos start);
+  bool has_marked_a_day() const { return has_marked_a_day_; }
+
+  DayWriter& days() { return days_; }
 
   /// What it has met since the last call.
   std::vector<Damage> take_damage() { return std::exchange(damage_, {}); }
@@ -50,25 +57,22 @@ class Sealer {
     int64_t last_row;
     std::array<Replacement, 3> replacements;
   };
-  struct OpenFile {
-    std::unique_ptr<WriteFile> file;
-    Nanos used;
-  };
 
   /// Returns whether a file was set aside, so that the batch must be made again.
   bool note_damage(const std::vector<Damage>& damage);
-  void set_aside(const std::string& name);
-  /// Returns whether the file has changed.
-  bool write_day(const DayFile& name, const std::vector<Done>& batch);
+  /// Returns the names of the files that it wrote, or nothing if it set one aside.
+  std::optional<std::vector<std::string>> write_days(Nanos time, const std::vector<Done>& batch);
   void write_head(const std::vector<Done>& batch, const std::vector<std::string>& written);
+  void remove_chains(const std::string& node, Nanos start, std::optional<int64_t> first_later_row);
 
   std::string directory_;
   WriteFile& head_;
   const stores::RetentionClock& clock_;
   int64_t batch_bytes_;
-  std::map<std::string, OpenFile> files_;
+  DayWriter days_;
   std::vector<Damage> damage_;
   bool has_sealed_ = true;
+  bool has_marked_a_day_ = false;
   bool is_shrinking_ = false;
   int64_t first_needed_row_ = 0;
   /// They begin with what a modelled site takes.

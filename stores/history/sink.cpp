@@ -37,17 +37,18 @@ class HistorySink final : public SampleSink {
 
   void finish() override {
     seal(Nanos::max(), true);
-    sealer_.close_files();
+    if (sealer_.has_marked_a_day()) seal(Nanos::max(), true);
+    sealer_.days().close_files();
   }
 
  private:
   /// Past its share, the daemon's store would delete days to make room for the copy.
   Usage require_room() const {
     check_place(directory_);
-    Usage usage = Usage::measure(directory_, {});
-    if (usage.total() > usage.limit) {
-      fail("{} has filled its share of the disk, with {} left; make room, and copy again",
-           directory_, format_size(usage.free));
+    Usage usage = Usage::measure(directory_, saved_limits(directory_));
+    if (usage.total() > usage.limit / 20 * 19) {
+      fail("{} takes {} of the {} that it may; make room or raise its limit, and copy again",
+           directory_, format_size(usage.total()), format_size(usage.limit));
     }
     return usage;
   }

@@ -25,6 +25,7 @@ std::string cause_of(const std::exception& error) {
 }  // namespace
 
 std::string Damage::describe(const std::string& directory) const {
+  if (kind == Kind::unreadable) return cause;
   return fmt::format("{}/{} is damaged: {}", directory, file, cause);
 }
 
@@ -73,8 +74,10 @@ bool Snapshot::with_file(const std::string& name, const std::function<void(Conne
     if (file.connection && file.connection->has_changed()) throw;
     file.is_lost = true;
     if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) return false;
-    if (!file.connection || !file.connection->is_damage(error)) throw;
-    damage_.push_back({name, cause_of(error), true});
+    const bool is_damage = file.connection && file.connection->is_damage(error);
+    if (!is_damage && name == head_name_) throw;
+    damage_.push_back(
+        {name, cause_of(error), is_damage ? Damage::Kind::structure : Damage::Kind::unreadable});
     return false;
   }
   try {
@@ -90,7 +93,8 @@ bool Snapshot::with_file(const std::string& name, const std::function<void(Conne
                           part->node, format_time(part->period.since),
                           format_time(part->period.until), cause);
     }
-    damage_.push_back({name, cause, dynamic_cast<const FormatError*>(&error) == nullptr});
+    const bool is_of_part = dynamic_cast<const FormatError*>(&error) != nullptr;
+    damage_.push_back({name, cause, is_of_part ? Damage::Kind::part : Damage::Kind::structure});
     return false;
   }
   return true;
@@ -98,11 +102,19 @@ bool Snapshot::with_file(const std::string& name, const std::function<void(Conne
 
 std::vector<StoredLayout> Snapshot::layouts() {
   std::vector<StoredLayout> all;
-  const auto read_all = [&](Connection& head) { all = read_layouts(head.database()); };
-  return with_file(head_name_, read_all) ? all : layouts_of_days();
+  std::set<std::string> known;
+  with_file(head_name_, [&](Connection& head) {
+    all = read_layouts(head.database());
+    std::set<std::string> names;
+    for (Statement& select = head.query("SELECT name FROM files"); select.step();)
+      names.emplace(select.text(0));
+    known = std::move(names);
+  });
+  for (StoredLayout& stored : layouts_of_days(known)) all.push_back(std::move(stored));
+  return all;
 }
 
-std::vector<StoredLayout> Snapshot::layouts_of_days() {
+std::vector<StoredLayout> Snapshot::layouts_of_days(const std::set<std::string>& except) {
   std::vector<StoredLayout> all;
   std::map<SchemaPtr, size_t> indexes;
   const auto add = [&](Connection& file) {
@@ -114,6 +126,7 @@ std::vector<StoredLayout> Snapshot::layouts_of_days() {
   };
   for (const Tier tier : {Tier::hourly, Tier::five_minutes, Tier::raw}) {
     for (const DayFile& file : days(tier)) {
+      if (except.contains(file.name)) continue;
       with_file(file.name, add);
       files_.erase(file.name);  // years of files would use up the descriptors
     }
@@ -132,16 +145,17 @@ const std::vector<DayFile>& Snapshot::days(Tier tier) {
   return known != days_.end() ? known->second : days_[tier] = list_days(directory_, tier);
 }
 
-std::vector<std::string> Snapshot::files_of_day(Tier tier, Nanos time) {
+std::span<const DayFile> Snapshot::files_of_day(Tier tier, Nanos time) {
   const std::vector<DayFile>& all = days(tier);
-  const Nanos start = start_of_step(time, day);
-  std::vector<std::string> names;
-  for (auto file = std::partition_point(all.begin(), all.end(),
-                                        [&](const DayFile& one) { return one.day < start; });
-       file != all.end() && file->day == start; ++file) {
-    names.push_back(file->name);
-  }
-  return names;
+  const auto [first, end] = std::equal_range(
+      all.begin(), all.end(), DayFile{tier, start_of_step(time, day)},
+      [](const DayFile& one, const DayFile& other) { return one.day < other.day; });
+  return {first, end};
+}
+
+bool Snapshot::has_day(Tier tier, Nanos time) {
+  const std::span<const DayFile> files = files_of_day(tier, time);
+  return !files.empty() && !files.back().is_partial;
 }
 
 std::optional<Nanos> Snapshot::find_hour(Period period, bool backwards,
@@ -176,8 +190,8 @@ std::optional<Nanos> Snapshot::find_hour(Period period, bool backwards,
 
 void Snapshot::add_nodes(Tier tier, Nanos start, const std::optional<std::string>& schema,
                          std::set<std::string>& nodes) {
-  for (const std::string& name : files_of_day(tier, start)) {
-    with_file(name, [&](Connection& file) {
+  for (const DayFile& one : files_of_day(tier, start)) {
+    with_file(one.name, [&](Connection& file) {
       Statement& select = file.query(
           "SELECT DISTINCT node FROM blocks WHERE hour = ?1 AND (?2 IS NULL OR schema = ?2)",
           start.count(), schema);
@@ -220,12 +234,12 @@ std::vector<Part> Snapshot::blocks(Tier tier, const std::string& node, Period pe
                                    const std::optional<std::string>& schema) {
   std::vector<Part> parts;
   for (Nanos start = start_of_step(period.since, hour); start < period.until; start += hour) {
-    const std::vector<std::string> names = files_of_day(tier, start);
+    const std::span<const DayFile> files = files_of_day(tier, start);
     const size_t before = parts.size();
-    for (auto name = names.rbegin(); name != names.rend(); ++name) {
+    for (auto file = files.rbegin(); file != files.rend(); ++file) {
       // Samples can be told apart, but rollups in a damaged file may have been made again.
       if (tier == Tier::raw || parts.size() == before)
-        add_blocks(*name, node, start, schema, parts);
+        add_blocks(file->name, node, start, schema, parts);
     }
   }
   return parts;
@@ -281,6 +295,15 @@ bool Snapshot::with_block(const Part& block, const std::function<void(std::strin
 size_t Snapshot::verify(const Part& block) {
   size_t bytes = 0;
   with_block(block, [&](std::string_view data) { bytes = data.size(); });
+  const auto find_in_index = [&](Connection& file) {
+    if (!file.query("SELECT 1 FROM blocks INDEXED BY blocks_by_hour WHERE hour = ? AND node = ? "
+                    "AND schema = ? AND id = ?",
+                    block.hour.count(), block.node, block.schema, block.id)
+             .number()) {
+      throw sqlite::Damaged("the index lacks it");
+    }
+  };
+  if (bytes > 0) with_file(block.file, find_in_index, &block);
   return bytes;
 }
 

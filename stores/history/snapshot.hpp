@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 
 #include "stores/history/connection.hpp"
 #include "stores/history/layouts.hpp"
@@ -10,9 +11,15 @@ namespace tessera::history {
 
 /// What cannot be read. The reading goes on without it.
 struct Damage {
+  enum class Kind : uint8_t {
+    part,        ///< A block, a chain or a layout.
+    structure,   ///< SQLite's own.
+    unreadable,  ///< The file may be sound, as when the right to read it is missing.
+  };
+
   std::string file;  ///< Within the store.
   std::string cause;
-  bool is_of_file = false;  ///< SQLite's own structure is damaged, and not only a block.
+  Kind kind = Kind::part;
 
   std::string describe(const std::string& directory) const;
 };
@@ -35,14 +42,15 @@ class Snapshot {
   /// is for the action to call. Returns the damage that it met.
   std::vector<Damage> read(const std::function<void()>& action);
 
-  /// Oldest first. Without a sound head they are gathered from the days' files.
+  /// Oldest first. The head lists them, but for those of files that it does not know.
   std::vector<StoredLayout> layouts();
-  std::vector<StoredLayout> layouts_of_days();
+  std::vector<StoredLayout> layouts_of_days(const std::set<std::string>& except);
   /// It is known once a part with that layout is being read. Throws FormatError.
   SchemaPtr layout(int64_t hash);
 
   const std::vector<DayFile>& days(Tier tier);
-  bool has_day(Tier tier, Nanos time) { return !files_of_day(tier, time).empty(); }
+  /// A partial file does not count.
+  bool has_day(Tier tier, Nanos time);
 
   /// The start of the first or the last hour of the period in which there is anything.
   std::optional<Nanos> find_hour(Period period, bool backwards, const std::vector<Tier>& tiers);
@@ -65,7 +73,7 @@ class Snapshot {
   /// These return false for a damaged part. Its samples before the damage are kept.
   bool decode(const Part& part, const Wanted& wanted, std::vector<Sample>& samples);
   bool decode(const Part& part, const Wanted& wanted, std::vector<Rollup>& rollups);
-  /// Checks the block's checksum, and returns its size.
+  /// Checks the block's checksum and its entry in the index, and returns its size.
   size_t verify(const Part& block);
 
   /// Runs `action` on a file, unless that is missing. Returns false if it did not get to its end.
@@ -82,7 +90,7 @@ class Snapshot {
 
   /// Returns whether all that was read holds.
   bool end();
-  std::vector<std::string> files_of_day(Tier tier, Nanos time);
+  std::span<const DayFile> files_of_day(Tier tier, Nanos time);
   void add_blocks(const std::string& file, const std::string& node, Nanos start,
                   const std::optional<std::string>& schema, std::vector<Part>& parts);
   bool with_block(const Part& block, const std::function<void(std::string_view data)>& action);

@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
+#include "stores/history/deleted_hours.hpp"
 #include "stores/history/node_samples.hpp"
 
 namespace tessera::history {
@@ -296,22 +297,6 @@ bool has_counters(const analysis::SchemaSummary& schema, const std::vector<std::
 
 }  // namespace
 
-std::vector<Period> days_without(Snapshot& snapshot, Tier tier, Period period) {
-  std::set<Nanos> days;
-  for (const Tier coarse : {Tier::five_minutes, Tier::hourly}) {
-    for (const DayFile& file : snapshot.days(coarse)) {
-      if (!period.within({file.day, file.day + day}).is_empty() &&
-          !snapshot.has_day(Tier::raw, file.day) && !snapshot.has_day(tier, file.day)) {
-        days.insert(file.day);
-      }
-    }
-  }
-  std::vector<Period> periods;
-  periods.reserve(days.size());
-  for (const Nanos start : days) periods.push_back({start, start + day});
-  return periods;
-}
-
 bool read_steps(OpenStore& store, const Selection& selection, const Steps& steps,
                 const stores::Visitor& visitor) {
   if (steps.length % slot != 0ns) return false;
@@ -331,9 +316,7 @@ bool read_steps(OpenStore& store, const Selection& selection, const Steps& steps
     return true;
 
   if (steps.length % hour != 0ns) {
-    std::vector<Period> gone;
-    store.read(
-        [&] { gone = days_without(store.snapshot(), Tier::five_minutes, selection.period); });
+    const std::vector<Period> gone = find_deleted(store, Tier::five_minutes, selection.period);
     const auto note = analysis::check_deleted(gone, selection.period, "the 5-minute rollups",
                                               "the hourly ones answer --every 1h or a multiple");
     if (note) store.note(*note);

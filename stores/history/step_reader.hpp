@@ -8,7 +8,4 @@ namespace tessera::history {
 bool read_steps(OpenStore& store, const stores::Selection& selection, const analysis::Steps& steps,
                 const stores::Visitor& visitor);
 
-/// The days of a period that have rollups, but no file of this tier or a finer one.
-std::vector<Period> days_without(Snapshot& snapshot, Tier tier, Period period);
-
 }  // namespace tessera::history

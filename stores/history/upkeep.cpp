@@ -12,7 +12,7 @@
 namespace tessera::history {
 namespace {
 
-constexpr int tick_ms = 250;
+constexpr int tick_ms = 1000;
 constexpr int retry_ms = 3000;
 constexpr Nanos list_every = 3s;
 constexpr Nanos measure_every = 30s;
@@ -24,7 +24,20 @@ constexpr Nanos close_after = 90min;
 constexpr Nanos longest_lag = 3h;
 /// A loss that leaves no trace in a file is reported for this long.
 constexpr Nanos notice_time = 1h;
-constexpr size_t most_warnings = 16;
+/// One that is met again at each try is reported for this long after the last.
+constexpr Nanos fault_time = 40s;
+/// Well short of the time after which a store counts as stuck.
+constexpr Nanos longest_wait = 10s;
+
+/// Past half of this, hours are finished early, since blocks take less room.
+int64_t head_limit(const Usage& usage) {
+  return std::max<int64_t>(usage.limit / 5, 1 << 20);
+}
+
+int64_t bytes_in_use(const sqlite::Database& head) {
+  return (head.number("PRAGMA page_count") - head.number("PRAGMA freelist_count")) *
+         head.number("PRAGMA page_size");
+}
 
 }  // namespace
 
@@ -35,10 +48,14 @@ Upkeep::Upkeep(std::string directory, const Limits& limits)
       scrubber_(directory_),
       usage_(Usage::measure(directory_, limits)),
       batch_bytes_(usage_.batch_bytes()),
-      wake_(eventfd(0, EFD_CLOEXEC)) {
+      most_head_bytes_(head_limit(usage_)),
+      troubles_(directory_),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw_errno("cannot make an eventfd");
-  if (usage_.total() <= usage_.limit) return;
-  if (const StoreLock lock(directory_, StoreLock::Wait::no); lock.is_held()) make_room();
+  // Within the limit this only notes the size, and the directory need not exist yet.
+  std::optional<StoreLock> lock;
+  if (usage_.total() <= usage_.limit || lock.emplace(directory_, StoreLock::Wait::no).is_held())
+    make_room();
 }
 
 Upkeep::~Upkeep() {
@@ -54,49 +71,45 @@ void Upkeep::start(const stores::RetentionClock& clock) {
     note({{damaged_head_name,
            "samples of unfinished hours may be lost; remove it to end this report"}});
   }
-  report_.values_that_fit = room_for_samples() / sealer_->bytes_per_value();
+  values_that_fit_ = room_for_samples() / sealer_->bytes_per_value();
+  retention_.save_limits();
   thread_ = std::thread([this] { run(); });
 }
 
-Upkeep::Report Upkeep::report() {
-  const std::lock_guard lock(mutex_);
-  if (is_head_damaged_) throw sqlite::Damaged(fault_);
-  std::erase_if(troubles_, [&](const auto& entry) {
-    return entry.second.second < steady_now() || !path_exists(directory_ + "/" + entry.first);
-  });
-  Report report = std::exchange(report_, {.values_that_fit = report_.values_that_fit});
-  report.problem = fault_;
-  if (fault_.empty() && !troubles_.empty()) {
-    report.problem = troubles_.begin()->second.first;
-    if (troubles_.size() > 1) report.problem += fmt::format(" (and {} more)", troubles_.size() - 1);
+void Upkeep::await_room(const sqlite::Database& head) const {
+  for (const Nanos end = steady_now() + longest_wait; bytes_in_use(head) > most_head_bytes_;) {
+    if (steady_now() > end)
+      fail("unfinished hours take a fifth of the room of {}, and are being finished first",
+           directory_);
+    eventfd_write(wake_.get(), 1);
+    poll(nullptr, 0, 20);
   }
-  return report;
+}
+
+Upkeep::Report Upkeep::report() {
+  if (is_head_damaged_) throw sqlite::Damaged("the head is damaged");
+  return {troubles_.summary(), troubles_.take_warnings(), evicted_.exchange(0), values_that_fit_};
 }
 
 void Upkeep::run() {
   while (!is_stopping_) {
     int wait_ms = retry_ms;
-    std::string fault;
-    bool is_head_damaged = false;
     try {
       wait_ms = step() ? 0 : tick_ms;
       if (steady_now() - caught_up_ > longest_lag)
-        fault = "it finishes hours more slowly than they come";
-    } catch (const sqlite::Damaged& error) {
-      fault = error.what();
-      is_head_damaged = true;
+        troubles_.add("lag", "it finishes hours more slowly than they come", fault_time);
+    } catch (const sqlite::Damaged&) {
+      is_head_damaged_ = true;
+      return;
     } catch (const std::exception& error) {
-      fault = fmt::format("it cannot finish hours or delete days: {}", error.what());
+      troubles_.add("fault", fmt::format("it cannot finish hours or delete days: {}", error.what()),
+                    fault_time);
       measured_ = {};
     }
-    {
-      const std::lock_guard lock(mutex_);
-      fault_ = fault;
-      is_head_damaged_ = is_head_damaged;
-    }
-    if (is_head_damaged) return;
     pollfd wake{wake_.get(), POLLIN, 0};
     poll(&wake, 1, wait_ms);
+    eventfd_t count = 0;
+    eventfd_read(wake_.get(), &count);
   }
 }
 
@@ -106,12 +119,13 @@ bool Upkeep::step() {
   keep_limits();
   if (steady_now() - scrubbed_ >= scrub_every) {
     scrubbed_ = steady_now();
+    for (const std::string& name : troubles_.take_changed_files()) scrubber_.check_again(name);
     note(scrubber_.step(scrub_bytes));
   }
   const bool has_ended = done_ == work_.size();
   const bool is_list_old = steady_now() - listed_ >= list_every;
   // Tidying looks at every chain, so it does not follow every batch.
-  const bool is_tight = usage_.head > usage_.limit / 4;
+  const bool is_tight = usage_.head > most_head_bytes_;
   if ((has_ended || is_list_old) && sealer_->tidy_some(is_tight)) return true;
   if (is_list_old || (has_ended && is_head_too_large())) {
     listed_ = steady_now();
@@ -120,10 +134,24 @@ bool Upkeep::step() {
   }
   if (done_ == work_.size()) {
     caught_up_ = steady_now();
-    sealer_->close_files(close_after);
+    sealer_->days().close_files(close_after);
     return false;
   }
-  done_ += sealer_->seal_some(std::span(work_).subspan(done_));
+  return seal_some();
+}
+
+bool Upkeep::seal_some() {
+  try {
+    done_ += sealer_->seal_some(std::span(work_).subspan(done_));
+  } catch (const sqlite::Damaged&) {
+    throw;
+  } catch (const std::exception& error) {
+    // A day that cannot be written must not hold up the others.
+    const Nanos failed = start_of_step(work_[done_].start, day);
+    while (done_ < work_.size() && start_of_step(work_[done_].start, day) == failed) ++done_;
+    troubles_.add("fault", fmt::format("it cannot finish hours: {}", error.what()), fault_time);
+    return done_ < work_.size();
+  }
   note(sealer_->take_damage());
   return true;
 }
@@ -135,19 +163,31 @@ void Upkeep::keep_limits() {
   if (measured_ != 0ns && steady_now() - measured_ < measure_every && growth <= margin) return;
   measured_ = steady_now();
   usage_ = Usage::measure(directory_, limits_);
+  most_head_bytes_ = head_limit(usage_);
   make_room();
   const std::vector<std::string> expired = retention_.find_expired(usage_, *head_, clock_->now());
-  if (!expired.empty()) sealer_->close_files();
+  if (!expired.empty()) sealer_->days().close_files();
   for (const std::string& name : expired) remove_file(directory_ + "/" + name);
-  const std::lock_guard lock(mutex_);
-  report_.values_that_fit = room_for_samples() / sealer_->bytes_per_value();
+  retention_.save_limits();
+  if (expired.empty()) make_lost_rollups();
+  values_that_fit_ = room_for_samples() / sealer_->bytes_per_value();
 }
 
-/// On a small disk, hours are finished early, since blocks take less room.
+void Upkeep::make_lost_rollups() {
+  std::map<Nanos, std::set<Tier>> days;
+  for (const Usage::File& file : usage_.files) {
+    if (file.name == day_file(file.tier, file.day).name) days[file.day].insert(file.tier);
+  }
+  for (const auto& [start, tiers] : days) {
+    // Only once, since they may have been deleted for room.
+    if (tiers.contains(Tier::raw) && tiers.size() < all_tiers.size() &&
+        days_made_again_.insert(start).second)
+      sealer_->mark_day(start);
+  }
+}
+
 bool Upkeep::is_head_too_large() const {
-  const sqlite::Database& head = head_->database();
-  const int64_t pages = head.number("PRAGMA page_count") - head.number("PRAGMA freelist_count");
-  return pages * head.number("PRAGMA page_size") > usage_.limit / 4;
+  return bytes_in_use(head_->database()) > most_head_bytes_ / 2;
 }
 
 double Upkeep::room_for_samples() const {
@@ -156,30 +196,30 @@ double Upkeep::room_for_samples() const {
 }
 
 void Upkeep::make_room() {
-  if (usage_.total() <= usage_.limit) return;
   // The room of a deleted file stays taken while it is open.
-  if (sealer_) sealer_->close_files();
+  if (sealer_ && usage_.total() > usage_.limit) sealer_->days().close_files();
   const Retention::Evicted evicted = retention_.make_room(usage_);
-  const std::lock_guard lock(mutex_);
-  report_.evicted += evicted.samples;
+  evicted_ += evicted.samples;
+  if (usage_.total() > usage_.limit && usage_.free < usage_.total() / 20) {
+    troubles_.add("disk",
+                  fmt::format("something else is filling its disk, where {} are left",
+                              format_size(usage_.free)),
+                  fault_time);
+  }
   for (const DayFile& file : evicted.files) {
     const std::string text = fmt::format("{}/{} was deleted before its time, to keep within {}",
                                          directory_, file.name, format_size(usage_.limit));
-    if (report_.warnings.size() < most_warnings) report_.warnings.push_back(text);
+    troubles_.warn(text);
     if (file.tier != Tier::raw)
-      troubles_[folder_of(file.tier)] = {text, steady_now() + notice_time};
+      troubles_.add("rollups", "it has deleted rollups before their time, for want of room",
+                    notice_time);
   }
 }
 
 void Upkeep::note(const std::vector<Damage>& damage) {
-  const std::lock_guard lock(mutex_);
   for (const Damage& one : damage) {
-    const std::string text = one.describe(directory_);
-    const Nanos until = one.file == head_name ? steady_now() + notice_time : Nanos::max();
-    if (troubles_.insert_or_assign(one.file, std::pair(text, until)).second &&
-        report_.warnings.size() < most_warnings) {
-      report_.warnings.push_back(text);
-    }
+    one.file == head_name ? troubles_.add(one.file, one.describe(directory_), notice_time)
+                          : troubles_.add_of_file(one.file, one.describe(directory_));
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <thread>
 
 #include <tessera/fd.hpp>
@@ -9,6 +8,7 @@
 #include "stores/history/retention.hpp"
 #include "stores/history/scrubber.hpp"
 #include "stores/history/sealer.hpp"
+#include "stores/history/troubles.hpp"
 
 namespace tessera::history {
 
@@ -33,6 +33,11 @@ class Upkeep {
   /// Call it once the head exists.
   void start(const stores::RetentionClock& clock);
 
+  /// Samples can come faster than their hours are finished. This waits while the head, to which
+  /// `head` is the caller's connection, has too much of the store's room. It throws after some
+  /// seconds.
+  void await_room(const sqlite::Database& head) const;
+
   /// Throws if the head was found damaged, so that the store is opened again.
   Report report();
 
@@ -40,7 +45,9 @@ class Upkeep {
   void run();
   /// Returns whether it has more to do at once.
   bool step();
+  bool seal_some();
   void keep_limits();
+  void make_lost_rollups();
   bool is_head_too_large() const;
   double room_for_samples() const;
   void make_room();
@@ -52,6 +59,7 @@ class Upkeep {
   Scrubber scrubber_;
   Usage usage_;
   int64_t batch_bytes_;
+  std::atomic<int64_t> most_head_bytes_;
   std::optional<stores::RetentionClock> clock_;
   std::optional<WriteFile> head_;
   std::optional<Sealer> sealer_;
@@ -61,13 +69,12 @@ class Upkeep {
   Nanos listed_{};
   Nanos scrubbed_{};
   Nanos caught_up_ = steady_now();
+  std::set<Nanos> days_made_again_;
 
-  std::mutex mutex_;
-  Report report_;
-  std::string fault_;
-  bool is_head_damaged_ = false;
-  /// By file, with the time until which each is reported unless the file goes first.
-  std::map<std::string, std::pair<std::string, Nanos>> troubles_;
+  Troubles troubles_;
+  std::atomic<uint64_t> evicted_ = 0;
+  std::atomic<double> values_that_fit_ = 0;
+  std::atomic<bool> is_head_damaged_ = false;
 
   Fd wake_;
   std::atomic<bool> is_stopping_ = false;

@@ -32,8 +32,8 @@ void copy_pages(const Database& from, const Database& to) {
 }
 
 /// Empty if there is none.
-std::string first_flaw(const Database& database) try {
-  Statement check(database, "PRAGMA quick_check(1)");
+std::string first_flaw(const Database& database, const char* pragma) try {
+  Statement check(database, fmt::format("PRAGMA {}(1)", pragma));
   std::string flaw(check.step() ? check.text(0) : "");
   return flaw == "ok" ? "" : flaw.substr(flaw.rfind('\n') + 1);
 } catch (const Damaged&) {
@@ -48,17 +48,18 @@ CheckedCopy::Temporary::Temporary(const std::string& destination)
 
 CheckedCopy::CheckedCopy(const Database& source, std::string destination)
     : destination_(std::move(destination)), temporary_(destination_) {
-  fill(source);
+  fill(source, "integrity_check");
 }
 
 CheckedCopy::CheckedCopy(const std::string& store, std::string destination)
     : destination_(std::move(destination)), temporary_(destination_) {
   const ReadConnection connection(database_file(store));
-  fill(connection.database());
+  // Its indexes have an entry for each row of each sample, and would take hours to compare.
+  fill(connection.database(), "quick_check");
   connection.require_unchanged();
 }
 
-void CheckedCopy::fill(const Database& source) const {
+void CheckedCopy::fill(const Database& source, const char* check) const {
   // An exclusive lock needs no shared memory, so the copy may be on a network file system.
   const Database copy(temporary_.path, SQLITE_OPEN_READWRITE);
   copy.execute(
@@ -66,7 +67,7 @@ void CheckedCopy::fill(const Database& source) const {
   copy_pages(source, copy);
   // Out of WAL mode it is one file, and no -wal can be taken for its own.
   copy.execute("PRAGMA journal_mode = DELETE");
-  if (const std::string flaw = first_flaw(copy); !flaw.empty())
+  if (const std::string flaw = first_flaw(copy, check); !flaw.empty())
     fail<Damaged>("{} is damaged ({}), and was not copied", source.path(), flaw);
 }
 

@@ -34,7 +34,8 @@ class CheckedCopy {
     Fd file;
   };
 
-  void fill(const Database& source) const;
+  /// `check` is the pragma that checks the copy.
+  void fill(const Database& source, const char* check) const;
 
   std::string destination_;
   Temporary temporary_;

@@ -13,6 +13,8 @@ class Cluster {
   explicit Cluster(uint32_t seed) : random_(seed) {
     collector().listen().store("sqlite").store("csv").store("history");
     collector().config["journal"]["max_size"] = "8MiB";
+    // So little that it keeps finishing the hour.
+    collector().config["stores"][2]["options"]["max_size"] = "8MiB";
     collector().start();
     Words relays;
     for (const char* name : {"relay0", "relay1"}) {

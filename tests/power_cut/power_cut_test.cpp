@@ -24,6 +24,7 @@ class Site {
     // Small, so that segments and files are begun and deleted between the cuts.
     collector_.config["journal"]["max_size"] = "1MiB";
     collector_.config["stores"][1]["options"]["roll_size"] = "256KiB";
+    collector_.config["stores"][2]["options"]["max_size"] = "8MiB";
     collector_.write_config();
     for (const char* name : {"node0", "node1"}) {
       Daemon& node = nodes_.emplace_back(scratch_, name);
@@ -210,6 +211,7 @@ TEST_CASE("a power cut at any sync, while history finishes an hour, loses and re
     REQUIRE(eventually([&] { return !copying.running() || disk.is_off(); }, 120s));
     was_cut = disk.is_off();
     disk.switch_off();
+    if (copying.running()) copying.signal(SIGKILL);
     copying.wait();
     cuts % 2 == 0 ? disk.roll_back() : disk.roll_back_in_part(sectors);
     REQUIRE(summary(trial_in_history(store)) == summary(sampled));

@@ -161,6 +161,7 @@ Reshaper::Reshaper(const std::vector<LayoutChoice>& choices) {
   for (const LayoutChoice& choice : choices) by_set_[choice.instance].choice = choice;
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): a copy would allocate for each sample
 const Sample& Reshaper::rewrite(const Sample& sample) {
   const auto found = by_set_.find(sample.set->name);
   if (found == by_set_.end()) return sample;
@@ -189,5 +190,6 @@ const Sample& Reshaper::rewrite(const Sample& sample) {
   }
   return result;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 }  // namespace tessera::ldms

@@ -52,11 +52,12 @@ TEST_CASE_METHOD(TwoDays, "a damaged block of history costs only itself") {
 
 TEST_CASE_METHOD(TwoDays, "a damaged file of history costs only itself, and writing goes on") {
   const std::string file = "raw/2025-12-25.db";
-  const int way = GENERATE(0, 1, 2, 3);
+  const int way = GENERATE(0, 1, 2, 3, 4);
   CAPTURE(way);
   if (way == 0) overwrite(file, 0, 100);
   if (way == 1) overwrite(file, 4096, 16'384);
-  if (way >= 2) std::filesystem::resize_file(path + "/" + file, way == 2 ? 0 : 5000);
+  if (way == 4) sql_rows(path + "/" + file, "PRAGMA user_version = 3");
+  if (way == 2 || way == 3) std::filesystem::resize_file(path + "/" + file, way == 2 ? 0 : 5000);
   const Answers answers = ask({{"meter"}});
   CHECK(answers.samples.size() == 120);
   CHECK_THAT(answers.notes, has_text(file + " is damaged"));
@@ -79,6 +80,37 @@ TEST_CASE_METHOD(TwoDays, "raw samples stand in for damaged rollups") {
   for (const Sample& step : answers.samples) CHECK(step.cells().as_double(1) == 29.5);
   CHECK_THAT(answers.notes,
              has_text("1h/2025-12-24.db is damaged") && has_text("1h/2025-12-25.db is damaged"));
+}
+
+TEST_CASE_METHOD(TwoDays, "history makes deleted rollups again, and takes back single files") {
+  const std::string day_file = "/raw/2025-12-24.db";
+  std::filesystem::copy_file(path + day_file, scratch / "good.db");
+  // The index now lacks a block.
+  sql_rows(path + day_file,
+           "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = sql || ' WHERE 0' WHERE "
+           "name = 'blocks_by_hour'");
+  sql_rows(path + day_file, "REINDEX");
+  sql_rows(
+      path + day_file,
+      "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = replace(sql, ' WHERE 0', '')");
+  CHECK(run_tessera({"backup", path, scratch / "backup"}).status == 1);
+  std::filesystem::remove(path + "/5m/2025-12-25.db");
+  {
+    StoreRig store = open();
+    CHECK(reports(store, "the index lacks it"));
+    std::filesystem::rename(scratch / "good.db", path + day_file);
+    CHECK(settles(store, [](const StoreHealth& health) { return health.problem.empty(); }));
+    finish_hours(store);
+  }
+  CHECK(number_in("5m/2025-12-25.db", "SELECT count(DISTINCT node) FROM blocks") == 2);
+
+  const std::string old = std::exchange(path, scratch / "new");
+  copy_in(meter("n1", midnight + day, 1min));
+  std::filesystem::copy_file(old + day_file, path + day_file);
+  CHECK(count("meter") == 121);
+  StoreRig store = open();
+  CHECK(settles(store, [&](const StoreHealth&) { return files("1h").size() == 2; }));
+  CHECK(count("meter") == 121);
 }
 
 TEST_CASE_METHOD(TwoDays, "a lost head of history costs only unfinished hours") {

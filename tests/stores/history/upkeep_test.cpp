@@ -122,40 +122,141 @@ TEST_CASE_METHOD(HistorySite,
   CHECK_THROWS_WITH(ask(query), has_text("another kind"));
 }
 
+TEST_CASE_METHOD(HistorySite, "a late sample does not make a deleted day pass for a whole one") {
+  for (const char* node : {"n1", "n2"}) copy_in(meter(node, midnight, 4h));
+  for (const char* tier : {"/raw", "/5m"}) std::filesystem::remove_all(path + tier);
+  copy_in(meter("n3", midnight + 3h, 2h));
+  const analysis::Selection hours{"meter", {midnight + 1h, midnight + 4h}, HostList("n1")};
+  CHECK_THROWS_WITH(ask({hours}),
+                    has_text("raw samples from 2025-12-25T01:00:00.000Z to 2025-12-25T04:00"));
+  CHECK_THROWS_WITH(ask({hours, {}, false, 5min}), has_text("--every 1h"));
+  CHECK(ask({hours, {}, true, 1h}).samples.size() == 3);
+  const Answers later = ask({{"meter", {midnight + 4h}}});
+  CHECK(later.samples.size() == 60);
+  CHECK(later.notes.empty());
+
+  // What a clock that was ahead has left must not hide the day when it comes.
+  for (const char* node : {"n4", "n5"}) copy_in(meter(node, midnight + 3h, 1h));
+  const Answers of_most = ask({{"meter", {midnight + 3h, midnight + 4h}}});
+  CHECK(of_most.samples.size() == 180);
+  CHECK_THAT(of_most.notes, has_text("some nodes' raw samples"));
+}
+
+TEST_CASE_METHOD(
+    HistorySite,
+    "rollups have the rates of a slow set that declares no interval, and pass over NaN") {
+  const Schema schema{"slow", {counter("seconds", "", "h"), gauge("level", "", "h", Type::f64)}};
+  const Nanos interval = GENERATE(Nanos(1min), Nanos(6h), day);
+  for (int64_t step = 0; step < 4; ++step) {
+    Sample sample =
+        sample_of({schema,
+                   {std::to_string(step * interval / 1s), step == 0 ? "nan" : std::to_string(step)},
+                   {},
+                   static_cast<uint64_t>(step + 1),
+                   midnight + step * interval});
+    SetInfo set = *sample.set;
+    set.interval = 0s;
+    sample.set = make_set(std::move(set));
+    copy_in({sample});
+  }
+  const Samples rates = ask({{"slow"}, {}, true, 1h}).samples;
+  REQUIRE(rates.size() == (interval > 1h ? 3 : 1));
+  for (const Sample& rate : rates) CHECK(rate.cells().as_double(0) == 1);
+  for (const Nanos step : {10'000 * day, 10'000 * day + 1s}) {
+    CHECK(ask({{"slow"}, {}, false, step, Statistic::max}).samples.at(0).cells().as_double(1) == 3);
+    CHECK(ask({{"slow"}, {}, false, step}).samples.at(0).cells().as_double(1) == 2);
+  }
+}
+
 TEST_CASE_METHOD(HistorySite,
-                 "history deletes its oldest raw days before its disk is full, and counts them") {
-  const std::string disk = scratch / "disk";
-  make_directories(disk);
-  if (!enter_private_mounts() || mount("small", disk.c_str(), "tmpfs", 0, "size=12m") != 0)
-    SKIP_TEST("making a small disk needs root");
-  const std::shared_ptr<void> unmount(nullptr, [&](void*) { umount2(disk.c_str(), MNT_DETACH); });
-  constexpr int64_t days = 26;
-  {
-    StoreRig store = open();
-    for (int64_t number = 0; number < days; number += 2) {
-      for (const int64_t one : {number, number + 1})
-        evicted += append(store, noise(midnight + one * day)).evicted;
-      finish_hours(store);
-      CHECK(std::filesystem::space(disk).available > 0);
-    }
-    pass(1min);
-    REQUIRE(settles(store, [&](const StoreHealth&) {
-      return bytes() <= (12 << 20) / 10 * 9 && evicted == 360 * (days - files("raw").size());
-    }));
-    CHECK(evicted > 0);
-    CHECK(files("raw").back() == "2026-01-19.db");
-    CHECK(files("5m").size() == days);
-    CHECK(count("noise") == 360 * files("raw").size());
+                 "a copy into a running store stops before the store would delete anything") {
+  StoreRig store = open({"max_size=8MiB"});
+  append(store, meter("n1", midnight + 100 * day, 1min));
+  size_t days = 0;
+  const auto copy_all = [&] {
+    for (; days < 30; ++days) copy_in(noise(midnight + static_cast<int64_t>(days) * day));
+  };
+  CHECK_THROWS_WITH(copy_all(), has_text("of the 8MiB that it may"));
+  CHECK(days >= 10);
+  CHECK(number_in("head.db", "SELECT count(*) FROM fresh") < 50);
+  CHECK(files("raw").front() == "2025-12-25.db");
+}
+
+TEST_CASE_METHOD(HistorySite,
+                 "the rows of a backlog do not wait in the head for a later hour to end") {
+  StoreRig store = open();
+  append(store, meter("n1", midnight + day, 1min));
+  append(store, meter("n2", midnight, 1h));
+  append(store, meter("n2", midnight + day, 1min));
+  pass(30s);
+  CHECK(settles(store, [&](const StoreHealth&) {
+    return number_in("head.db", "SELECT count(*) FROM fresh") == 2;
+  }));
+  CHECK(count("meter") == 62);
+}
+
+constexpr const char* needs_root = "making a small disk needs root";
+
+struct SmallDisk : HistorySite {
+  SmallDisk() {
+    make_directories(disk);
+    is_mounted =
+        enter_private_mounts() && mount("small", disk.c_str(), "tmpfs", 0, "size=12m") == 0;
+  }
+  SmallDisk(const SmallDisk&) = delete;
+  SmallDisk& operator=(const SmallDisk&) = delete;
+  ~SmallDisk() { umount2(disk.c_str(), MNT_DETACH); }
+
+  /// Takes every byte that is free.
+  void fill() const {
+    std::ofstream filler(disk + "/filler", std::ios::app);
+    for (const std::string block(4096, 'x'); filler << block << std::flush;) continue;
   }
 
-  // Something else takes all that is left.
-  const size_t kept = files("raw").size();
-  std::ofstream filler(disk + "/filler");
-  for (const std::string block(4096, 'x'); filler << block << std::flush;) continue;
+  std::string disk = scratch / "disk";
+  bool is_mounted = false;
+};
+
+TEST_CASE_METHOD(
+    SmallDisk,
+    "history takes a backlog that is larger than its disk, and counts the days that go") {
+  if (!is_mounted) SKIP_TEST(needs_root);
+  constexpr int64_t days = 30;
   StoreRig store = open();
-  CHECK(append(store, meter("n1", midnight + days * day, 10min)).evicted > 0);
-  CHECK(count("meter") == 10);
-  CHECK(files("raw").size() + 5 > kept);
+  for (int64_t number = 0; number < days; ++number)
+    evicted += append(store, noise(midnight + number * day)).evicted;
+  finish_hours(store);
+  pass(1min);
+  REQUIRE(settles(store, [&](const StoreHealth&) {
+    return bytes() <= (12 << 20) / 10 * 9 && evicted == 360 * (days - files("raw").size());
+  }));
+  CHECK(evicted > 0);
+  CHECK(files("raw").size() > 5);
+  CHECK(files("raw").back() == "2026-01-23.db");
+  CHECK(files("5m").size() == days);
+  CHECK(count("noise") == 360 * files("raw").size());
+}
+
+TEST_CASE_METHOD(SmallDisk,
+                 "history gives up only a tenth of its size to whatever else fills its disk") {
+  if (!is_mounted) SKIP_TEST(needs_root);
+  for (int64_t number = 0; number < 12; ++number) copy_in(noise(midnight + number * day));
+  for (int round = 0; round < 5; ++round) {
+    try {
+      StoreRig store = open();
+      evicted += append(store, {}).evicted;
+    } catch (const std::runtime_error&) {
+      CHECK(round > 1);
+    }
+    fill();
+  }
+  CHECK(evicted == 2 * 360);
+  CHECK(files("raw").size() == 10);
+  CHECK(files("5m").size() == 12);
+  std::filesystem::remove(disk + "/filler");
+  StoreRig store = open();
+  CHECK(append(store, meter("n1", midnight, 10min)).problem.empty());
+  CHECK(count("noise") == 10 * 360);
 }
 
 TEST_CASE_METHOD(HistorySite, "history says how long its room lasts") {

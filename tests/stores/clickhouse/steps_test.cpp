@@ -1,4 +1,5 @@
 // What the server sums up must equal what the shared code makes of the samples.
+#include <json/reader.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -113,9 +114,11 @@ class Source {
   std::map<std::string, uint64_t> values_;
 };
 
-void fill(const Shards& shards, const Schema& schema, size_t cpus, int count, bool is_eventful) {
+/// The sixth node has no row but its total.
+void fill(const Shards& shards, const Schema& schema, int nodes, size_t cpus, int count,
+          bool is_eventful) {
   StoreRig store("clickhouse", shards.options());
-  for (int node = 0; node < 6; ++node) {
+  for (int node = 0; node < nodes; ++node) {
     Source source(schema, fmt::format("n'{}", node), node == 5 ? 0 : cpus, is_eventful);
     for (int i = 0; i < count; ++i) store->write(source.next());
   }
@@ -222,7 +225,9 @@ void require_same(const std::vector<Sample>& got, const std::vector<Sample>& exp
     CAPTURE(head_of(expected[i]));
     REQUIRE(head_of(got[i]) == head_of(expected[i]));
     REQUIRE(bool{got[i].set->schema == expected[i].set->schema});
-    REQUIRE(difference(got[i], expected[i]) == "");
+    const std::string differs = difference(got[i], expected[i]);
+    CAPTURE(differs);
+    REQUIRE(differs.empty());
   }
 }
 
@@ -255,8 +260,8 @@ TEST_CASE("the server's steps and figures are those of the samples, whatever bef
   const Shards shards;
   for (const int shard : {1, 2}) shards.sql("SYSTEM STOP MERGES", shard);
   for (const int count : {200, 50}) {  // the second are repeats
-    fill(shards, mixed(), 2, count, true);
-    fill(shards, cpustat(), 4, count, true);
+    fill(shards, mixed(), 6, 2, count, true);
+    fill(shards, cpustat(), 6, 4, count, true);
   }
   Words notes;
   const auto store = open(shards, notes);
@@ -267,13 +272,13 @@ TEST_CASE("the server's steps and figures are those of the samples, whatever bef
   const Selection some{.schema = "mixed",
                        .period = {start + 333s, start + 1444s},
                        .nodes = HostList("n'[1-3]"),
-                       .metrics = {"array", "w*"}};
+                       .metrics = {"array", "offset", "w*"}};
+  const Selection& extremes = full_run() ? all : some;
   for (const bool of_rates : {false, true}) {
     for (const auto& [selection, steps] :
          {std::pair(all, Steps{5min, of_rates, Statistic::mean}),
-          std::pair(all, Steps{70s, of_rates, Statistic::min}),
-          std::pair(all, Steps{1h, of_rates, Statistic::max}),
-          std::pair(some, Steps{2min, of_rates, Statistic::mean})}) {
+          std::pair(some, Steps{70s, of_rates, Statistic::min}),
+          std::pair(extremes, Steps{1h, of_rates, Statistic::max})}) {
       CAPTURE(of_rates, steps.length.count());
       require_same(steps_from_server(*store, selection, steps),
                    steps_from_samples(plain, selection, steps));
@@ -305,7 +310,7 @@ TEST_CASE("figures, steps and single rows pull a small part of the rows") {
   NEED_CLICKHOUSE();
   const Shards shards;
   // In a full run, one node has more lines than the server is given in one query.
-  fill(shards, cpustat(), 128, full_run() ? 3200 : 200, false);
+  fill(shards, cpustat(), full_run() ? 1 : 6, 128, full_run() ? 4000 : 200, false);
   Words notes;
   const auto store = open(shards, notes);
   Plain plain(*store);

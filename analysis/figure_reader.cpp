@@ -159,7 +159,7 @@ void FigureReader::read(const Selection& selection, const Visitor& visitor) {
   const Period whole = selection.period.within(plan.stored);
   // A rate needs the sample before it, and two waits on either side to rule out a clock's step.
   // Some sets may be slower than those that were found.
-  const Nanos margin = 5 * std::max(plan.longest, std::min<Nanos>(12 * plan.tick, 48s));
+  const Nanos margin = 5 * plan.longest + std::min(50 * plan.tick, time_held(assumed_interval));
   const bool backwards = selection.newest_first;
   Nanos length = 2 * margin;
   for (Period left = whole; left.since < left.until;) {

@@ -8,12 +8,6 @@
 #include "core/base/text.hpp"
 
 namespace tessera::analysis {
-namespace {
-
-/// Stands in for the interval of a sample that has no sound predecessor.
-constexpr Nanos assumed_interval = 2min;
-
-}  // namespace
 
 std::vector<const Figure*> figures_matching(const std::vector<std::string>& patterns) {
   std::vector<const Figure*> chosen;
@@ -111,9 +105,8 @@ void FigureStream::finish(std::vector<Value>& values) {
 void FigureStream::end_tick(Track& track, std::vector<Value>& values) const {
   std::optional<Value> value = std::exchange(track.open, std::nullopt);
   if (!value) return;
-  // A set that should have been sampled again by now no longer counts.
   std::erase_if(track.latest, [&](const auto& entry) {
-    return entry.second.time + entry.second.interval * 7 / 4 < value->time;
+    return entry.second.time + time_held(entry.second.interval) < value->time;
   });
   Parts parts;
   for (auto& [set, latest] : track.latest) {

@@ -8,6 +8,13 @@ namespace tessera::analysis {
 
 constexpr const char* figures_schema = "figures";
 
+/// Stands in for the interval of a sample that has no sound predecessor.
+constexpr Nanos assumed_interval = 2min;
+/// A sample counts until its set should have been sampled again.
+constexpr Nanos time_held(Nanos interval) {
+  return interval * 7 / 4;
+}
+
 /// Those whose names match, or all if there is no pattern.
 std::vector<const Figure*> figures_matching(const std::vector<std::string>& patterns);
 /// A schema without rows that has these figures as its metrics.

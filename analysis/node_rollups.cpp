@@ -7,7 +7,7 @@ namespace tessera::analysis {
 namespace {
 
 Nanos reach_back(Nanos interval) {
-  return interval * 9 / 2;
+  return interval * 9 / 2 + time_held(assumed_interval);
 }
 
 Nanos reach_ahead(Nanos interval) {
@@ -38,6 +38,7 @@ void NodeRollups::add(std::shared_ptr<const Sample> sample) {
 
 NodeRollups::Result NodeRollups::finish() {
   take(std::exchange(pairs_, PairStream()).finish());
+  earlier_.clear();
   figures_.finish(values_);
   take_values();
   for (auto& [key, rollup] : std::exchange(by_step_and_job_, {}))
@@ -51,9 +52,21 @@ void NodeRollups::take(const std::vector<SamplePair>& pairs) {
     if (of_sets_ && period_.contains(sample.time)) roll_up(pair, result_.sets[sample.set->name]);
     // The period may end within a tick.
     if (sample.time >= start_of_step(period_.until - 1ns, rollup_step) + rollup_step) continue;
-    if (auto reading = figures_.reading_of(pair)) figures_.add(std::move(*reading), values_);
+    if (sample.time < std::max(start_of_step(period_.since, rollup_step), period_.since - 1min)) {
+      std::erase_if(earlier_, [&](const SamplePair& one) {
+        return one.later->set->name == sample.set->name;
+      });
+      earlier_.push_back(pair);
+      continue;
+    }
+    for (const SamplePair& one : std::exchange(earlier_, {})) read(one);
+    read(pair);
   }
   take_values();
+}
+
+void NodeRollups::read(const SamplePair& pair) {
+  if (auto reading = figures_.reading_of(pair)) figures_.add(std::move(*reading), values_);
 }
 
 void NodeRollups::take_values() {

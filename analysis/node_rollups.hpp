@@ -7,7 +7,7 @@ namespace tessera::analysis {
 
 /// The samples that bear on a period's rollups, for a set with this interval. A rate needs the
 /// sample before it, and two waits on either side to rule out a step of the clock. A figure may
-/// also need the rate of the sample before.
+/// also need the sample that still counts at the start, with its rate.
 Period samples_needed(Period period, Nanos interval);
 /// The inverse: whose rollups a sample bears on.
 Period rollups_affected(Nanos time, Nanos interval);
@@ -29,6 +29,7 @@ class NodeRollups {
 
  private:
   void take(const std::vector<SamplePair>& pairs);
+  void read(const SamplePair& pair);
   void take_values();
 
   bool of_sets_;
@@ -36,6 +37,8 @@ class NodeRollups {
   FigureStream figures_;
   Period period_;
   PairStream pairs_;
+  /// The last of each set from well before the period. No older one bears on its figures.
+  std::vector<SamplePair> earlier_;
   std::vector<FigureStream::Value> values_;
   std::map<std::pair<Nanos, std::string>, Rollup> by_step_and_job_;
   Result result_;

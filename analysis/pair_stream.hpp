@@ -19,7 +19,7 @@ struct SamplePair {
 /// No pair spans a hole, where a reset could hide, or a step of the clock.
 class PairStream {
  public:
-  /// In the order of time, every sample is the later one of exactly one pair.
+  /// The pairs come in the order of their later samples.
   explicit PairStream(bool newest_first = false) : newest_first_(newest_first) {}
 
   /// Returns the pairs that are now judged, in order. Some wait for a few more samples.
@@ -35,6 +35,8 @@ class PairStream {
   struct Run {
     std::shared_ptr<const Sample> last;
     StepFinder steps;
+    std::optional<uint64_t>
+        awaited;             ///< Going backwards, the place that is kept for its next pair.
     size_t passed_over = 0;  ///< By how many of the set's samples since its last.
   };
   struct Pending {
@@ -42,6 +44,9 @@ class PairStream {
     bool is_judged = false;
   };
 
+  void flush(Run& run);
+  /// Those of the set that the others wait for.
+  void flush_first();
   void flush_all();
   std::vector<SamplePair> take_judged();
 

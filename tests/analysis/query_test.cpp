@@ -199,6 +199,18 @@ TEST_CASE_METHOD(Query, "query --last gives the newest samples where its own clo
   CHECK(found({"memory", "--last", "2"}) == "a/360 b/360");
 }
 
+TEST_CASE_METHOD(Query,
+                 "query --last gives the newest rates, also of sets whose intervals differ") {
+  for (uint64_t seq = 1; seq <= 30; ++seq) {
+    write({.schema = cpus(), .values = {"1"}, .seq = seq, .producer = "fast"});
+    if (seq % 10 == 0)
+      write({cpus(), {"1"}, {}, seq / 10, static_cast<int64_t>(seq) * 1s - 1ms, "slow"});
+  }
+  CHECK(found({"cpus", "--rate", "--last", "3"}) == "fast/29 slow/3 fast/30");
+  CHECK(found({"cpus", "--rate", "--every", "10s", "--last", "5"}) ==
+        "fast/19 slow/2 fast/29 slow/3 fast/30");
+}
+
 TEST_CASE_METHOD(Query, "query refuses wrong usage with status 2 and the cause") {
   write({memory()});
   write_cpus("n1", 1);
@@ -232,7 +244,7 @@ TEST_CASE_METHOD(Query, "query says what is wrong with a store, and makes none")
       {scratch / "other.db", 1, "was not written by Tessera"},
       {scratch / "notes", 1, "file is not a database"},
       {scratch / "missing", 2, "No such file"},
-      {scratch.path(), 2, "is not a file"}};
+      {scratch.path(), 2, "holds no history store"}};
   for (const auto& [location, status, cause] : causes) {
     path = location;
     const Outcome outcome = attempt({"memory"});

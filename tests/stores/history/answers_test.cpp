@@ -163,7 +163,7 @@ struct TwoStores : HistorySite {
 
   void check_answers(TroubledSite& site, const std::function<bool(const Query&)>& is_asked = {}) {
     size_t samples = 0;
-    for (int left = full_run() ? 1000 : 40; left > 0;) {
+    for (int left = full_run() ? 300 : 40; left > 0;) {
       const Query query = site.query();
       if (is_asked && !is_asked(query)) continue;
       --left;

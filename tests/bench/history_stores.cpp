@@ -211,8 +211,8 @@ void bench_history_queries(int nodes, int few_nodes) {
         "/api/v1/query_range",
         {R"(query=1 - avg by (producer) (rate({__name__=~"tessera_cpustat.*_idle_.*",cpu!="cpu"}[5m])))",
          "start=" + seconds_of(share_since + 5min), "end=" + seconds_of(until), "step=300"});
-    print("  VictoriaMetrics, the CPUs' figure alone *",
-          {to_seconds(steady_now() - start), 0, count_of(answer, "\"]")}, scale, history);
+    print("  VictoriaMetrics, on that share, and of CPUs alone",
+          {to_seconds(steady_now() - start), 0, count_of(answer, "\"]")}, 1, history);
   };
   compare(fmt::format("{} nodes for two hours", nodes), "cluster",
           modelled(nodes, until - 2h, until), modelled(few_nodes, until - 2h, until), until - 2h);

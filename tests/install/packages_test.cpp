@@ -41,7 +41,7 @@ void check_needs_of_node(const std::string& needs) {
 void run_site_from(const Scratch& site, const std::string& prefix) {
   const std::string tessera = prefix + "/bin/tessera";
   const std::string address = free_address();
-  const std::string database = site / "collector/state/metrics.db";
+  const std::string database = site / "collector/state/history";
   output_of({tessera, "keygen", site / "site.key"});
   for (const std::string role : {"node", "collector"}) {
     std::filesystem::copy(prefix + "/share/tessera/examples/" + role, site / role,

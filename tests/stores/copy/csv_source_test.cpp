@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <json/reader.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <set>
@@ -97,7 +99,12 @@ Imported read_path(const std::string& path, stores::csv::FolderSettings settings
 
 Imported read_files(const Files& files, stores::csv::FolderSettings settings = {}) {
   const Scratch folder;
-  for (const auto& [name, content] : files) folder.write(name, content);
+  // By the clock that the reader sees, which need not be the kernel's.
+  const timespec now[] = {to_timespec(wall_now()), to_timespec(wall_now())};
+  for (const auto& [name, content] : files) {
+    folder.write(name, content);
+    REQUIRE(utimensat(AT_FDCWD, (folder / name).c_str(), now, 0) == 0);
+  }
   return read_path(folder.path(), std::move(settings));
 }
 

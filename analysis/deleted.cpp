@@ -12,7 +12,7 @@ std::optional<std::string> check_deleted(const std::vector<Period>& gone, Period
   const auto future = std::partition_point(gone.begin(), gone.end(),
                                            [&](Period period) { return period.since < now; });
   if (future == gone.begin()) return std::nullopt;
-  const std::string text =
+  std::string text =
       fmt::format("{} from {} to {} have been deleted; {}", what, format_time(gone.front().since),
                   format_time(std::prev(future)->until), advice);
   if (asked.since != Nanos::min()) fail("{}", text);

@@ -132,6 +132,7 @@ void ChainDecoder::define(Set& set, ByteReader& input) {
   if (set.rows.empty() && !projection->keeps_samples_without_rows) return;
   if (set.rows.size() < info.row_count()) {
     std::vector<std::string> labels;
+    labels.reserve(set.rows.size());
     for (const uint32_t index : set.rows) labels.push_back(info.labels->names[index]);
     info.labels = share_labels(labels);
   }

@@ -11,7 +11,8 @@
 namespace tessera::history {
 namespace {
 
-constexpr const char* age_options[] = {"raw_age", "five_minute_age", "hourly_age"};
+constexpr size_t tier_count = all_tiers.size();
+constexpr const char* age_options[tier_count] = {"raw_age", "five_minute_age", "hourly_age"};
 /// The sets that are kept for reuse are all dropped when they are this many.
 constexpr size_t most_kept_sets = 1 << 20;
 constexpr Nanos count_every = 10s;
@@ -19,7 +20,7 @@ constexpr double most_seconds_held = 100 * 365.25 * 86'400;
 
 Limits limits_of(Context context) {
   Limits limits{.disk_share = context.number("disk_share")};
-  for (size_t tier = 0; tier < limits.max_age.size(); ++tier) {
+  for (size_t tier = 0; tier < tier_count; ++tier) {
     if (context.has(age_options[tier])) limits.max_age[tier] = context.duration(age_options[tier]);
     if (tier > 0 && limits.max_age[tier] && limits.max_age[tier] < limits.max_age[tier - 1]) {
       throw BadOption(

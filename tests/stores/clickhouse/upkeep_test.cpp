@@ -181,13 +181,18 @@ TEST_CASE("the store tells when a server's disk will be full") {
   StoreRig store("clickhouse",
                  shards.options({"urls=" + shards.url(1), "cluster=", "max_age=30s"}));
   const Nanos start = steady_now();
-  uint64_t seq = 0;
+  // One sample is used again and again, or a busy machine could not keep the pace.
+  constexpr size_t values = 64;
+  Sample sample = sample_of({wide_schema("s", values), Words(values, "0"), {}, 0});
   uint64_t noise = 1;
   const auto grows_until_told = [&] {
     // About 100 kB a second, that cannot be compressed.
-    while (std::cmp_less(seq, (steady_now() - start) / 200us)) {
-      noise = noise * 6'364'136'223'846'793'005U + 1;
-      store.write({wide_schema("s", 1), {std::to_string(noise)}, {}, ++seq, now()});
+    for (const int64_t due = (steady_now() - start) / 5ms; std::cmp_less(sample.seq, due);) {
+      for (size_t cell = 0; cell < values; ++cell)
+        sample.words[cell] = noise = noise * 6'364'136'223'846'793'005U + 1;
+      ++sample.seq;
+      sample.time = now();
+      store->write(sample);
     }
     store->commit("c");
     return store->health().full_in.has_value();

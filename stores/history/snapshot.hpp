@@ -91,7 +91,7 @@ class Snapshot {
   /// Returns whether all that was read holds.
   bool end();
   std::span<const DayFile> files_of_day(Tier tier, Nanos time);
-  void add_blocks(const std::string& file, const std::string& node, Nanos start,
+  void add_blocks(const std::string& name, const std::string& node, Nanos start,
                   const std::optional<std::string>& schema, std::vector<Part>& parts);
   bool with_block(const Part& block, const std::function<void(std::string_view data)>& action);
   bool decode_chain(const Part& chain, const Wanted& wanted, std::vector<Sample>& samples);

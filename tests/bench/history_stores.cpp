@@ -1,4 +1,6 @@
 // The history store's size and queries, beside sqlite's and VictoriaMetrics'.
+#include <json/reader.h>
+
 #include <filesystem>
 #include <thread>
 

@@ -104,6 +104,7 @@ std::vector<std::string> seeds() {
   const std::string forms[] = {row, block, recoded(block, false),
                                recoded(rolled.at(0).data, false)};
   std::vector<std::string> inputs;
+  inputs.reserve(8);
   for (char choice = 0; choice < 8; ++choice) inputs.push_back(choice + forms[choice % 4]);
   return inputs;
 }

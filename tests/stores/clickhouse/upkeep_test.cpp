@@ -186,6 +186,8 @@ TEST_CASE("the store tells when a server's disk will be full") {
   Sample sample = sample_of({wide_schema("s", values), Words(values, "0"), {}, 0});
   uint64_t noise = 1;
   const auto grows_until_told = [&] {
+    // Each commit makes a part, so they come no more often than the daemon's.
+    if (steady_now() - start < static_cast<int64_t>(sample.seq) * 5ms + 500ms) return false;
     // About 100 kB a second, that cannot be compressed.
     for (const int64_t due = (steady_now() - start) / 5ms; std::cmp_less(sample.seq, due);) {
       for (size_t cell = 0; cell < values; ++cell)

@@ -1,6 +1,8 @@
 // A history store on a machine whose clocks the test sets.
 #pragma once
 
+#include <json/reader.h>
+
 #include "analysis/query.hpp"
 #include "tests/stores/rig/store_rig.hpp"
 #include "tests/stores/sqlite/fake_machine.hpp"

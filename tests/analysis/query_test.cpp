@@ -1,3 +1,5 @@
+#include <json/reader.h>
+
 #include <filesystem>
 
 #include "core/base/error.hpp"

@@ -1,3 +1,5 @@
+#include <json/reader.h>
+
 #include <cstdlib>
 
 #include "core/base/text.hpp"

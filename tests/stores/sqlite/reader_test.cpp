@@ -1,4 +1,6 @@
 // What the reader of SQLite databases finds, and how much work that takes.
+#include <json/reader.h>
+
 #include <sqlite3.h>
 
 #include <algorithm>

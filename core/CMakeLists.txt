@@ -36,9 +36,9 @@ add_library(tessera_daemon STATIC
   codec/decoder.cpp codec/encoder.cpp
   config/alerts_config.cpp config/config.cpp config/endpoint.cpp config/plugin_files.cpp config/keys.cpp
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
-  journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp journal/reader.cpp
-  journal/recovery.cpp journal/segment.cpp journal/segment_directory.cpp
-  journal/syncer.cpp
+  journal/cursor.cpp journal/eviction.cpp journal/journal.cpp journal/ledger.cpp
+  journal/ledger_file.cpp journal/ledger_holes.cpp journal/reader.cpp journal/recovery.cpp
+  journal/segment.cpp journal/segment_directory.cpp journal/syncer.cpp
   pipeline/admission.cpp pipeline/daemon_events.cpp pipeline/event_log.cpp
   pipeline/fair_share.cpp pipeline/health.cpp pipeline/health_nodes.cpp
   pipeline/health_samplers.cpp pipeline/health_set.cpp pipeline/health_sinks.cpp

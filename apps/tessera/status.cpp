@@ -96,9 +96,11 @@ std::string describe_table(const Sample& sample, bool all, Words& troubles) {
   Table table(columns);
   const bool is_of_alerts = set.schema->row_name == "alert";
   size_t hidden = 0;
+  uint64_t unconfirmed = 0;
   for (size_t row = 0; row < set.row_count(); ++row) {
     const Record record(sample, fields, set.first_cell_of_row(row));
     const std::string& label = set.labels->names[row];
+    unconfirmed += to_number(record["unconfirmed"].text).value_or(0);
     if (!record.ok()) {
       troubles.push_back(
           fmt::format("{} {}: {}", set.schema->row_name, label, describe_trouble(record)));
@@ -112,10 +114,16 @@ std::string describe_table(const Sample& sample, bool all, Words& troubles) {
     for (const std::string& name : shown) entries.push_back(record[name]);
     table.add(std::move(entries));
   }
-  return "\n" + (table.empty() ? "" : table.render(Format::table)) +
-         (hidden == 0 ? ""
-                      : fmt::format("{} {}s are {}; --all lists them\n", hidden, columns[0],
-                                    is_of_alerts ? "not shown" : "well"));
+  std::string text = "\n" + (table.empty() ? "" : table.render(Format::table));
+  if (hidden > 0) {
+    text += fmt::format("{} {}s are {}; --all lists them\n", hidden, columns[0],
+                        is_of_alerts ? "not shown" : "well");
+  }
+  if (unconfirmed > 0) {
+    text += fmt::format("{} samples are not here, and a partner has yet to say if it has them\n",
+                        unconfirmed);
+  }
+  return text;
 }
 
 }  // namespace

@@ -11,8 +11,10 @@ void Worker::start_forwarder() {
 
 void Worker::start_partners() {
   partners_.clear();
-  for (const Endpoint& endpoint : pipeline_.config().partners)
-    partners_.emplace_back(loop_, tls_context_, pipeline_, endpoint);
+  const size_t count = pipeline_.config().partners.size();
+  transport::HoleSearch& holes = hole_search_.emplace(pipeline_.journal().ledger(), count);
+  for (size_t number = 0; number < count; ++number)
+    partners_.emplace_back(loop_, tls_context_, pipeline_, holes, number);
 }
 
 void Worker::start_alerter() {

@@ -78,6 +78,7 @@ class Worker {
   pipeline::DaemonEvents daemon_events_{pipeline_, events_, board_};
   std::optional<transport::Forwarder> forwarder_;
   std::optional<transport::Receiver> receiver_;
+  std::optional<transport::HoleSearch> hole_search_;
   std::list<transport::Partner> partners_;
   std::optional<alerts::Alerter> alerter_;
   std::optional<ldms::Bridge> ldms_;

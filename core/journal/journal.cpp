@@ -157,8 +157,8 @@ uint64_t Journal::segment_size() const {
   return std::max(usual, std::min<uint64_t>(8 * encoder_.overhead(), options_.max_bytes / 8));
 }
 
-/// Closes the open segment, and encodes a checkpoint. On a durable journal the syncer's thread then
-/// syncs the segment and saves the checkpoint, so that the writer need not wait for the disk.
+/// Closes the open segment. On a durable journal the syncer's thread then syncs it, and encodes and
+/// saves the checkpoint, so that the writer waits for none of that.
 void Journal::start_segment() {
   // A disk that is a whole segment behind must hold up the writer, or nothing would bound the
   // journal.
@@ -171,18 +171,19 @@ void Journal::start_segment() {
   std::deque<Segment> all = segments_.all();
   all.back() = last_closed_;
   all.push_back(open_);
-  auto close = [this, closed = last_closed_, next = open_,
-                checkpoint = encode_checkpoint(all, ledger_, recovered_.id)] {
+  auto close = [this, closed = last_closed_, next = open_, all = std::move(all),
+                ledger = ledger_.snapshot()] {
     segments_.publish(closed, next);
     on_readable_();
-    save_checkpoint(checkpoint, next.number);
+    save_checkpoint(encode_checkpoint(all, ledger, recovered_.id), next.number);
   };
   syncer_ ? syncer_->close(std::move(file_), std::move(close)) : close();
   file_.reset();
 }
 
 void Journal::checkpoint() {
-  save_checkpoint(encode_checkpoint(segments_.all(), ledger_, recovered_.id), open_.number);
+  save_checkpoint(encode_checkpoint(segments_.all(), ledger_.snapshot(), recovered_.id),
+                  open_.number);
 }
 
 void Journal::save_checkpoint(const std::string& checkpoint, uint32_t first_open) try {

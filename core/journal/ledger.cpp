@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/codec/records.hpp"
 #include "core/model/runs.hpp"
 
 namespace tessera::journal {
@@ -12,27 +11,6 @@ namespace {
 constexpr Nanos memory_span = 30 * 24h;
 /// A producer with more sets than this has some that come and go, as for each process.
 constexpr size_t max_quiet_sets = 256;
-
-void save_ranges(std::string& out, const SeqRanges& seqs) {
-  put_varint(out, seqs.ranges().size());
-  for (const auto [first, last] : seqs.ranges()) {
-    put_varint(out, first);
-    put_varint(out, last - first);
-  }
-}
-
-SeqRanges load_ranges(ByteReader& input) {
-  SeqRanges seqs;
-  for (uint64_t left = input.varint(); left > 0; --left) {
-    const uint64_t first = input.count(codec::max_seq, "samples");
-    seqs.add(first, first + input.count(codec::max_seq, "samples"));
-  }
-  return seqs;
-}
-
-Nanos load_time(ByteReader& input) {
-  return Nanos(input.count(codec::max_time_ns, "nanoseconds"));
-}
 
 }  // namespace
 
@@ -45,7 +23,7 @@ bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
   if (epoch.held.add(seq, seq) == 0) return false;
   // A daemon that pulls skips samples by design, so their holes are no fault.
   const bool leaves_hole = seq > 1 && epoch.held.ranges().size() > ranges_before;
-  if (leaves_hole && set->producer.run != copied_run) epoch.last_gap = now_;
+  if (leaves_hole && set->producer.run != copied_run) note_gap(epoch);
   epoch.last_time = time;
   if (epoch.held.ranges().size() > max_ranges) {
     epoch.given_up += epoch.held.close_first_hole();
@@ -56,12 +34,19 @@ bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
 
 void Ledger::enter(const Loss& loss) {
   Epoch& epoch = epoch_of(loss.set);
-  epoch.entered = epoch.last_gap = now_;
+  epoch.entered = now_;
+  note_gap(epoch);
   epoch.dropped.add(loss.first, loss.last);
   if (epoch.dropped.ranges().size() > max_ranges) epoch.dropped.close_first_hole();
 }
 
+void Ledger::note_gap(Epoch& epoch) {
+  epoch.last_gap = now_;
+  ++gap_count_;
+}
+
 Ledger::Epoch& Ledger::epoch_of(const SetPtr& set) {
+  if (encoding_) before_change(set->producer.name);
   if (Epoch* known = by_declaration_.find(set.get())) return *known;
   // The epochs of a set are in order of their last use here, so the first is the one to forget.
   std::list<Epoch>& epochs = producers_[set->producer.name][set->name];
@@ -90,28 +75,8 @@ Nanos Ledger::last_time(const std::string& producer, const std::string& set) con
                                                                 : epochs->second.back().last_time;
 }
 
-std::map<std::string, Ledger::Totals> Ledger::totals() const {
-  std::map<std::string, Totals> all;
-  for (const auto& [producer, sets] : producers_) {
-    Totals& totals = all.emplace_hint(all.end(), producer, Totals())->second;
-    for (const auto& [name, epochs] : sets) {
-      for (const Epoch& epoch : epochs) {
-        if (epoch.last_gap == 0ns) continue;
-        // A sample that one route dropped may have come by another.
-        SeqRanges accounted = epoch.held;
-        uint64_t lost = epoch.given_up;
-        for (const auto [first, last] : epoch.dropped.ranges()) lost += accounted.add(first, last);
-        const uint64_t missing = accounted.highest() - accounted.count();
-        totals.lost += lost;
-        totals.missing += missing;
-        if (lost + missing > 0) totals.last_gap = std::max(totals.last_gap, epoch.last_gap);
-      }
-    }
-  }
-  return all;
-}
-
 void Ledger::expire(Nanos wall_time) {
+  before_changing_all();
   // After a step of the clock, every epoch would look old at once.
   const Nanos step = wall_time - now_ > 24h ? wall_time - now_ : 0ns;
   now_ = wall_time;
@@ -136,49 +101,6 @@ void Ledger::expire(Nanos wall_time) {
     std::erase_if(sets, [](const auto& set) { return set.second.empty(); });
   }
   std::erase_if(producers_, [](const auto& producer) { return producer.second.empty(); });
-}
-
-void Ledger::save(std::string& out) const {
-  put_varint(out, now_.count());
-  put_varint(out, producers_.size());
-  for (const auto& [producer, sets] : producers_) {
-    put_string(out, producer);
-    put_varint(out, sets.size());
-    for (const auto& [name, epochs] : sets) {
-      put_string(out, name);
-      put_varint(out, epochs.size());
-      for (const Epoch& epoch : epochs) {
-        put_word(out, epoch.id);
-        put_varint(out, epoch.entered.count());
-        put_varint(out, epoch.last_gap.count());
-        put_varint(out, epoch.last_time.count());
-        put_varint(out, epoch.given_up);
-        save_ranges(out, epoch.held);
-        save_ranges(out, epoch.dropped);
-      }
-    }
-  }
-}
-
-void Ledger::load(ByteReader& input) {
-  now_ = load_time(input);
-  for (uint64_t producers = input.varint(); producers > 0; --producers) {
-    Sets& sets = producers_[std::string(input.string())];
-    for (uint64_t names = input.varint(); names > 0; --names) {
-      std::list<Epoch>& epochs = sets[std::string(input.string())];
-      for (size_t left = input.count(max_epochs, "epochs"); left > 0; --left) {
-        Epoch& epoch = epochs.emplace_back();
-        epoch.id = input.word<uint64_t>();
-        epoch.entered = load_time(input);
-        epoch.last_gap = load_time(input);
-        epoch.last_time = load_time(input);
-        epoch.given_up = input.varint();
-        epoch.held = load_ranges(input);
-        epoch.dropped = load_ranges(input);
-      }
-    }
-  }
-  expire(wall_now());
 }
 
 }  // namespace tessera::journal

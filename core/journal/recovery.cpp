@@ -124,7 +124,8 @@ Recovered recover(SegmentDirectory& segments, Ledger& ledger, const OnSample& on
   return found;
 }
 
-std::string encode_checkpoint(std::deque<Segment> segments, const Ledger& ledger, uint64_t id) {
+std::string encode_checkpoint(std::deque<Segment> segments, const Ledger::Snapshot& ledger,
+                              uint64_t id) {
   std::string body;
   // No number is used twice, even if its file is lost: cursors may point into it.
   put_word(body, segments.back().number + 1);
@@ -135,7 +136,7 @@ std::string encode_checkpoint(std::deque<Segment> segments, const Ledger& ledger
     put_word(body, segment.entries);
     put_word(body, segment.losses);
   }
-  ledger.save(body);
+  ledger(body);
 
   std::string header = file_header(id);
   put_word(header, checksum(body));

@@ -24,6 +24,7 @@ Recovered recover(SegmentDirectory& segments, Ledger& ledger, const OnSample& on
 std::string checkpoint_path(const SegmentDirectory& segments);
 
 /// The content of that file. The ledger must cover the closed segments exactly.
-std::string encode_checkpoint(std::deque<Segment> segments, const Ledger& ledger, uint64_t id);
+std::string encode_checkpoint(std::deque<Segment> segments, const Ledger::Snapshot& ledger,
+                              uint64_t id);
 
 }  // namespace tessera::journal

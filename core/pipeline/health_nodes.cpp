@@ -82,7 +82,7 @@ const HealthTable<ProducerHealth>& producers_table() {
           {gauge("sets", "", "Sets with a latest value"), [](Row row) { return row.summary.sets; }},
           {gauge("stale_sets", "", "Those whose next sample is overdue"),
            [](Row row) { return row.summary.stale_sets; }},
-          {gauge("missing", "samples", "Not here, though later ones are"),
+          {gauge("missing", "samples", "Not here or at a partner, though later ones are"),
            [](Row row) { return row.totals.missing; }},
           {gauge("lost", "samples", "Not here, and reported dropped on their way"),
            [](Row row) { return row.totals.lost; }},
@@ -99,6 +99,10 @@ const HealthTable<ProducerHealth>& producers_table() {
            [](Row row) { return only_if(row.summary.sets > 0, std::llround(row.node().load)); }},
           {gauge("slowed", "", "1 if it is held to its share, and so falls behind"),
            &ProducerHealth::is_slowed},
+          {gauge("at_partner", "samples", "Not here, but a partner has them"),
+           [](Row row) { return row.totals.at_partner; }},
+          {gauge("unconfirmed", "samples", "Not here, and a partner has yet to say if it has them"),
+           [](Row row) { return row.totals.unconfirmed; }},
       }};
   return table;
 }
@@ -142,7 +146,7 @@ Schema Health::producers_schema() {
 
 void Health::measure_producers(Moment now,
                                const std::map<std::string, Latest::Summary>& summaries) {
-  auto all_totals = pipeline_.journal().ledger().totals();
+  auto all_totals = pipeline_.journal().ledger().totals(!pipeline_.config().partners.empty());
   for (const auto& [name, summary] : summaries) {
     if (!summary.node->is_local) all_totals.try_emplace(name);
   }

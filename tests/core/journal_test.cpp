@@ -1,11 +1,9 @@
 #include "core/journal/journal.hpp"
 
 #include <filesystem>
-#include <set>
 
 #include "core/base/files.hpp"
 #include "core/journal/reader.hpp"
-#include "core/model/runs.hpp"
 #include "core/pipeline/admission.hpp"
 #include "tests/core/random_samples.hpp"
 #include "tests/support/catch.hpp"
@@ -56,53 +54,6 @@ struct Rig {
 void require_prefix(const std::vector<Sample>& read, const std::vector<Sample>& written) {
   REQUIRE(read.size() <= written.size());
   REQUIRE(std::equal(read.begin(), read.end(), written.begin(), same_sample));
-}
-
-TEST_CASE("ranges of seq agree with a plain set") {
-  std::mt19937 random(1);
-  for (int round = 0; round < 50; ++round) {
-    journal::SeqRanges ranges;
-    std::set<uint64_t> plain;
-    for (int step = 0; step < 40; ++step) {
-      const uint64_t first = 1 + random() % 100;
-      const uint64_t last = first + random() % 4;
-      const size_t before = plain.size();
-      for (uint64_t seq = first; seq <= last; ++seq) plain.insert(seq);
-      REQUIRE(ranges.add(first, last) == plain.size() - before);
-    }
-    const auto starts = std::count_if(plain.begin(), plain.end(),
-                                      [&](uint64_t seq) { return !plain.contains(seq - 1); });
-    REQUIRE(ranges.ranges().size() == static_cast<size_t>(starts));
-    REQUIRE(ranges.count() == plain.size());
-    REQUIRE(ranges.highest() == *plain.rbegin());
-  }
-}
-
-TEST_CASE("a sample reported dropped is lost only if it comes by no other way") {
-  journal::Ledger ledger;
-  const SetPtr set = plain_set("s", 1);
-  ledger.enter(set, 10);
-  ledger.enter(Loss{set, 3, 6});
-  CHECK(ledger.enter(set, 4));
-  CHECK_FALSE(ledger.enter(plain_set("s", 2), 4));  // declared anew, in the same epoch
-  CHECK(ledger.totals()["node"].lost == 3);
-  CHECK(ledger.totals()["node"].missing == 5);
-}
-
-TEST_CASE("a set that is quiet for months has no gap, unless its whole node was gone") {
-  const bool is_heard = GENERATE(true, false);
-  journal::Ledger ledger;
-  const SetPtr events = plain_set("events", 1);
-  const SetPtr busy = plain_set("busy", 1);
-  ledger.enter(events, 1);
-  const Nanos start = wall_now();
-  for (int half_day = 1; half_day <= 200; ++half_day) {
-    if (is_heard) ledger.enter(busy, half_day);
-    ledger.expire(start + half_day * 12h);
-  }
-  CHECK(ledger.totals().contains("node") == is_heard);
-  ledger.enter(events, 2);
-  CHECK(ledger.totals()["node"].missing == (is_heard ? 0 : 1));
 }
 
 TEST_CASE("through crashes, repeats and trimming, a sink gets each sample once and in order") {
@@ -210,7 +161,7 @@ TEST_CASE("a segment number that would wrap is refused, in a checkpoint or a fil
   put_word(body, uint32_t{3});
   put_varint(body, 1);
   for (const uint32_t field : {UINT32_MAX, 7U, 0U}) put_word(body, field);
-  journal::Ledger().save(body);
+  journal::Ledger().snapshot()(body);
   std::string header = journal::file_header(1);
   put_word(header, journal::checksum(body));
   rig.folder.write("checkpoint", header + body);
@@ -337,20 +288,6 @@ TEST_CASE("the default journal holds a day of the five basic samplers on 64 busy
   }
   fmt::print("a day takes {} bytes\n", rig.journal->size());
   CHECK(rig.cursor().state().dropped == 0);
-}
-
-TEST_CASE("however many pulled copies leave holes, the forwarded samples in those are taken") {
-  const SetPtr native = plain_set("s", 1);
-  SetInfo info = *native;
-  info.producer.run = copied_run;
-  const SetPtr copy = make_set(info);
-  journal::Ledger ledger;
-  constexpr uint64_t last = 140'000;
-  uint64_t taken = 0;
-  for (uint64_t seq = 2; seq <= last; seq += 2) taken += ledger.enter(copy, seq) ? 1 : 0;
-  CHECK(taken > 1000);
-  for (uint64_t seq = 1; seq <= last; ++seq) taken += ledger.enter(native, seq) ? 1 : 0;
-  CHECK(taken == last);
 }
 
 }  // namespace

@@ -129,6 +129,48 @@ TEST_CASE("a node that has moved to a partner is not silent, until it dies there
   CHECK(complains(first, "cannot ask the partner " + second.address()));
 }
 
+TEST_CASE("what went to a partner before a failover is not missing, unless the partner lacks it") {
+  const bool is_wiped = GENERATE(false, true);
+  CAPTURE(is_wiped);
+  const Scratch site;
+  Daemon first(site, "first");
+  Daemon second(site, "second");
+  impatient(first, "12s").listen().store("csv");
+  impatient(second, "12s").listen().store("csv");
+  first.config["partners"] = second.address();
+  second.config["partners"] = first.address();
+  first.start();
+  second.start();
+  Daemon node(site, "node");
+  node.trial("t", "100ms").forward({first.address(), second.address()}, "6s").start();
+  REQUIRE(first.takes_samples("t", 5));
+  REQUIRE(catches_up(node, "forward"));
+  first.stop();
+  REQUIRE(second.takes_samples("t", 2));
+  const auto count = [&](const char* name) {
+    return second.health("producers", "node")[name].asUInt64();
+  };
+  CHECK(count("unconfirmed") >= 5);
+  CHECK(count("missing") == 0);
+  const Outcome meanwhile = second.tessera({"status"});
+  CHECK(meanwhile.status == 0);
+  CHECK(count_of(meanwhile.out, "a partner has yet to say") == 1);
+
+  if (is_wiped) site.remove("first/state");
+  first.start();
+  REQUIRE(eventually([&] { return count("unconfirmed") == 0; }));
+  CHECK(count(is_wiped ? "missing" : "at_partner") >= 5);
+  CHECK(count(is_wiped ? "at_partner" : "missing") == 0);
+  CHECK((is_wiped ? complains(second, "samples are missing") : becomes_well(second)));
+
+  // The answers outlive a restart, also while the partner is down.
+  pause_sampler(node, "t");
+  first.stop();
+  second.stop();
+  second.start();
+  CHECK(count(is_wiped ? "missing" : "at_partner") >= 5);
+}
+
 TEST_CASE("a node that sends seldom stays fresh behind relays that send often") {
   const Scratch site;
   Daemon collector(site, "collector");

@@ -78,6 +78,9 @@ bool run_wire(std::string_view input) try {
     if (header->type == FrameType::ack) transport::parse_ack(payload.rest());
     if (header->type == FrameType::keep_alive) transport::parse_keep_alive(payload.rest());
     if (header->lists_nodes()) transport::parse_node_times(payload.rest());
+    if (header->type == FrameType::holdings) transport::parse_holdings(payload.rest());
+    if (header->type == FrameType::holes)
+      transport::parse_holdings(transport::answer_holes(payload.rest(), collector.ledger));
     for (codec::Entry entry; header->is_data() && (entry = decoder.next(payload));) {
       entry.sample != nullptr ? collector.take(*entry.sample) : collector.ledger.enter(*entry.loss);
     }
@@ -94,6 +97,8 @@ Inputs wire_seeds() {
     put_frame(seeds[seed], FrameType::ack, encode(transport::Ack{1, 1s}));
     put_frame(seeds[seed], FrameType::delays, transport::encode(transport::NodeTimes{{"n1", 1s}}));
     put_frame(seeds[seed], FrameType::data, some_records(seed));
+    const journal::Ledger::Span hole{"node", "set", 1, {2, 5}};
+    put_frame(seeds[seed], FrameType::holes, transport::encode_holes({&hole, 1}));
   }
   return seeds;
 }

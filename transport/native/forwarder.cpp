@@ -139,7 +139,7 @@ void Forwarder::closed(const std::string& cause, bool peer_at_fault) {
   const bool was_welcomed = session_->welcomed;
   if (!failing_back_) {
     std::string fault = fmt::format("cannot forward to {}: {}", target().text(), cause);
-    if (session_->connection && !was_welcomed && tls_context_.context() == nullptr) {
+    if (session_->connection && !was_welcomed && tls_context_.tls() == nullptr) {
       fault += " (does it want a site key?)";
     }
     logs_[choice_](fault);

@@ -8,15 +8,18 @@ namespace tessera::transport {
 namespace {
 
 constexpr Nanos time_to_answer = 10s;
+constexpr Nanos time_for_holes = 2s;
 
 }  // namespace
 
 Partner::Partner(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
-                 Endpoint endpoint)
+                 HoleSearch& holes, size_t number)
     : loop_(loop),
       tls_context_(tls_context),
       pipeline_(pipeline),
-      endpoint_(std::move(endpoint)),
+      holes_(holes),
+      number_(number),
+      endpoint_(pipeline.config().partners.at(number)),
       ask_every_(std::min<Nanos>(pipeline.config().alerts.silent_after / 6, 10s)),
       timer_(loop, [this] { on_timer(); }) {
   timer_.set(0ns);
@@ -35,7 +38,7 @@ void Partner::forget(const std::vector<std::string>& nodes) {
 void Partner::on_timer() {
   if (dial_) return closed("no answer in " + format_duration(time_to_answer), false);
   timer_.set(time_to_answer);
-  welcomed_ = answered_ = false;
+  welcomed_ = awaits_holdings_ = answered_ = false;
   dial_.emplace(loop_, endpoint_, [this](Fd socket, const std::string& cause) {
     if (!socket) return closed(cause, false);
     try {
@@ -57,7 +60,9 @@ void Partner::send_hello(Fd socket) {
 }
 
 bool Partner::may_receive(const FrameHeader& header) {
-  const FrameType expected = welcomed_ ? FrameType::expectations : FrameType::welcome;
+  const FrameType expected = !welcomed_         ? FrameType::welcome
+                             : awaits_holdings_ ? FrameType::holdings
+                                                : FrameType::expectations;
   if (header.type != expected && header.type != FrameType::refusal) {
     throw FormatError("it sent a frame out of turn");
   }
@@ -77,8 +82,11 @@ void Partner::received(FrameType type, std::string_view payload) {
     // alerts have ended.
     told_to_forget_ = to_forget_.size();
     if (told_to_forget_ > 0) connection_->send(FrameType::forget, encode(to_forget_));
-    connection_->send(FrameType::enquiry, "");
-    return connection_->flush();
+    return ask_next();
+  }
+  if (type == FrameType::holdings) {
+    holes_.take_answer(number_, parse_holdings(payload));
+    return ask_next();
   }
   to_forget_.erase(to_forget_.begin(),
                    to_forget_.begin() + static_cast<ptrdiff_t>(told_to_forget_));
@@ -90,11 +98,24 @@ void Partner::received(FrameType type, std::string_view payload) {
   throw SocketClosed("it has answered");
 }
 
+/// The enquiry comes last, since its answer ends the connection. A long search for holes goes on in
+/// the next one, so that it holds up no news of nodes and alerts.
+void Partner::ask_next() {
+  const auto question = holes_.question(number_, steady_now());
+  awaits_holdings_ = !question.empty() && timer_.left() > time_to_answer - time_for_holes;
+  if (awaits_holdings_) {
+    connection_->send(FrameType::holes, encode_holes(question));
+  } else {
+    connection_->send(FrameType::enquiry, "");
+  }
+  connection_->flush();
+}
+
 void Partner::closed(const std::string& cause, bool /*peer_at_fault*/) {
   fault_ = answered_ ? "" : fmt::format("cannot ask the partner {}: {}", endpoint_.text(), cause);
   if (!answered_) log_(fault_);
   if (std::exchange(is_telling_news_, false) && !answered_) has_news_ = true;
-  timer_.set(has_news_ && answered_ ? 0ns : ask_every_);
+  timer_.set(answered_ && (has_news_ || holes_.waits_for(number_)) ? 0ns : ask_every_);
   connection_.reset();
   dial_.reset();
 }

@@ -4,17 +4,19 @@
 
 #include "core/pipeline/pipeline.hpp"
 #include "transport/native/framed_connection.hpp"
+#include "transport/native/hole_search.hpp"
 #include "transport/tcp.hpp"
 
 namespace tessera::transport {
 
 /// The other of a pair of relays or collectors. It is asked which nodes report to it, since they
-/// may have failed over from here, or may die together with it. It is also told which alerts are
-/// firing here.
+/// may have failed over from here, or may die together with it. It is asked for the samples that
+/// are not here, and told which alerts are firing here.
 class Partner final : FramedConnection::Owner {
  public:
+  /// `number` is its place in the configuration's list.
   Partner(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline,
-          Endpoint endpoint);
+          HoleSearch& holes, size_t number);
 
   /// The alerts have changed.
   void tell_soon();
@@ -31,16 +33,20 @@ class Partner final : FramedConnection::Owner {
 
   void on_timer();
   void send_hello(Fd socket);
+  void ask_next();
 
   EventLoop& loop_;
   const TlsContext& tls_context_;
   pipeline::Pipeline& pipeline_;
+  HoleSearch& holes_;
+  size_t number_;
   Endpoint endpoint_;
   Nanos ask_every_;
   Timer timer_;
   std::optional<Dial> dial_;
   std::optional<FramedConnection> connection_;
   bool welcomed_ = false;
+  bool awaits_holdings_ = false;
   bool answered_ = false;
   bool has_news_ = false;
   bool is_telling_news_ = false;

@@ -40,7 +40,7 @@ bool Peer::may_receive(const FrameHeader& header) {
     throw FormatError("the peer does not speak Tessera's protocol");
   }
   if (hello_.is_partner && (header.type == FrameType::enquiry || header.type == FrameType::alerts ||
-                            header.type == FrameType::forget)) {
+                            header.type == FrameType::forget || header.type == FrameType::holes)) {
     return true;
   }
   const bool is_control = header.type == FrameType::ack_request ||
@@ -69,6 +69,10 @@ void Peer::take_turn() {
 void Peer::received(FrameType type, std::string_view payload) {
   if (type == FrameType::hello) return take_hello(parse_hello(payload));
   if (type == FrameType::enquiry) return answer_enquiry();
+  if (type == FrameType::holes) {
+    connection_.send(FrameType::holdings, answer_holes(payload, pipeline_.journal().ledger()));
+    return connection_.flush();
+  }
   if (type == FrameType::forget) return forget_nodes(parse_node_times(payload));
   if (type == FrameType::alerts) {
     if (pipeline::PartnerState* state = pipeline_.partner_state())

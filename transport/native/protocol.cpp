@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "core/codec/records.hpp"
+#include "core/journal/seq_coding.hpp"
 #include "core/model/layout.hpp"
 
 namespace tessera::transport {
 namespace {
 
 constexpr std::string_view magic = "TSRA";
-constexpr std::string_view known_types = "HDBQKNCEFGWRAX";
+constexpr std::string_view known_types = "HDBQKNCEFGMWRAXP";
 constexpr size_t max_length_bytes = 5;
+constexpr size_t most_holdings = 65'536;
+constexpr size_t enough_holdings_bytes = 1 << 20;
 constexpr char tls_handshake = 0x16;
 constexpr char tls_alert = 0x15;
 
@@ -53,10 +56,10 @@ std::optional<FrameHeader> parse_frame_header(std::string_view bytes) {
     if (size == bytes.size()) return std::nullopt;
   }
   FrameHeader header{FrameType{static_cast<uint8_t>(bytes[0])}, size, 0};
+  const bool is_long = header.is_data() || header.lists_nodes() || header.lists_samples();
   header.payload_size =
       ByteReader(bytes.substr(1))
-          .count(header.is_data() || header.lists_nodes() ? max_frame_size : max_control_frame_size,
-                 "bytes in a frame");
+          .count(is_long ? max_frame_size : max_control_frame_size, "bytes in a frame");
   return header;
 }
 
@@ -115,6 +118,30 @@ NodeTimes parse_node_times(std::string_view payload) {
     nodes.emplace_back(name, std::clamp(Nanos(unzigzag(input.varint())), -century, century));
   }
   return nodes;
+}
+
+std::string encode_holes(std::span<const journal::Ledger::Span> holes) {
+  std::string payload;
+  for (const journal::Ledger::Span& span : holes) journal::put_span(payload, span);
+  return payload;
+}
+
+std::string answer_holes(std::string_view payload, const journal::Ledger& ledger) {
+  std::string answer;
+  ByteReader input(payload);
+  for (size_t count = 0;
+       !input.empty() && count < most_holdings && answer.size() < enough_holdings_bytes; ++count)
+    journal::put_ranges(answer, ledger.held_within(journal::read_span(input)));
+  return answer;
+}
+
+std::vector<journal::SeqRanges> parse_holdings(std::string_view payload) {
+  std::vector<journal::SeqRanges> holdings;
+  for (ByteReader input(payload); !input.empty();) {
+    if (holdings.size() == most_holdings) throw FormatError("a list of samples is too long");
+    holdings.push_back(journal::read_ranges(input));
+  }
+  return holdings;
 }
 
 std::string encode(const Ack& ack) {

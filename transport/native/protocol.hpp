@@ -3,17 +3,19 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/bytes.hpp"
 #include "core/base/clock.hpp"
+#include "core/journal/ledger.hpp"
 
 namespace tessera::transport {
 
 constexpr uint64_t protocol_version = 1;
 constexpr size_t max_frame_size = 32 << 20;
-/// This limit holds for all frames but data and lists of nodes.
+/// This limit holds for all frames but data and lists.
 constexpr size_t max_control_frame_size = 1024;
 
 enum class FrameType : uint8_t {
@@ -28,11 +30,13 @@ enum class FrameType : uint8_t {
   enquiry = 'E',  ///< A partner asks which nodes report here.
   alerts = 'F',   ///< A partner tells which alerts are firing there.
   forget = 'G',   ///< A partner tells which nodes are gone for good.
+  holes = 'M',    ///< A partner asks which of the samples that it lacks are here.
   // From the receiver:
   welcome = 'W',
   refusal = 'R',
   ack = 'A',
   expectations = 'X',  ///< The answer to an enquiry: in how long each node is due here.
+  holdings = 'P',      ///< The answer to `holes`.
 };
 
 struct FrameHeader {
@@ -45,6 +49,7 @@ struct FrameHeader {
     return type == FrameType::delays || type == FrameType::clocks || type == FrameType::forget ||
            type == FrameType::expectations || type == FrameType::alerts;
   }
+  bool lists_samples() const { return type == FrameType::holes || type == FrameType::holdings; }
 };
 
 /// The header that `bytes` begin with, once it is all there.
@@ -71,6 +76,11 @@ Welcome parse_welcome(std::string_view payload);
 using NodeTimes = std::vector<std::pair<std::string, Nanos>>;
 std::string encode(const NodeTimes& nodes);
 NodeTimes parse_node_times(std::string_view payload);
+
+std::string encode_holes(std::span<const journal::Ledger::Span> holes);
+/// The holdings for the payload of a frame of holes. They may stop short of its end.
+std::string answer_holes(std::string_view payload, const journal::Ledger& ledger);
+std::vector<journal::SeqRanges> parse_holdings(std::string_view payload);
 
 struct Ack {
   uint64_t frames = 0;  ///< Data frames of this connection that are synced in the journal.

@@ -1,0 +1,1 @@
+tessera_test(hole_search LIBRARIES tessera_native SOURCES hole_search_test.cpp)

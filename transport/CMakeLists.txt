@@ -1,10 +1,10 @@
 add_library(tessera_keys STATIC key_derivation.cpp)
-target_link_libraries(tessera_keys PUBLIC tessera_daemon PRIVATE OpenSSL::Crypto)
+target_link_libraries(tessera_keys PUBLIC tessera_daemon tessera_crypto)
 
 # What every protocol uses: the event loop and sockets.
 add_library(tessera_transport STATIC
   acceptor.cpp buffered_socket.cpp event_loop.cpp tcp.cpp tls_socket.cpp)
-target_link_libraries(tessera_transport PUBLIC tessera_keys PRIVATE Boost::boost OpenSSL::SSL)
+target_link_libraries(tessera_transport PUBLIC tessera_keys PRIVATE Boost::boost)
 if(Boost_VERSION_STRING VERSION_LESS 1.69)
   find_package(Boost REQUIRED COMPONENTS system)
   target_link_libraries(tessera_transport PRIVATE Boost::system)

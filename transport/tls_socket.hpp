@@ -1,26 +1,18 @@
-// A non-blocking socket, with or without TLS 1.3 under a pre-shared key. OpenSSL works on the
-// socket itself: Asio's own TLS stream keeps some 70 KiB of buffers for every connection.
+// A non-blocking socket, with or without TLS 1.3 under a pre-shared key.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include <tessera/fd.hpp>
 
 #include "core/config/keys.hpp"
-
-struct ssl_st;
-struct ssl_ctx_st;
+#include "transport/crypto/crypto.hpp"
+#include "transport/socket_closed.hpp"
 
 namespace tessera::transport {
-
-/// The connection has ended, in order or by an error.
-struct SocketClosed : std::runtime_error {
-  using runtime_error::runtime_error;
-};
 
 enum class Side : uint8_t { client, server };
 
@@ -36,16 +28,16 @@ class TlsContext {
   const std::vector<Key>& keys() const { return keys_; }
   /// For the handshakes to come. There must be keys if there were before.
   void set_keys(std::vector<Key> keys) { keys_ = std::move(keys); }
-  ssl_ctx_st* context() const { return context_.get(); }
+  /// Null without keys.
+  const Tls* tls() const { return tls_.get(); }
 
  private:
   std::vector<Key> keys_;
-  std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
+  std::unique_ptr<Tls> tls_;
 };
 
 /// The key of a connection. It is proved once anything has been read. Without TLS all is empty.
 struct KeyInUse {
-  std::string identity;  ///< A client's, which must last through the handshake.
   std::string site_key_id;
   std::optional<NodeIdentity> node;
 };
@@ -61,26 +53,23 @@ class TlsSocket {
   const KeyInUse& key() const { return key_; }
   /// Whether the peer's first message was made with a key. It may still be a replay, until the
   /// handshake ends.
-  bool has_shown_key() const;
+  bool has_shown_key() const { return stream_ && stream_->has_shown_key(); }
 
   /// Each returns 0 if it cannot go on now. Either does the TLS handshake first.
   size_t read(char* buffer, size_t size);
   size_t write(std::string_view bytes);
 
   /// Whether the last call that returned 0 waits for room to write, rather than for input.
-  bool wants_to_write() const { return wants_to_write_; }
+  bool wants_to_write() const { return stream_ ? stream_->wants_to_write() : wants_to_write_; }
   /// Whether TLS holds decrypted input, which poll() on the socket does not show.
-  bool has_buffered_input() const;
+  bool has_buffered_input() const { return stream_ && stream_->has_buffered_input(); }
 
  private:
-  bool handshake();
-  size_t tls_outcome(int result);
   size_t plain_outcome(ssize_t result, bool writing);
 
   Fd socket_;
   KeyInUse key_;
-  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
-  bool authenticated_ = false;
+  std::unique_ptr<TlsStream> stream_;  // null without TLS
   bool wants_to_write_ = false;
 };
 

@@ -27,7 +27,8 @@ int main() try {
     return 1;
   }
 
-  // Stores are loaded before privileges are dropped, since the user may not be able to read them.
+  // Modules are loaded before privileges are dropped, since the user may not be able to read them.
+  if (!setup.pipeline.security.keys.empty() || !setup.pipeline.ldms.empty()) transport::crypto();
   pipeline::StoreLibraries stores;
   pipeline::load_libraries(setup.pipeline.stores, stores);
   drop_privileges(setup.user);

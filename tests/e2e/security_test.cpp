@@ -202,6 +202,27 @@ TEST_CASE("a key that others can read, or a plugin that others can write, is ref
   CHECK_THAT(refused.err, has_text(message));
 }
 
+TEST_CASE("a node loads OpenSSL only once it has a key") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  collector.listen().store("csv").start();
+  Daemon node(site, "node");
+  const Json::Value with_key = std::exchange(node.config["security"], Json::objectValue);
+  node.config["security"]["insecure"] = true;
+  node.trial("t", "100ms").forward({collector.address()}).start();
+  REQUIRE(node.takes_samples("t", 2));
+  const auto maps_openssl = [&] {
+    const pid_t worker = node.children("tessera-worker").at(0);
+    return count_of(slurp(fmt::format("/proc/{}/maps", worker)), "libcrypto") > 0;
+  };
+  CHECK_FALSE(maps_openssl());
+
+  node.config["security"] = with_key;
+  REQUIRE(node.reload().status == 0);
+  REQUIRE(collector.takes_samples("t", 2));
+  CHECK(maps_openssl());
+}
+
 TEST_CASE("a site key is rotated with reloads alone, and no gap") {
   const Scratch site;
   Daemon collector(site, "collector");

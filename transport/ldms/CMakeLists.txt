@@ -8,7 +8,7 @@ add_library(tessera_ldms STATIC
   pulled_set.cpp reshaper.cpp server.cpp session.cpp shape.cpp
   source.cpp)
 target_link_libraries(tessera_ldms PUBLIC tessera_ldms_settings tessera_munge tessera_transport
-                      PRIVATE OpenSSL::Crypto PkgConfig::jsoncpp)
+                      PRIVATE PkgConfig::jsoncpp)
 
 if(HAVE_MUNGE_H)
   set_source_files_properties(settings.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_MUNGE)

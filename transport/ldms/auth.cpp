@@ -1,12 +1,11 @@
 #include "transport/ldms/auth.hpp"
 
 #include <netinet/in.h>
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 
 #include <set>
 
 #include "core/base/random.hpp"
+#include "transport/crypto/crypto.hpp"
 #include "transport/ldms/protocol.hpp"
 #include "transport/munge/munge.hpp"
 
@@ -47,10 +46,8 @@ class Ovis final : public Authenticator {
       if (outstanding().contains(*their_challenge_))
         fail("ovis: the peer sent back a challenge of ours");
     } else if (kind == response_kind && !verified_) {
-      const std::string expected = ovis_response(our_challenge_, secret_);
-      const std::string_view given = up_to_nul(input.rest());
-      verified_ = given.size() == expected.size() &&
-                  CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
+      verified_ = transport::crypto().are_equal(up_to_nul(input.rest()),
+                                                ovis_response(our_challenge_, secret_));
       if (!verified_) fail("ovis: the peer has another secret");
     } else {
       fail("ovis: the peer spoke out of turn");
@@ -146,9 +143,7 @@ std::unique_ptr<Authenticator> Authenticator::make(const Auth& auth, Side side, 
 }
 
 std::string ovis_response(uint64_t challenge, const std::string& secret) {
-  const std::string text = std::to_string(challenge) + secret;
-  unsigned char hash[SHA224_DIGEST_LENGTH];
-  SHA224(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash);
+  const std::string hash = transport::crypto().sha224(std::to_string(challenge) + secret);
   std::string digits;
   for (const unsigned char byte : hash) digits += fmt::format("{:02x}", byte);
   return digits;

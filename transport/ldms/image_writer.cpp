@@ -1,12 +1,11 @@
 #include "transport/ldms/image_writer.hpp"
 
-#include <openssl/sha.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
 
+#include "transport/crypto/crypto.hpp"
 #include "transport/ldms/image_format.hpp"
 #include "transport/ldms/protocol.hpp"
 
@@ -197,9 +196,7 @@ void ImagePlan::hash() {
     if (member.role == Role::record_type) std::for_each(of_rows_.begin(), of_rows_.end(), feed);
     feed(member);
   }
-  digest_.resize(SHA256_DIGEST_LENGTH);
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-         reinterpret_cast<unsigned char*>(digest_.data()));
+  digest_ = transport::crypto().sha256(text);
 }
 
 ImageWriter::ImageWriter(std::shared_ptr<const ImagePlan> plan, const SetInfo& set,

@@ -1,7 +1,6 @@
 #include "transport/ldms/payloads.hpp"
 
 #include <json/reader.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <memory>
@@ -9,6 +8,7 @@
 #include <tessera/events.hpp>
 
 #include "core/model/limits.hpp"
+#include "transport/crypto/crypto.hpp"
 
 namespace tessera::ldms {
 namespace {
@@ -23,14 +23,6 @@ bool is_text(std::string_view data) {
     if (length == 0 || data[0] == '\0') return false;
   }
   return true;
-}
-
-std::string in_base64(const std::string& data) {
-  std::string text((data.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                              reinterpret_cast<const unsigned char*>(data.data()),
-                              static_cast<int>(data.size())));
-  return text;
 }
 
 /// Null unless it is an object or an array.
@@ -107,7 +99,7 @@ Reading read_publication(Publication publication) {
                    .message = std::string(cut_to(publication.name, limits::name_bytes))}};
   pipeline::Event& event = reading.event;
   if (!is_text(publication.data)) {
-    event.payload = in_base64(publication.data);
+    event.payload = transport::crypto().base64(publication.data);
     event.format = "base64";
     return reading;
   }

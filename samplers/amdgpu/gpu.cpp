@@ -2,6 +2,8 @@
 
 #include <sys/sysmacros.h>
 
+#include "samplers/common/amd_meter.hpp"
+
 namespace tessera::samplers::amdgpu {
 namespace {
 
@@ -72,11 +74,6 @@ bool has_two_dies(const std::string& pci_id) {
 
 bool is_mi200(const std::string& pci_id) {
   return has_two_dies(pci_id) || pci_id == "1002:740F" || pci_id == "1002:7410";
-}
-
-/// The MI300A, whose CPU cores and GPU share a socket and its power meter.
-bool includes_cpu(const std::string& pci_id) {
-  return pci_id == "1002:74A0";
 }
 
 /// Whether a failed read says nothing of the GPU's health. During a reset it is EPERM or EBUSY.
@@ -167,15 +164,14 @@ void Identity::put_lost(const Values& row) const {
 void Identity::put_names(const Values& row) const {
   if (!name.empty()) row.put(Column::name, name);
   if (!serial_number.empty()) row.put(Column::serial_number, serial_number);
-  if (includes_cpu(pci_id)) row.put(Column::includes_cpu, 1);
+  if (is_mi300a(pci_id)) row.put(Column::includes_cpu, 1);
 }
 
 Gpu::Gpu(Identity identity, WarningLog& warnings, DirectoryWatch& watch)
     : identity_(std::move(identity)),
       warnings_(&warnings),
       hwmon_(hwmon_of(identity_.directory, watch)),
-      // Only an APU has a northbridge's voltage.
-      has_unclear_meter_(exists(hwmon_ + "in1_input") && !includes_cpu(identity_.pci_id)),
+      has_unclear_meter_(amd_meter(identity_.pci_id, hwmon_) == AmdMeter::unclear),
       device_files_(device_files_of(identity_.directory, watch)),
       table_file_(identity_.directory + "/gpu_metrics", 1 << 16),
       runtime_status_(warnings, identity_.directory + "/power/runtime_status"),
@@ -275,8 +271,7 @@ void Gpu::put_power(const MetricsTable& table, const Values& row, GpuState& stat
   const uint64_t microjoules = (*steps >> 16) * million + ((*steps & 0xffff) * million >> 16);
   row.put(Column::energy, microjoules);
   // The other die, or the CPU cores, may be another job's.
-  if (!has_two_dies(identity_.pci_id) && !includes_cpu(identity_.pci_id))
-    state.energy = microjoules;
+  if (!has_two_dies(identity_.pci_id) && !is_mi300a(identity_.pci_id)) state.energy = microjoules;
 }
 
 void Gpu::put_sensors(const MetricsTable& table, const Values& row) {

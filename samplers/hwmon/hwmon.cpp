@@ -4,6 +4,7 @@
 
 #include <tessera/sampler.hpp>
 
+#include "samplers/common/amd_meter.hpp"
 #include "samplers/common/directory_watch.hpp"
 #include "samplers/common/name_filter.hpp"
 #include "samplers/common/row_names.hpp"
@@ -72,10 +73,9 @@ std::optional<Column> column_of(std::string_view file) {
 std::optional<uint64_t> power_includes_cpu(const std::string& home) {
   if (read_name(home + "/name") != "amdgpu") return std::nullopt;
   const std::string pci_device = read_name(home + "/device/device");
-  if (pci_device == "0x74a0") return 1;  // MI300A
-  // Only the other APUs have a northbridge's voltage. What their meters cover differs by model.
-  if (pci_device.empty() || access((home + "/in1_input").c_str(), F_OK) == 0) return std::nullopt;
-  return 0;
+  const AmdMeter meter = pci_device.empty() ? AmdMeter::unclear : amd_meter(pci_device, home);
+  if (meter == AmdMeter::unclear) return std::nullopt;
+  return meter == AmdMeter::gpu_and_cpu ? 1 : 0;
 }
 
 class Hwmon {

@@ -1,6 +1,5 @@
 // Steps of rates, which the server sums up over runs of sound pairs of samples.
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "core/base/format.hpp"
@@ -43,13 +42,7 @@ class RateSteps final : public StepReading {
         if (!scope_.wants(line.key.producer, line.key.set)) continue;
         Values values(line.values);
         auto [fixed, row_count] = take_fixed(line.key, values);
-        SetInfo set{std::move(fixed.producer), std::string(fixed.set), 0, 0ns, of_heads, no_labels};
-        std::from_chars(fixed.epoch.begin(), fixed.epoch.end(), set.epoch, 16);
-        Sample head{.seq = fixed.seq,
-                    .time = fixed.time,
-                    .job_id = std::string(fixed.job_id),
-                    .app_id = fixed.app_id};
-        head.reset(make_set(std::move(set)));
+        Sample head = stores::empty_sample(std::move(fixed), of_heads, no_labels);
         head.words[0] = row_count;
         take(pairs.add(std::move(head)));
       }

@@ -11,6 +11,21 @@ constexpr size_t most_kept_schemas = 256;
 
 }  // namespace
 
+Sample empty_sample(FixedValues fixed, SchemaPtr schema, LabelsPtr labels) {
+  SetInfo info{.producer = std::move(fixed.producer),
+               .name = std::string(fixed.set),
+               .schema = std::move(schema),
+               .labels = std::move(labels)};
+  std::from_chars(fixed.epoch.begin(), fixed.epoch.end(), info.epoch, 16);
+
+  Sample sample{.seq = fixed.seq,
+                .time = fixed.time,
+                .job_id = std::string(fixed.job_id),
+                .app_id = fixed.app_id};
+  sample.reset(make_set(std::move(info)));
+  return sample;
+}
+
 bool SampleBuilder::follow(std::vector<stores::StoredColumn> own, const std::string& row_name,
                            std::vector<stores::StoredColumn> rows) {
   const auto is_unwanted = [&](const stores::StoredColumn& column) {
@@ -41,17 +56,7 @@ Sample SampleBuilder::build(FixedValues fixed, const std::vector<std::string>& l
         {selection_.schema, own_.metrics(choices.first), row_name_, rows_.metrics(choices.second)});
   }
   if (!labels_ || labels_->names != labels) labels_ = share_labels(labels);
-  SetInfo info{.producer = std::move(fixed.producer),
-               .name = std::string(fixed.set),
-               .schema = schema,
-               .labels = labels_};
-  std::from_chars(fixed.epoch.begin(), fixed.epoch.end(), info.epoch, 16);
-
-  Sample sample{.seq = fixed.seq,
-                .time = fixed.time,
-                .job_id = std::string(fixed.job_id),
-                .app_id = fixed.app_id};
-  sample.reset(make_set(std::move(info)));
+  Sample sample = empty_sample(std::move(fixed), schema, labels_);
   tessera_set cells = sample.writable();
   own_.put_lines(choices.first, cells, 0);
   rows_.put_lines(choices.second, cells, schema->own_cells);

@@ -18,6 +18,9 @@ struct FixedValues {
   uint64_t app_id = 0;      ///< 0 when absent.
 };
 
+/// A sample of that set, with all its values absent.
+Sample empty_sample(FixedValues fixed, SchemaPtr schema, LabelsPtr labels);
+
 /// Makes samples, with the selected metrics, out of lines from a schema's two tables.
 class SampleBuilder {
  public:

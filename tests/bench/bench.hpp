@@ -18,6 +18,7 @@ struct Usage {
   uint64_t pss = 0;  ///< Bytes. Libraries are shared with the collector and the benchmark.
   /// Bytes, if nothing else on the machine shared a page with them.
   uint64_t memory_alone = 0;
+  uint64_t anonymous = 0;  ///< Bytes that are of no file, and so cannot be reclaimed without swap.
 };
 
 Usage usage_of(const std::vector<pid_t>& processes);

@@ -81,14 +81,16 @@ void bench_example_node(int rounds) {
   before.reserve(subjects.size());
   for (const auto& [title, usage] : subjects) before.push_back(usage());
   std::this_thread::sleep_for(rounds * interval);
-  fmt::print("{:28}{:>13}{:>9}{:>10}{:>9}\n", "", "us in 10 s", "x ldmsd", "wake-ups", "PSS MiB");
+  fmt::print("{:28}{:>13}{:>9}{:>10}{:>9}{:>10}\n", "", "us in 10 s", "x ldmsd", "wake-ups",
+             "PSS MiB", "anon MiB");
   double of_ldmsd = 0;
   for (size_t i = 0; i < subjects.size(); ++i) {
     const Usage after = subjects[i].second();
     const double us = to_seconds(after.cpu - before[i].cpu) * 1e6 / rounds;
     if (i == 0) of_ldmsd = us;
-    fmt::print("{:28}{:13.0f}{:9.2f}{:10.1f}{:9.1f}\n", subjects[i].first, us, us / of_ldmsd,
-               static_cast<double>(after.wake_ups - before[i].wake_ups) / rounds, mib(after.pss));
+    fmt::print("{:28}{:13.0f}{:9.2f}{:10.1f}{:9.1f}{:10.1f}\n", subjects[i].first, us,
+               us / of_ldmsd, static_cast<double>(after.wake_ups - before[i].wake_ups) / rounds,
+               mib(after.pss), mib(after.anonymous));
   }
   const Endpoint endpoint = parse_endpoint(sampler.address());
   const std::string sets =

@@ -104,6 +104,7 @@ Figures measure_cost(const Subject& subject, Nanos interval, int seconds) {
                      {"wake-ups", each(after.wake_ups - before.wake_ups)},
                      {"bytes", each(monitor->wire_bytes() - bytes_before)},
                      {"pss", mib(after.pss)},
+                     {"anonymous", mib(after.anonymous)},
                      {"alone", mib(after.memory_alone)}};
   if (const std::vector<Nanos> times = monitor->finish(); !times.empty()) {
     const std::vector<double> lateness = lateness_us(times, interval, start, start + seconds * 1s);
@@ -197,6 +198,7 @@ void bench_node(int seconds, int runs, const std::string& only) {
                {"wake-ups", "wake-ups", 2},
                {"bytes", "bytes", 0},
                {"PSS MiB", "pss", 1},
+               {"anon MiB", "anonymous", 1},
                {"alone MiB", "alone", 1},
                {"late us", "late", 0},
                {"x floor", "late/floor", 2}},

@@ -28,7 +28,7 @@ void add_memory(pid_t pid, Usage& usage, std::map<std::string, uint64_t>& file_p
     if (key == "Rss:") resident = bytes;
     if (key == "Pss:") usage.pss += bytes;
     if (key == "Anonymous:") {
-      usage.memory_alone += bytes;
+      usage.anonymous += bytes;
       file_pages[mapping] = std::max(file_pages[mapping], resident - bytes);
     }
   }
@@ -47,6 +47,7 @@ Usage usage_of(const std::vector<pid_t>& processes) {
     }
     add_memory(pid, usage, file_pages);
   }
+  usage.memory_alone = usage.anonymous;
   for (const auto& [mapping, bytes] : file_pages) usage.memory_alone += bytes;
   return usage;
 }

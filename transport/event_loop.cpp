@@ -40,7 +40,8 @@ Timer::Timer(EventLoop& loop, Callback on_expiry)
 
 // NOLINTNEXTLINE(bugprone-exception-escape): cancelling an Asio timer never fails
 Timer::~Timer() {
-  cancel();
+  ++state_->setting;
+  state_->timer.cancel();
 }
 
 void Timer::set(Nanos delay) {
@@ -59,7 +60,11 @@ void Timer::set_at_latest(Nanos delay) {
 
 void Timer::cancel() {
   ++state_->setting;
-  if (std::exchange(state_->is_set, false)) state_->timer.cancel();
+  if (!std::exchange(state_->is_set, false)) return;
+  // Asio's own cancel() leaves the kernel's timer running, which would wake a node for nothing. An
+  // expiry makes Asio set that timer anew, and costs little while the caches are warm.
+  state_->timer.expires_after(0ns);
+  state_->timer.async_wait([](error_code /*error*/) {});
 }
 
 Nanos Timer::left() const {

@@ -15,8 +15,12 @@ using pipeline::HealthSet;
 using pipeline::Moment;
 
 /// Housekeeping is done whenever the worker wakes. After this long without that, a timer wakes it.
-constexpr Nanos longest_idle = 10s;
+/// It is put off once half of that has passed, so it never fires between rounds that are 10 s
+/// apart.
+constexpr Nanos longest_idle = 25s;
 constexpr Nanos longest_idle_collecting = 1s;
+/// The others' samples do not wait for a host that is later than this.
+constexpr Nanos longest_round = 250ms;
 
 }  // namespace
 
@@ -30,7 +34,7 @@ Worker::Worker(Channel supervisor, const Setup& setup, pipeline::StoreLibraries 
                 [this] {
                   // on_doorbell() calls journal_grew() itself, which spares a node a system call.
                   if (std::this_thread::get_id() == loop_thread_ && in_doorbell_) return;
-                  loop_.post([this] { journal_grew(); });
+                  loop_.post([this] { journal_grew(false); });
                 }),
       state_check_(pipeline_.journal(), journal_dir_, setup.pipeline.collects ? 500ms : 4500ms),
       health_(producer_, pipeline_, board_),
@@ -97,6 +101,8 @@ void Worker::read_supervisor() {
         Handlers{[&](const AddRing&) { pipeline_.add_ring(std::move(message->descriptor)); },
                  [&](const Roster& roster) {
                    roster_ = roster;
+                   has_several_hosts_ =
+                       std::ranges::any_of(roster.samplers, &SamplerStatus::isolated);
                    daemon_events_.note_roster(roster);
                    pipeline_.journal().flush();
                    // The roster comes after the rings. With those mapped, the worker has most of
@@ -118,15 +124,28 @@ void Worker::on_doorbell() {
   eventfd_t rings = 0;
   eventfd_read(doorbell_.get(), &rings);
   doorbell_watch_.when_readable();
+  // Asked first, since a host that ends its round from here on will ring again.
+  const bool expects_more = is_round_under_way();
   in_doorbell_ = true;
   pipeline_.drain_rings();
   do_housekeeping();
   in_doorbell_ = false;
-  journal_grew();
+  journal_grew(expects_more);
 }
 
-void Worker::journal_grew() {
-  if (forwarder_) forwarder_->journal_grew();
+/// Whether some host has yet to take the samples of a tick that has just passed.
+bool Worker::is_round_under_way() const {
+  if (!has_several_hosts_) return false;
+  const Nanos now = steady_now();
+  return std::ranges::any_of(roster_.samplers, [&](const SamplerStatus& sampler) {
+    const Nanos due(board_.slot(sampler.slot).due_at);
+    return sampler.state == host::State::running && due > now - longest_round &&
+           due < now + host::same_tick;
+  });
+}
+
+void Worker::journal_grew(bool expects_more) {
+  if (forwarder_) forwarder_->journal_grew(expects_more);
   if (receiver_) receiver_->journal_grew();
 }
 
@@ -147,10 +166,11 @@ void Worker::do_housekeeping() {
 
   // The timer fires just after the minute at the latest, so that the health sets are on time.
   const Nanos idle = pipeline_.config().collects ? longest_idle_collecting : longest_idle;
-  if (housekeeping_.left() < idle / 4 || housekeeping_.left() > idle) {
-    housekeeping_.set(
-        std::min<Nanos>(idle, HealthSet::interval - now.wall % HealthSet::interval + 500ms));
-  }
+  const Nanos wanted =
+      std::min<Nanos>(idle, HealthSet::interval - now.wall % HealthSet::interval + 500ms);
+  if (const Nanos left = housekeeping_.left();
+      left > idle || (left < idle / 2 && wanted > left + 100ms))
+    housekeeping_.set(wanted);
 }
 
 void Worker::publish_health(Moment now) {

@@ -44,7 +44,8 @@ class Worker {
   void ask_for_restart(std::string_view cause);
 
   void on_doorbell();
-  void journal_grew();
+  bool is_round_under_way() const;
+  void journal_grew(bool expects_more);
   void do_housekeeping();
   void publish_health(pipeline::Moment now);
   void answer(uint64_t client, const control::Question& question);
@@ -65,6 +66,7 @@ class Worker {
   Fd doorbell_{doorbell_fd};
   host::Board board_{Fd(board_fd).get()};
   Roster roster_;
+  bool has_several_hosts_ = false;
   Producer producer_;
   Nanos started_ = steady_now();
   std::string earlier_failures_;

@@ -12,9 +12,6 @@ namespace {
 /// More than this in the ring wakes the worker early. It bounds the memory that a node touches.
 constexpr size_t early_hand_over_bytes = 256 << 10;
 
-/// Tasks that started apart computed the same tick from different readings of the clocks.
-constexpr Nanos same_tick = 100us;
-
 }  // namespace
 
 Host::Host() {
@@ -65,8 +62,10 @@ bool Host::sleep_until(std::optional<Nanos> due) {
   const int count = epoll_wait(resources_.waiter.get(), events, std::size(events), -1);
   bool has_message = false;
   for (const epoll_event& event : std::span(events, std::max(count, 0))) {
+    if (event.data.fd == timer_.fd()) continue;
+    watchdog_.before_call(steady_now(), shortest_timeout());
     has_message = has_message || event.data.fd == channel_fd;
-    if (event.data.fd != channel_fd && event.data.fd != timer_.fd()) wake_task(event.data.fd);
+    if (event.data.fd != channel_fd) wake_task(event.data.fd);
   }
   return has_message;
 }
@@ -121,8 +120,11 @@ void Host::run_round() {
   const Moment end = Moment::now();
   for (Task* task : served_) task->reschedule(end);
   const std::optional<Nanos> next = next_due();
+  const Nanos next_round = next.value_or(end.steady);
+  if (tasks_.size() > 1 && end.steady - start.steady > slow_sample) watchdog_.let_ring(end.steady);
   // Whenever the host postpones the watchdog, it checks for leaks itself.
-  const bool unwatched = postpone_watchdog(start.steady, end.steady, next.value_or(end.steady));
+  const bool unwatched = watchdog_.is_near(end.steady, next_round);
+  if (unwatched) watchdog_.postpone(end.steady, next_round, shortest_timeout());
   if (resources_.audit.end_round(unwatched)) resources_.supervisor.send(pack(Report(Grown())));
 
   const size_t waiting = resources_.ring.bytes_waiting();
@@ -131,15 +133,10 @@ void Host::run_round() {
   if (waiting > early_hand_over_bytes || (waiting > 0 && last_in_period)) wake_worker();
 }
 
-bool Host::postpone_watchdog(Nanos start, Nanos end, Nanos next_round) {
-  // The watchdog must look a few times to find out which sampler is slow.
-  if (end - start > slow_sample) postpone_at_ = end + 6 * longest_unwatched;
-  if (next_round < postpone_at_) return false;
+Nanos Host::shortest_timeout() const {
   Nanos timeout = longest_unwatched;
   for (const Task& task : tasks_) timeout = std::min(timeout, task.timeout());
-  watchdog_.set(end + timeout, watchdog_repeat);
-  postpone_at_ = end + timeout * 3 / 4;
-  return true;
+  return timeout;
 }
 
 /// On one CPU, a round disturbs one of a job's ranks and not two, and finds warmer caches. The

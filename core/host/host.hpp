@@ -4,6 +4,7 @@
 
 #include "core/host/alarm.hpp"
 #include "core/host/task.hpp"
+#include "core/host/watchdog_alarm.hpp"
 
 namespace tessera::host {
 
@@ -24,15 +25,13 @@ class Host {
   void watch(int operation, int fd, uint32_t events) const;
   void handle_order(Order order);
   void run_round();
-  /// Sets the watchdog's alarm later, unless that can wait. Returns whether it did.
-  bool postpone_watchdog(Nanos start, Nanos end, Nanos next_round);
+  Nanos shortest_timeout() const;
   void wake_worker();
 
   TaskResources resources_;
   Fd doorbell_{doorbell_fd};
   Alarm timer_;
-  Alarm watchdog_{Fd(watchdog_fd)};
-  Nanos postpone_at_{};
+  WatchdogAlarm watchdog_{Fd(watchdog_fd)};
   bool awaits_room_ = false;  // to write to the supervisor
   HandOver hand_over_{1s};
   int follower_cpu_ = -1;

@@ -6,6 +6,9 @@
 
 namespace tessera::host {
 
+/// Tasks that started apart computed the same tick from different readings of the clocks.
+constexpr Nanos same_tick = 100us;
+
 /// One reading of both clocks.
 struct Moment {
   Nanos steady;

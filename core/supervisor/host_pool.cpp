@@ -86,8 +86,9 @@ void HostPool::set_paused(const std::string& name, bool paused) {
 
 Nanos HostPool::supervise(Nanos now) {
   for (HostProcess& process : hosts_) read_reports(process);
-  for (const HostProcess& process : hosts_) {
+  for (HostProcess& process : hosts_) {
     if (const uint64_t rings = process.alarm.rings(); rings > 0) {
+      process.alarm_has_rung = true;
       watch_at_ = std::min(watch_at_, now - host::watchdog_repeat * (rings > 1 ? 2 : 0));
     }
   }
@@ -165,7 +166,8 @@ Nanos HostPool::watch(Nanos now) {
     const std::vector<Sampler*> samplers = samplers_of(examined);
     if (samplers.empty()) continue;
     const Examination result = examine(examined, samplers, board_, now);
-    examined.alarm.set(result.look_again_at, host::watchdog_repeat);
+    if (std::exchange(examined.alarm_has_rung, false) || !result.is_asleep)
+      examined.alarm.set(result.look_again_at, host::watchdog_repeat);
     if (result.verdict) {
       remove_host(examined, *result.verdict, true);
     } else if (Sampler* slow = find_slow_sampler(samplers, board_)) {

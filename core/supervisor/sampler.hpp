@@ -25,6 +25,7 @@ struct HostProcess {
   HostKind kind;
   host::MemoryGauge memory;
   host::Alarm alarm;  ///< For the watchdog's next look.
+  bool alarm_has_rung = false;
   Nanos started = steady_now();
   Nanos kill_at = Nanos::max();
 };

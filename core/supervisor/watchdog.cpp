@@ -97,7 +97,7 @@ Examination examine(const HostProcess& process, const std::vector<Sampler*>& sam
   if (!busy && first_due < now && now - std::max(first_due, last_active) >= patience) {
     return {Verdict{.cause = "stopped taking samples"}, now};
   }
-  return {find_leak(process, samplers, board), look_again_at};
+  return {find_leak(process, samplers, board), look_again_at, !busy && first_due > now};
 }
 
 Sampler* find_slow_sampler(const std::vector<Sampler*>& samplers, const host::Board& board) {

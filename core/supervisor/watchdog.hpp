@@ -17,7 +17,8 @@ struct Verdict {
 
 struct Examination {
   std::optional<Verdict> verdict;
-  Nanos look_again_at;  ///< The earliest time at which a sampler can have hung.
+  Nanos look_again_at;     ///< The earliest time at which a sampler can have hung.
+  bool is_asleep = false;  ///< It waits for a round, and has set its alarm for that.
 };
 
 Examination examine(const HostProcess& process, const std::vector<Sampler*>& samplers,

@@ -302,5 +302,43 @@ TEST_CASE("a node whose samples come late in the period wakes its worker once fo
   CHECK(woken < (collector.latest_seq("t") - first) * 3 / 2);
 }
 
+TEST_CASE("the supervisor sleeps through rounds that are further apart than their timeout") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("t", "1100ms", "", option("timeout", "1s")).start();
+  REQUIRE(node.takes_samples("t", 3));
+  const auto wake_ups = [&] {
+    return std::stoull(process_status(node.pid(), "voluntary_ctxt_switches"));
+  };
+  const uint64_t before = wake_ups();
+  REQUIRE(node.takes_samples("t", 8));
+  CHECK(wake_ups() - before < 4);
+}
+
+TEST_CASE("a round of several hosts reaches the collector together") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  collector.listen().start();
+  Daemon node(site, "node");
+  site.write("trigger", "");
+  node.trial("quick", "2s");
+  node.trial("slow", "2s", option("fault", "dawdle") + option("trigger", site / "trigger"),
+             R"("isolate": true)");
+  node.forward({collector.address()}).config["forward"]["every"] = "2s";
+  node.start();
+  REQUIRE(collector.takes_samples("slow", 2));
+  const auto round_of = [&](const char* set) {
+    return Nanos(collector.latest(set)["time_ns"].asInt64()) / 2s;
+  };
+  // A busy machine may hold up a host for so long that the other's samples go without it.
+  int together = 0;
+  for (int round = 0; round < 4; ++round) {
+    REQUIRE(collector.takes_samples("quick", 1));
+    const int64_t quick = round_of("quick");
+    together += round_of("slow") >= quick ? 1 : 0;
+  }
+  CHECK(together >= 2);
+}
+
 }  // namespace
 }  // namespace tessera::test

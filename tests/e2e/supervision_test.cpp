@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "tests/e2e/site/checks.hpp"
 
@@ -119,6 +120,22 @@ TEST_CASE("a plugin that hangs costs the others only its timeout, and its values
   const std::vector<Nanos> gaps = gaps_in(node, "good");
   CHECK(gaps.back() < 2s);
   CHECK(gaps[gaps.size() - 2] < 1s);
+}
+
+TEST_CASE("a hang between rounds is found after its timeout, though the next round is far off") {
+  const Scratch site;
+  REQUIRE(mkfifo((site / "fifo").c_str(), 0600) == 0);
+  Daemon node(site, "node");
+  node.start();
+  // It has one round, soon, and then none for an hour.
+  const std::string offset = fmt::format("{}s", (wall_now() + 8s) % 1h / 1s);
+  node.trial("bad", "1h", fault(site, "hang") + option("fifo", site / "fifo"),
+             option("timeout", "1s") + option("offset", offset));
+  REQUIRE(node.reload().status == 0);
+  REQUIRE(node.takes_samples("bad", 1));
+  REQUIRE(write(open_file(site / "fifo", O_WRONLY).get(), "x", 1) == 1);
+  // The supervisor's own look, once a minute, would come too late for this.
+  CHECK(eventually([&] { return count_of(node.log(), "bad: hung") > 0; }, 25s));
 }
 
 TEST_CASE("a host stuck on a dead mount holds nothing, and is not started again until it exits") {

@@ -163,15 +163,22 @@ void Forwarder::closed(const std::string& cause, bool peer_at_fault) {
   deadline_.set(wait);
 }
 
-void Forwarder::journal_grew() {
+void Forwarder::journal_grew(bool expects_more) {
   if (!session_ || !session_->welcomed) return;
+  const journal::Distance unsent = journal_.segments().after(reader_.position());
+  if (unsent.entries == 0) return;
   const Nanos now = wall_now();
-  const bool is_first_of_period = now / config_.every != first_growth_ / config_.every;
-  if (is_first_of_period) first_growth_ = now;
-  if (finishing_ || is_first_of_period ||
-      journal_.segments().after(reader_.position()).bytes >= early_send_bytes) {
+  if (now / config_.every != first_growth_ / config_.every) {
+    first_growth_ = now;
+    session_->owes_send = true;
+  }
+  if (finishing_ || (session_->owes_send && !expects_more) || unsent.bytes >= early_send_bytes) {
+    session_->owes_send = false;
     return send();
   }
+  // If this timer fires, the late host's samples still go as soon as they come.
+  if (session_->owes_send)
+    return next_send_.set_at_latest(std::min<Nanos>(config_.every, 1s) * 9 / 10);
   // The timer is a little late, so that these samples normally go in one write with the next
   // period's first.
   next_send_.set_at_latest(first_growth_ + config_.every + config_.every / 10 - now);

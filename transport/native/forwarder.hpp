@@ -16,8 +16,9 @@ class Forwarder final : FramedConnection::Owner {
  public:
   Forwarder(EventLoop& loop, const TlsContext& tls_context, pipeline::Pipeline& pipeline);
 
-  /// Sends, unless that has been done in this period of forward.every.
-  void journal_grew();
+  /// Sends, unless that has been done in this period of forward.every. With `expects_more` it waits
+  /// a little for another call, so that a round of several hosts goes in one write.
+  void journal_grew(bool expects_more);
 
   /// Sends all that is left, and asks to have it acknowledged.
   void finish();
@@ -56,6 +57,7 @@ class Forwarder final : FramedConnection::Owner {
     std::optional<Nanos> last_caught_up;
     bool leaving = false;  // to go back to the first choice
     bool sent_since_ack = false;
+    bool owes_send = false;  // that of the latest period
     Nanos fail_back_at = Nanos::max();
   };
 

@@ -31,7 +31,8 @@ class Trial {
              {"job", OptionType::path, "Names the job 42 while this file exists"},
              {"fault", OptionType::text, "What to do while the trigger exists", "error",
               "absent|error|crash|crash_in_thread|dawdle|hang|leak|leak_descriptors|unavailable"},
-             {"trigger", OptionType::path, "A file"}},
+             {"trigger", OptionType::path, "A file"},
+             {"fifo", OptionType::path, "Does the fault between rounds, once this can be read"}},
         .flags = TESSERA_NAMES_JOB};
   }
 
@@ -44,6 +45,7 @@ class Trial {
         job_(context.has("job") ? context.text("job") : ""),
         set_(context) {
     if (fault_ == "absent" && is_triggered()) throw Unavailable("no such device");
+    if (context.has("fifo")) fifo_ = Fd(open(context.text("fifo").c_str(), O_RDWR | O_CLOEXEC));
     Schema schema{"trial"};
     for (size_t i = 0; i < count_; ++i)
       schema.metrics.push_back(gauge("v" + std::to_string(i), "", ""));
@@ -63,6 +65,9 @@ class Trial {
     for (size_t i = 0; i < count_; ++i) set_.put(i, trial_value(name_, seq_, i));
     if (!set_.labels().empty()) set_.row(0).put(0, set_.labels()[0]);
   }
+
+  int descriptor() const { return fifo_.get(); }
+  void wake() { misbehave(); }
 
   void pause() {}
   void resume() {}
@@ -93,6 +98,7 @@ class Trial {
   std::string trigger_;
   std::string job_;
   Set set_;
+  Fd fifo_;
   uint64_t seq_ = 0;
   std::list<std::string> leaked_bytes_;
   std::list<Fd> leaked_;

@@ -15,12 +15,9 @@ using pipeline::HealthSet;
 using pipeline::Moment;
 
 /// Housekeeping is done whenever the worker wakes. After this long without that, a timer wakes it.
-/// It is put off once half of that has passed, so it never fires between rounds that are 10 s
-/// apart.
+/// It is put off once half of that has passed, so that rounds at 10 s keep it from firing.
 constexpr Nanos longest_idle = 25s;
 constexpr Nanos longest_idle_collecting = 1s;
-/// The others' samples do not wait for a host that is later than this.
-constexpr Nanos longest_round = 250ms;
 
 }  // namespace
 
@@ -101,8 +98,7 @@ void Worker::read_supervisor() {
         Handlers{[&](const AddRing&) { pipeline_.add_ring(std::move(message->descriptor)); },
                  [&](const Roster& roster) {
                    roster_ = roster;
-                   has_several_hosts_ =
-                       std::ranges::any_of(roster.samplers, &SamplerStatus::isolated);
+                   round_watch_.follow(roster, pipeline_.config().forward.every);
                    daemon_events_.note_roster(roster);
                    pipeline_.journal().flush();
                    // The roster comes after the rings. With those mapped, the worker has most of
@@ -125,23 +121,12 @@ void Worker::on_doorbell() {
   eventfd_read(doorbell_.get(), &rings);
   doorbell_watch_.when_readable();
   // Asked first, since a host that ends its round from here on will ring again.
-  const bool expects_more = is_round_under_way();
+  const bool expects_more = round_watch_.expects_more();
   in_doorbell_ = true;
   pipeline_.drain_rings();
   do_housekeeping();
   in_doorbell_ = false;
   journal_grew(expects_more);
-}
-
-/// Whether some host has yet to take the samples of a tick that has just passed.
-bool Worker::is_round_under_way() const {
-  if (!has_several_hosts_) return false;
-  const Nanos now = steady_now();
-  return std::ranges::any_of(roster_.samplers, [&](const SamplerStatus& sampler) {
-    const Nanos due(board_.slot(sampler.slot).due_at);
-    return sampler.state == host::State::running && due > now - longest_round &&
-           due < now + host::same_tick;
-  });
 }
 
 void Worker::journal_grew(bool expects_more) {

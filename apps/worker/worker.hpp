@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "apps/worker/round_watch.hpp"
 #include "apps/worker/state_check.hpp"
 #include "core/pipeline/daemon_events.hpp"
 #include "core/pipeline/health.hpp"
@@ -44,7 +45,6 @@ class Worker {
   void ask_for_restart(std::string_view cause);
 
   void on_doorbell();
-  bool is_round_under_way() const;
   void journal_grew(bool expects_more);
   void do_housekeeping();
   void publish_health(pipeline::Moment now);
@@ -66,7 +66,7 @@ class Worker {
   Fd doorbell_{doorbell_fd};
   host::Board board_{Fd(board_fd).get()};
   Roster roster_;
-  bool has_several_hosts_ = false;
+  RoundWatch round_watch_{board_};
   Producer producer_;
   Nanos started_ = steady_now();
   std::string earlier_failures_;

@@ -30,6 +30,7 @@ void Host::run() {
     if (sleep_until(next_due())) {
       supervisor.flush();
       while (const auto message = supervisor.receive()) handle_order(unpack<Order>(message->bytes));
+      watchdog_.before_call(steady_now(), shortest_timeout());  // a new sampler's may be shorter
       wake_worker();
     }
     run_round();

@@ -58,6 +58,9 @@ struct Pause {
   bool paused = false;
 };
 
+/// However seldom the worker sends, the journal gets the samples this often.
+constexpr Nanos longest_hand_over = 10s;
+
 /// How the worker wants to be woken.
 struct HandOver {
   Nanos every{};

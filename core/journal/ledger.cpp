@@ -27,14 +27,14 @@ bool Ledger::enter(const SetPtr& set, uint64_t seq, Nanos time) {
   epoch.last_time = time;
   if (epoch.held.ranges().size() > max_ranges) {
     epoch.given_up += epoch.held.close_first_hole();
-    epoch.last_gap = now_;
+    epoch.last_gap = epoch.make_gaps().last_loss = now_;
   }
   return true;
 }
 
 void Ledger::enter(const Loss& loss) {
   Epoch& epoch = epoch_of(loss.set);
-  epoch.entered = now_;
+  epoch.entered = epoch.make_gaps().last_loss = now_;
   note_gap(epoch);
   epoch.dropped.add(loss.first, loss.last);
   if (epoch.dropped.ranges().size() > max_ranges) epoch.dropped.close_first_hole();

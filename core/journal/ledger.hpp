@@ -79,11 +79,12 @@ class Ledger {
   static constexpr size_t max_ranges = 65'536;  // in one epoch
   static constexpr size_t max_ranges_of_copies = 4096;
 
-  /// What the partners have said of an epoch's holes.
-  struct Answers {
-    SeqRanges held;
-    uint64_t confirmed_to = 0;  ///< All of them have answered for the holes up to this seq.
+  /// What is known of an epoch's gaps. Most have none.
+  struct Gaps {
+    SeqRanges at_partner;
+    uint64_t confirmed_to = 0;  ///< All partners have answered for the holes up to this seq.
     Nanos last_denial{};        ///< When that last made samples missing.
+    Nanos last_loss{};
   };
   struct Epoch {
     uint64_t id = 0;
@@ -94,8 +95,9 @@ class Ledger {
     SeqRanges dropped;
     uint64_t given_up = 0;  ///< Holes closed to stay within max_ranges.
     SetPtr declaration;     ///< Its key in by_declaration_.
-    std::unique_ptr<Answers> answers;
+    std::unique_ptr<Gaps> gaps;
 
+    Gaps& make_gaps() { return gaps ? *gaps : *(gaps = std::make_unique<Gaps>()); }
     /// Returns the samples whose fate is known. Those that are not here are added to `totals`.
     SeqRanges account(Totals& totals) const;
   };
@@ -107,7 +109,7 @@ class Ledger {
   void note_gap(Epoch& epoch);
   const Epoch* find(const Span& span) const;
   /// Null if the epoch is unknown.
-  Epoch* find_for_answer(const Span& span);
+  Epoch* find_to_change(const Span& span);
   /// One of these comes before each change, so that a snapshot does not see it.
   void before_change(const std::string& producer);
   void before_changing_all();

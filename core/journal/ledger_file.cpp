@@ -44,7 +44,7 @@ class Ledger::Encoding {
     put_varint(out, time_.count());
     put_varint(out, parts_.size());
     for (Part& part : parts_) out += std::exchange(part.epochs, {});
-    for (Part& part : parts_) out += std::exchange(part.answers, {});
+    for (Part& part : parts_) out += std::exchange(part.gaps, {});
   }
 
  private:
@@ -53,7 +53,7 @@ class Ledger::Encoding {
     std::mutex mutex;
     bool is_encoded = false;
     std::string epochs;
-    std::string answers;
+    std::string gaps;
 
     void encode() {
       const std::lock_guard lock(mutex);
@@ -74,10 +74,11 @@ class Ledger::Encoding {
       put_varint(epochs, epoch.given_up);
       put_ranges(epochs, epoch.held);
       put_ranges(epochs, epoch.dropped);
-      if (!epoch.answers) return;
-      put_span(answers, {producer->first, set, epoch.id, {0, epoch.answers->confirmed_to}});
-      put_varint(answers, epoch.answers->last_denial.count());
-      put_ranges(answers, epoch.answers->held);
+      if (!epoch.gaps) return;
+      put_span(gaps, {producer->first, set, epoch.id, {0, epoch.gaps->confirmed_to}});
+      put_varint(gaps, epoch.gaps->last_denial.count());
+      put_varint(gaps, epoch.gaps->last_loss.count());
+      put_ranges(gaps, epoch.gaps->at_partner);
     }
   };
 
@@ -118,16 +119,20 @@ void Ledger::load(ByteReader& input) {
         epoch.given_up = input.varint();
         epoch.held = read_ranges(input);
         epoch.dropped = read_ranges(input);
+        // A checkpoint of 0.1.0 has no better time.
+        if (epoch.given_up > 0 || epoch.dropped.highest() > 0)
+          epoch.make_gaps().last_loss = epoch.last_gap;
       }
     }
   }
   while (!input.empty()) {
     const Span span = read_span(input);
     const Nanos last_denial = read_time(input);
+    const Nanos last_loss = read_time(input);
     SeqRanges held = read_ranges(input);
-    Epoch* epoch = find_for_answer(span);
-    if (epoch == nullptr) throw FormatError("a partner's answer is of no epoch");
-    *epoch->answers = {std::move(held), span.seqs.last, last_denial};
+    Epoch* epoch = find_to_change(span);
+    if (epoch == nullptr) throw FormatError("it has gaps of no epoch");
+    epoch->make_gaps() = {std::move(held), span.seqs.last, last_denial, last_loss};
   }
   expire(wall_now());
 }

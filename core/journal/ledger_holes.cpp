@@ -25,8 +25,8 @@ uint64_t count_holes(const SeqRanges& seqs, uint64_t last) {
 
 SeqRanges Ledger::Epoch::account(Totals& totals) const {
   SeqRanges known = held;
-  if (answers) {
-    for (const auto [first, last] : answers->held.ranges())
+  if (gaps) {
+    for (const auto [first, last] : gaps->at_partner.ranges())
       totals.at_partner += known.add(first, last);
   }
   // A sample that one route dropped may have come by another.
@@ -39,15 +39,16 @@ std::map<std::string, Ledger::Totals> Ledger::totals(bool has_partners) const {
   const auto add = [&](const Epoch& epoch, Totals& totals) {
     const uint64_t lost_before = totals.lost;
     const SeqRanges known = epoch.account(totals);
-    if (totals.lost > lost_before) totals.last_gap = std::max(totals.last_gap, epoch.last_gap);
+    if (totals.lost > lost_before)
+      totals.last_gap = std::max(totals.last_gap, epoch.gaps->last_loss);
     const uint64_t holes = known.highest() - known.count();
     uint64_t missing = holes;
-    if (has_partners) missing = epoch.answers ? count_holes(known, epoch.answers->confirmed_to) : 0;
+    if (has_partners) missing = epoch.gaps ? count_holes(known, epoch.gaps->confirmed_to) : 0;
     totals.missing += missing;
     totals.unconfirmed += holes - missing;
     if (missing == 0) return;
     totals.last_gap =
-        std::max(totals.last_gap, has_partners ? epoch.answers->last_denial : epoch.last_gap);
+        std::max(totals.last_gap, has_partners ? epoch.gaps->last_denial : epoch.last_gap);
   };
   std::map<std::string, Totals> all;
   for (const auto& [producer, sets] : producers_) {
@@ -95,11 +96,9 @@ const Ledger::Epoch* Ledger::find(const Span& span) const {
   return epoch != epochs->second.end() ? &*epoch : nullptr;
 }
 
-Ledger::Epoch* Ledger::find_for_answer(const Span& span) {
+Ledger::Epoch* Ledger::find_to_change(const Span& span) {
   before_change(span.producer);
-  auto* epoch = const_cast<Epoch*>(find(span));
-  if (epoch != nullptr && !epoch->answers) epoch->answers = std::make_unique<Answers>();
-  return epoch;
+  return const_cast<Epoch*>(find(span));
 }
 
 SeqRanges Ledger::held_within(const Span& span) const {
@@ -108,9 +107,9 @@ SeqRanges Ledger::held_within(const Span& span) const {
 }
 
 void Ledger::note_at_partner(const Span& span, const SeqRanges& seqs) {
-  Epoch* epoch = find_for_answer(span);
+  Epoch* epoch = find_to_change(span);
   if (epoch == nullptr) return;
-  SeqRanges& held = epoch->answers->held;
+  SeqRanges& held = epoch->make_gaps().at_partner;
   const SeqRanges asked_for = within(seqs, span.seqs);
   for (const auto [first, last] : asked_for.ranges()) {
     if (held.ranges().size() < max_ranges) held.add(first, last);
@@ -118,14 +117,14 @@ void Ledger::note_at_partner(const Span& span, const SeqRanges& seqs) {
 }
 
 void Ledger::confirm(const Span& span) {
-  Epoch* epoch = find_for_answer(span);
+  Epoch* epoch = find_to_change(span);
   if (epoch == nullptr) return;
-  Answers& answers = *epoch->answers;
+  Gaps& gaps = epoch->make_gaps();
   Totals unused;
   const SeqRanges known = epoch->account(unused);
-  const uint64_t missing_before = count_holes(known, answers.confirmed_to);
-  answers.confirmed_to = std::max(answers.confirmed_to, span.seqs.last);
-  if (count_holes(known, answers.confirmed_to) > missing_before) answers.last_denial = now_;
+  const uint64_t missing_before = count_holes(known, gaps.confirmed_to);
+  gaps.confirmed_to = std::max(gaps.confirmed_to, span.seqs.last);
+  if (count_holes(known, gaps.confirmed_to) > missing_before) gaps.last_denial = now_;
 }
 
 }  // namespace tessera::journal

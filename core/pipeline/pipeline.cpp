@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/host/messages.hpp"
+
 namespace tessera::pipeline {
 namespace {
 
@@ -99,7 +101,9 @@ void Pipeline::take_local(const Sample& sample, Moment now) {
   // A ring keeps its order, so what is not here by now was dropped when the ring was full.
   const uint64_t expected = journal_.ledger().highest(sample.set) + 1;
   if (sample.seq > expected) journal_.append(Loss{sample.set, expected, sample.seq - 1});
-  take(sample, {.delay = std::min<Nanos>(config_.forward.every, 10s), .local = true}, now);
+  take(sample,
+       {.delay = std::min<Nanos>(config_.forward.every, host::longest_hand_over), .local = true},
+       now);
 }
 
 }  // namespace tessera::pipeline

@@ -15,7 +15,6 @@ namespace {
 
 using host::State;
 
-constexpr Nanos longest_hand_over = 10s;
 /// The watchdog looks at least this often, for faults that a host cannot report itself.
 constexpr Nanos longest_between_looks = 1min;
 constexpr Nanos probation = 10s;
@@ -42,7 +41,7 @@ HostPool::HostPool(int board_fd, int doorbell_fd)
 void HostPool::configure(const Config& config, uint64_t run, const std::set<std::string>& paused) {
   paused_ = paused;
   const ForwardConfig& forward = config.pipeline.forward;
-  hand_over_.every = std::min(forward.every, longest_hand_over);
+  hand_over_.every = std::min(forward.every, host::longest_hand_over);
   for (HostProcess& process : hosts_) send_hand_over(process);
 
   for (auto& [name, sampler] : samplers_) {
@@ -288,6 +287,7 @@ void HostPool::place(Sampler& sampler, Nanos now) try {
   sampler.pause_ordered = paused_.contains(status.name);
   sampler.retry_at = now;
   status.pid = process.pid;
+  status.interval = config.interval;
   if (status.state >= State::crashed) status.on_probation_until = now + probation + config.interval;
   ++roster_version_;
   if (!sampler.is_moving) set_state(sampler, State::starting, "");

@@ -40,6 +40,7 @@ struct SamplerStatus {
   uint64_t faults = 0;
   std::string last_fault;
   Nanos on_probation_until{};  ///< By the steady clock: it has not run long since its last fault.
+  Nanos interval{};
 };
 
 struct Roster {

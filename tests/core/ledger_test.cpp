@@ -141,6 +141,23 @@ TEST_CASE("a gap dates from the partners' denial, and a later failover does not 
   CHECK(ledger.totals(true)["node"].last_gap == start + 2h);
 }
 
+TEST_CASE("a hole that is filled does not renew an old loss, also after a restart") {
+  Ledger ledger;
+  const SetPtr set = plain_set("s", 1);
+  const Nanos start = wall_now();
+  ledger.expire(start - 3h);
+  ledger.enter(Loss{set, 1, 2});
+  ledger.expire(start);
+  for (const uint64_t seq : {3, 5, 4}) ledger.enter(set, seq);
+  CHECK(ledger.totals()["node"].last_gap == start - 3h);
+
+  const std::string bytes = bytes_of(ledger.snapshot());
+  ByteReader input(bytes);
+  Ledger restarted;
+  restarted.load(input);
+  CHECK(restarted.totals()["node"].last_gap == start - 3h);
+}
+
 TEST_CASE("a snapshot has the ledger as it was, whatever changes while it is encoded") {
   const bool in_thread = GENERATE(false, true);
   std::mt19937 random(7);

@@ -122,20 +122,27 @@ TEST_CASE("a plugin that hangs costs the others only its timeout, and its values
   CHECK(gaps[gaps.size() - 2] < 1s);
 }
 
-TEST_CASE("a hang between rounds is found after its timeout, though the next round is far off") {
+TEST_CASE("a hang is found after its timeout, also in a first round or long before the next") {
+  const bool in_first_round = GENERATE(true, false);
+  CAPTURE(in_first_round);
   const Scratch site;
   REQUIRE(mkfifo((site / "fifo").c_str(), 0600) == 0);
   Daemon node(site, "node");
-  node.start();
+  node.trial("good", "1h").start();
+  if (in_first_round) site.write("trigger", "");
   // It has one round, soon, and then none for an hour.
-  const std::string offset = fmt::format("{}s", (wall_now() + 8s) % 1h / 1s);
+  const Nanos round = (wall_now() / 1s + 6) * 1s;
   node.trial("bad", "1h", fault(site, "hang") + option("fifo", site / "fifo"),
-             option("timeout", "1s") + option("offset", offset));
+             option("timeout", "1s") + option("offset", fmt::format("{}s", round % 1h / 1s)));
   REQUIRE(node.reload().status == 0);
-  REQUIRE(node.takes_samples("bad", 1));
-  REQUIRE(write(open_file(site / "fifo", O_WRONLY).get(), "x", 1) == 1);
-  // The supervisor's own look, once a minute, would come too late for this.
-  CHECK(eventually([&] { return count_of(node.log(), "bad: hung") > 0; }, 25s));
+  Nanos hangs_at = round;
+  if (!in_first_round) {
+    REQUIRE(node.takes_samples("bad", 1));
+    hangs_at = wall_now();
+    REQUIRE(write(open_file(site / "fifo", O_WRONLY).get(), "x", 1) == 1);
+  }
+  REQUIRE(eventually([&] { return count_of(node.log(), "bad: hung") > 0; }, 25s));
+  CHECK(wall_now() - hangs_at < (in_first_round ? 3500ms : 6s));
 }
 
 TEST_CASE("a host stuck on a dead mount holds nothing, and is not started again until it exits") {

@@ -166,7 +166,10 @@ void Forwarder::closed(const std::string& cause, bool peer_at_fault) {
 void Forwarder::journal_grew(bool expects_more) {
   if (!session_ || !session_->welcomed) return;
   const journal::Distance unsent = journal_.segments().after(reader_.position());
-  if (unsent.entries == 0) return;
+  if (unsent.entries == 0) {
+    session_->last_caught_up = steady_now();
+    return;
+  }
   const Nanos now = wall_now();
   if (now / config_.every != first_growth_ / config_.every) {
     first_growth_ = now;

@@ -9,14 +9,19 @@ namespace {
 constexpr size_t batch_size = 4096;
 /// A partner may yet get what it lacked, from a relay that is catching up.
 constexpr Nanos pass_again_after = 1min;
+/// Between passes, however many holes appear.
+constexpr Nanos least_rest = 1s;
 
 }  // namespace
 
 std::span<const HoleSearch::Span> HoleSearch::question(size_t partner, Nanos now) {
-  if (batch_.empty() && (now >= pass_again_at_ || gap_count_ != ledger_.gap_count())) {
+  if (!batch_.empty()) last_busy_ = now;
+  const bool has_news = gap_count_ != ledger_.gap_count() && now - last_busy_ >= least_rest;
+  if (batch_.empty() && (now - last_busy_ >= rest_ || has_news)) {
     gap_count_ = ledger_.gap_count();
+    last_busy_ = now;
     next_batch({});
-    pass_again_at_ = now + pass_again_after * (batch_.empty() ? 10 : 1);
+    rest_ = pass_again_after * (batch_.empty() ? 10 : 1);
   }
   return std::span(batch_).subspan(answered_[partner]);
 }

@@ -31,7 +31,8 @@ class HoleSearch {
   std::vector<Span> batch_;
   std::vector<size_t> answered_;  // how many of the batch, by partner
   uint64_t gap_count_ = 0;        // the ledger's, when the last pass began
-  Nanos pass_again_at_{};
+  Nanos last_busy_{};
+  Nanos rest_{};  // after that, unless there are new holes
 };
 
 }  // namespace tessera::transport

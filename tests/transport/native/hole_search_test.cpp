@@ -81,11 +81,12 @@ TEST_CASE("a partner whose answer would be long gives it in parts") {
   CHECK(sum_of(here).missing == sets * each);
 }
 
-TEST_CASE("a new hole is asked about at once, and an answer that does not fit is refused") {
+TEST_CASE("a new hole is asked about within a second, and an answer that does not fit is refused") {
   Ledger here;
   HoleSearch search(here, 1);
   CHECK(search.question(0, 1s).empty());
   here.enter(plain_set("s", 1), 3);
+  CHECK(search.question(0, 1500ms).empty());
   REQUIRE(search.question(0, 2s).size() == 1);
   for (const size_t count : {0, 2})
     CHECK_THROWS_AS(search.take_answer(0, std::vector<journal::SeqRanges>(count)), FormatError);

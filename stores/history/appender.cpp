@@ -121,7 +121,9 @@ void Appender::append(Node& node, Sample sample, LayoutChanges& layouts) {
   hours_ = hours_.joined(affected);
   if (set.feeds_figures)
     slots_ = slots_.joined(affected.within({sample.time - hour, sample.time + hour}));
+  if (set.values == 0) set.first_seen = now_;
   set.seen = now_;
+  set.values += sample.set->cell_count();
 
   const bool is_first = std::exchange(set.link.chain, chain.number) != chain.number;
   if (is_first) set.link.index = chain.sets++;
@@ -180,10 +182,17 @@ void Appender::forget_ended_sets() {
 }
 
 double Appender::values_per_second() const {
+  const Nanos now = clock_.now();
   double values = 0;
   for (const auto& [name, node] : nodes_) {
     for (const auto& [set_name, set] : node.sets) {
       const SetInfo& info = *set.link.last.set;
+      if (info.schema->is_sporadic) {
+        // Events come in bursts, and the waits within one say nothing of their rate.
+        values +=
+            static_cast<double>(set.values) / to_seconds(std::max(now - set.first_seen, hour));
+        continue;
+      }
       const Nanos interval = info.interval > 0ns ? info.interval : set.interval.value_or(hour);
       values += static_cast<double>(info.cell_count()) / to_seconds(interval);
     }

@@ -26,7 +26,7 @@ class Appender {
   void commit(const std::function<void()>& also = {});
 
   void forget_ended_sets();
-  /// Of the sets that it has not forgotten, by their intervals.
+  /// Of the sets that it has not forgotten, by their intervals. Events count as they have come.
   double values_per_second() const;
 
  private:
@@ -38,7 +38,9 @@ class Appender {
     std::array<Nanos, 4> waits{};  ///< The newest first, and 0 where unknown.
     int even_waits = 0;            ///< In a row, up to the last sample.
     std::optional<Nanos> interval;
+    Nanos first_seen{};
     Nanos seen{};
+    uint64_t values = 0;  ///< Since it was first seen.
     int64_t layout = 0;
     bool feeds_figures = false;
   };

@@ -273,6 +273,28 @@ TEST_CASE_METHOD(HistorySite, "history estimates how much time its size limit ho
   }));
 }
 
+TEST_CASE_METHOD(HistorySite, "history does not take a burst of events for their lasting rate") {
+  StoreRig store = open({"max_size=100MiB"});
+  const SchemaPtr schema =
+      share_schema({.name = "burst", .metrics = {gauge("v", "", "")}, .notes = sporadic_note});
+  Sample event;
+  event.reset(make_set({.producer = {"n1"},
+                        .name = "burst",
+                        .epoch = 1,
+                        .schema = schema,
+                        .labels = share_labels({})}));
+  Samples burst;
+  for (event.seq = 1; event.seq <= 3600; ++event.seq) {
+    event.time = midnight + event.seq * 10us;
+    burst.push_back(event);
+  }
+  const StoreHealth health = append(store, burst);
+  REQUIRE(health.holds);
+  // It counts as an hour's events, and so as a value a second.
+  CHECK(to_seconds(*health.holds) == Approx((100 << 20) / 0.3).epsilon(0.05));
+  CHECK(health.problem.empty());
+}
+
 TEST_CASE_METHOD(HistorySite, "history refuses options and places that cannot work") {
   CHECK_THROWS_WITH(open({"raw_age=400d"}), has_text("five_minute_age is shorter than raw_age"));
   CHECK_THROWS_WITH(open({"disk_share=100"}), has_text("disk_share"));

@@ -29,13 +29,13 @@ class StateCheck {
     if (now < next_look_) return false;
     next_look_ = now + every_;
     // With cold caches, following the paths costs a fifth of the worker's round. So that is done
-    // when a directory has changed, and once a minute for what happens further up.
+    // when a directory has changed, and every 15 s for what happens further up.
     for (Directory& directory : directories_) {
       if (directory.has_changed()) next_walk_ = now;
     }
     if (now < next_walk_) return false;
     if (journal_.was_removed() || is_missing(control_path_)) return true;
-    next_walk_ = now + 1min;
+    next_walk_ = now + 15s;
     return false;
   }
 

@@ -135,7 +135,8 @@ TEST_CASE("a daemon that may not make its state directory again delivers what it
     SKIP_TEST("making a small disk needs root");
   }
   node.config["state_dir"] = disk + "/state";
-  REQUIRE(node.trial("t", "10ms").store("csv").start().takes_samples("t", 10));
+  // By then its directories have stopped changing, and a mount above them leaves no trace there.
+  REQUIRE(node.trial("t", "10ms").store("csv").start().takes_samples("t", 600));
   const uint64_t last = node.latest_seq("t");
   // This is what the unit's sandbox is left with.
   REQUIRE(mount("empty", disk.c_str(), "tmpfs", MS_RDONLY, nullptr) == 0);

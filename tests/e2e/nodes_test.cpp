@@ -15,6 +15,15 @@ Daemon& impatient(Daemon& collector, const std::string& silent_after = "2s") {
   return collector;
 }
 
+void start_partners(Daemon& first, Daemon& second, const std::string& silent_after) {
+  impatient(first, silent_after).listen().store("csv");
+  impatient(second, silent_after).listen().store("csv");
+  first.config["partners"] = second.address();
+  second.config["partners"] = first.address();
+  first.start();
+  second.start();
+}
+
 bool complains(const Daemon& daemon, const std::string& text) {
   return eventually([&] {
     const Outcome status = daemon.tessera({"status"});
@@ -105,12 +114,7 @@ TEST_CASE("a node that has moved to a partner is not silent, until it dies there
   const Scratch site;
   Daemon first(site, "first");
   Daemon second(site, "second");
-  impatient(first, "4s").listen().store("csv");
-  impatient(second, "4s").listen().store("csv");
-  first.config["partners"] = second.address();
-  second.config["partners"] = first.address();
-  first.start();
-  second.start();
+  start_partners(first, second, "4s");
   Daemon node(site, "node");
   node.trial("t", "100ms").forward({first.address(), second.address()}).start();
   REQUIRE(first.takes_samples("t", 2));
@@ -135,12 +139,7 @@ TEST_CASE("what went to a partner before a failover is not missing, unless the p
   const Scratch site;
   Daemon first(site, "first");
   Daemon second(site, "second");
-  impatient(first, "12s").listen().store("csv");
-  impatient(second, "12s").listen().store("csv");
-  first.config["partners"] = second.address();
-  second.config["partners"] = first.address();
-  first.start();
-  second.start();
+  start_partners(first, second, "12s");
   Daemon node(site, "node");
   node.trial("t", "100ms").forward({first.address(), second.address()}, "6s").start();
   REQUIRE(first.takes_samples("t", 5));

@@ -59,9 +59,28 @@ bool is_harmless_to_hold(int fd) {
 
 std::string_view KernelFile::read() {
   if (const auto content = try_read()) return *content;
-  const std::string message = "cannot read " + path_ + ": " + error_text(error_);
-  if (error_ == ENOENT || error_ == EACCES || error_ == EPERM) throw Unavailable(message);
-  throw std::runtime_error(message);
+  throw_failure(error_);
+}
+
+std::string_view KernelFile::next_lines(Progress& progress) {
+  if (progress.offset == 0 && (!fd_ || was_replaced()) && !open()) throw_failure(errno);
+  if (progress.offset >= too_large_) throw_failure(EFBIG);
+  const size_t held = progress.unfinished_line.size();
+  if (held > 0) std::memmove(buffer_.data(), progress.unfinished_line.data(), held);
+  if (buffer_.size() <= 2 * held)
+    buffer_.resize(std::min(std::max<size_t>(32 << 10, 4 * held), too_large_));
+  const ssize_t got =
+      TEMP_FAILURE_RETRY(pread(fd_.get(), buffer_.data() + held, buffer_.size() - held,
+                               static_cast<off_t>(progress.offset)));
+  if (got < 0) throw_failure(errno);
+  error_ = 0;
+  const std::string_view text(buffer_.data(), held + got);
+  size_t whole = got == 0 ? held : 0;
+  if (const void* newline = memrchr(text.data(), '\n', text.size()))
+    whole = static_cast<const char*>(newline) + 1 - text.data();
+  progress = {progress.offset + got, text.substr(whole), got == 0};
+  if (progress.at_end) release();
+  return text.substr(0, whole);
 }
 
 std::optional<std::string_view> KernelFile::try_read() {
@@ -86,8 +105,12 @@ bool KernelFile::is_public() const {
 
 std::optional<std::string_view> KernelFile::read_and_release() {
   const auto content = read_to_end();
-  if (policy_.hold == Hold::if_harmless && !system_.harmless_to_hold) fd_.reset();
+  release();
   return content;
+}
+
+void KernelFile::release() {
+  if (policy_.hold == Hold::if_harmless && !system_.harmless_to_hold) fd_.reset();
 }
 
 std::optional<std::string_view> KernelFile::read_to_end() {
@@ -141,6 +164,13 @@ std::nullopt_t KernelFile::failed(int error) {
   error_ = error;
   fd_.reset();
   return std::nullopt;
+}
+
+void KernelFile::throw_failure(int error) {
+  failed(error);
+  const std::string message = "cannot read " + path_ + ": " + error_text(error);
+  if (error == ENOENT || error == EACCES || error == EPERM) throw Unavailable(message);
+  throw std::runtime_error(message);
 }
 
 }  // namespace tessera::samplers

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <tessera/fd.hpp>
+#include <tessera/text.hpp>
 
 namespace tessera::samplers {
 
@@ -70,6 +71,16 @@ class KernelFile {
   /// forbidden, and a plain error for any other failure.
   std::string_view read();
 
+  /// As read(), for a file that can have megabytes: calls visit() with each line as it comes. The
+  /// buffer holds only a few, and so stays in the CPU's cache.
+  template <class Visit>
+  void read_lines(Visit visit) {
+    for (Progress progress; !progress.at_end;) {
+      for (std::string_view lines = next_lines(progress); !lines.empty();)
+        visit(take_until(lines, '\n'));
+    }
+  }
+
   /// As read(), but a failure returns nothing, and error() has its errno.
   std::optional<std::string_view> try_read();
 
@@ -94,11 +105,20 @@ class KernelFile {
     bool stores_data = false;
   };
 
+  struct Progress {
+    size_t offset = 0;
+    std::string_view unfinished_line;  ///< In the buffer.
+    bool at_end = false;
+  };
+
   bool open();
+  void release();
+  std::string_view next_lines(Progress& progress);
   std::optional<std::string_view> read_and_release();
   std::optional<std::string_view> read_to_end();
   bool was_replaced() const;
   std::nullopt_t failed(int error);
+  [[noreturn]] void throw_failure(int error);
 
   std::string path_;
   size_t too_large_;

@@ -73,6 +73,11 @@ class SourceFile {
 
   /// The whole content of a sampler's only file. Throws as KernelFile::read() does.
   std::string_view read() { return file_.read(); }
+  /// The same, line by line.
+  template <class Visit>
+  void read_lines(Visit visit) {
+    file_.read_lines(visit);
+  }
 
   /// Whether the last read found that this kernel does not offer the file.
   bool unsupported() const { return error() == ENOENT || error() == EOPNOTSUPP; }

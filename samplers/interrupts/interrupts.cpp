@@ -1,5 +1,7 @@
 #include <array>
 #include <deque>
+#include <numeric>
+#include <span>
 
 #include <tessera/sampler.hpp>
 
@@ -29,27 +31,48 @@ Metric per_cpu_metric(const std::string& label) {
   return counter(to_number(label) ? "irq" + label : label, "events", "", Type::u32);
 }
 
+/// Moves the numbers at the start of a line into `room`, as many as fit, and returns them.
+std::span<const uint64_t> take_counts(std::string_view& line, std::span<uint64_t> room) {
+  // Most of a large machine's file is this one column.
+  constexpr std::string_view zero = "          0 ";
+  std::string_view rest = line;
+  size_t taken = 0;
+  for (; taken < room.size(); ++taken) {
+    if (rest.size() >= zero.size() && std::memcmp(rest.data(), zero.data(), zero.size()) == 0) {
+      room[taken] = 0;
+      rest.remove_prefix(zero.size() - 1);
+      continue;
+    }
+    std::string_view after = rest;
+    const auto number = take_number(after);
+    if (!number) break;
+    room[taken] = *number;
+    rest = after;
+  }
+  line = rest;
+  return room.first(taken);
+}
+
 /// One line of the file. The kernel keeps 32 bits per CPU, and prints only the CPUs that are
 /// online: a plain sum would jump at each wrap and each hotplug, so the total adds up increases.
 struct Line {
   static constexpr uint64_t unseen = UINT64_MAX;
 
-  void add(const std::vector<size_t>& cpus, const std::vector<uint64_t>& counts) {
+  void add(const std::vector<size_t>& cpus, std::span<const uint64_t> counts) {
     // A count that fell has wrapped only if that implies an increase of at most this. Otherwise it
     // was reset: the line was freed and reused.
     constexpr uint32_t most_over_a_wrap = 1 << 28;
     bool restart = last.empty();
-    uint64_t sum = 0;
     for (size_t i = 0; i < counts.size(); ++i) {
       if (cpus[i] >= last.size()) last.resize(std::max(cpus[i], cpus.back()) + 1, unseen);
+      if (last[cpus[i]] == counts[i]) continue;
       const uint64_t before = std::exchange(last[cpus[i]], counts[i]);
-      sum += counts[i];
       if (before == unseen) continue;
       const uint64_t wrapped = (counts[i] - before) & UINT32_MAX;
       total += counts[i] >= before ? counts[i] - before : wrapped;
       if (counts[i] < before && (before > UINT32_MAX || wrapped > most_over_a_wrap)) restart = true;
     }
-    if (restart) total = sum;
+    if (restart) total = std::reduce(counts.begin(), counts.end());
   }
 
   std::string label;
@@ -88,11 +111,10 @@ class Interrupts {
   }
 
   void sample() {
-    std::string_view content = file_.read();
-    read_heading(take_line(content));
+    bool has_heading = false;
     size_t seen = 0;
-    while (!content.empty()) {
-      std::string_view rest = take_line(content);
+    file_.read_lines([&](std::string_view rest) {
+      if (!std::exchange(has_heading, true)) return read_heading(rest);
       // No blank need follow the colon: "IPI0:2768808080".
       const bool has_colon = rest.find(':') != std::string_view::npos;
       const std::string_view label = trimmed(take_until(rest, ':'));
@@ -101,7 +123,8 @@ class Interrupts {
       } else if (!label.empty()) {
         file_.reject(label, "a line with a label");
       }
-    }
+    });
+    if (!has_heading) read_heading("");
     changed_ = changed_ || seen != lines_.size();
     lines_.resize(seen);
     if (changed_) declare();
@@ -119,7 +142,7 @@ class Interrupts {
       cpus.push_back(cpu);
     }
     cpus_ = std::move(cpus);
-    counts_.reserve(cpus_.size());
+    counts_.resize(cpus_.size() + 1);  // one more, to notice a line that has too many
     heading_ = heading;
     changed_ = true;
   }
@@ -139,23 +162,14 @@ class Interrupts {
   }
 
   void read_line(Line& line, std::string_view rest) {
-    counts_.clear();
-    constexpr std::string_view zero = "          0 ";
-    std::string_view word;
-    do {
-      // Most of a large machine's file is this one column.
-      for (; rest.starts_with(zero); rest.remove_prefix(zero.size() - 1)) counts_.push_back(0);
-      word = take_word(rest);
-      const auto number = to_number(word);
-      if (!number) break;
-      counts_.push_back(*number);
-    } while (counts_.size() <= cpus_.size());
+    const auto counts = take_counts(rest, counts_);
+    std::string_view word = take_word(rest);
     // A CPU that comes or goes during the read leaves later lines with other columns.
-    const bool per_cpu = counts_.size() == cpus_.size();
-    line.present = per_cpu || (counts_.size() == 1 && word.empty());
+    const bool per_cpu = counts.size() == cpus_.size();
+    line.present = per_cpu || (counts.size() == 1 && word.empty());
     if (!line.present) return file_.reject(line.label + ":", "a line with a count for each CPU");
 
-    line.add(cpus_, counts_);
+    line.add(cpus_, counts);
     for (text_.clear(); !word.empty() && text_.size() < description_bytes; word = take_word(rest)) {
       if (!text_.empty()) text_ += ' ';
       text_ += word.substr(0, description_bytes - text_.size());

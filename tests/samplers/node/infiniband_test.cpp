@@ -1,4 +1,4 @@
-// The counters of drivers that depart from the InfiniBand specification.
+// InfiniBand's counters, also from drivers that depart from the specification.
 #include "tests/samplers/node/node_support.hpp"
 
 namespace tessera::test {
@@ -24,6 +24,65 @@ struct Adapter {
 };
 
 constexpr uint64_t range = uint64_t{1} << 32;
+
+TEST_CASE("infiniband gives data in units of 4 octets on any link, and flags stuck counters") {
+  const Scratch root;
+  write_files(root, "sys/class/infiniband",
+              {{"mlx5_0/ports/1/rate", "2.5 Gb/sec (1X SDR)"},
+               {"mlx5_0/ports/1/state", "4: ACTIVE"},
+               {"mlx5_0/ports/1/phys_state", "5: LinkUp"},
+               {"mlx5_0/ports/1/link_layer", "Ethernet"},
+               {"mlx5_0/ports/1/counters/port_xmit_data", "4294967296"},
+               {"mlx5_0/ports/1/hw_counters/out_of_buffer", "9"},
+               {"mlx5_0/ports/1/hw_counters/lifespan", "10"},
+               {"hfi1_0/hw_counters/DcRecvErr", "3"},
+               {"hfi1_0/ports/1/rate", "100 Gb/sec (4X EDR)"},
+               {"hfi1_0/ports/1/counters/port_rcv_errors", "65535"},
+               {"hfi1_0/ports/1/counters/link_downed", "255"},
+               {"hfi1_0/ports/1/counters/port_xmit_discards", "255"}});
+  const CapturedLog log;
+  SamplerRig rig("infiniband", root.path());
+  const Reading reading = rig.sample();
+  CHECK(reading.labels() == Words{"hfi1_0:1", "hfi1_0", "mlx5_0:1"});
+  CHECK(metric_of(reading, "port_xmit_data").unit == "4 octets");
+  CHECK(reading("mlx5_0:1", "port_xmit_data") == 4294967296);
+  CHECK(reading("mlx5_0:1", "saturated") == 0);
+  CHECK(reading("mlx5_0:1", "rate") == 2'500'000'000);
+  CHECK(reading("mlx5_0:1", "state") == 4);
+  CHECK(reading("mlx5_0:1", "phys_state") == 5);
+  CHECK(reading("mlx5_0:1", "link_layer") == "Ethernet");
+  CHECK(reading("mlx5_0:1", "hw_out_of_buffer") == 9);
+  CHECK_THROWS(reading("mlx5_0:1", "hw_lifespan"));
+  CHECK(reading("hfi1_0", "hw_DcRecvErr") == 3);
+  CHECK(reading("hfi1_0:1", "hw_out_of_buffer") == absent);
+  CHECK(reading("hfi1_0:1", "port_rcv_errors") == absent);
+  CHECK(reading("hfi1_0:1", "port_xmit_discards") == 255);
+  CHECK(reading("hfi1_0:1", "saturated") == 2);
+  check_steady(rig);
+  CHECK(log.lines() == 2);
+  CHECK_THAT(log.text(), has_text("port_rcv_errors has stopped at its top of 65535"));
+
+  const Reading less =
+      SamplerRig("infiniband", root.path(), {"hw_counters=false", "exclude=hfi1_0"}).sample();
+  CHECK(less.labels() == Words{"mlx5_0:1"});
+  CHECK_THROWS(less("mlx5_0:1", "hw_out_of_buffer"));
+}
+
+TEST_CASE("an iWARP port's N/A counters are absent, and logged in one line") {
+  const Scratch root;
+  write_files(root, "sys/class/infiniband",
+              {{"i40iw0/ports/1/counters/port_xmit_data", "N/A (no PMA)"},
+               {"i40iw0/ports/1/counters/port_rcv_data", "N/A (no PMA)"},
+               {"i40iw0/ports/1/state", "4: ACTIVE"},
+               {"mlx4_0/ports/1/counters/port_rcv_data", "8"}});
+  const CapturedLog log;
+  const Reading reading = SamplerRig("infiniband", root.path()).sample();
+  CHECK(reading("i40iw0:1", "port_rcv_data") == absent);
+  CHECK(reading("i40iw0:1", "saturated") == absent);
+  CHECK(reading("i40iw0:1", "state") == 4);
+  CHECK(reading("mlx4_0:1", "port_rcv_data") == 8);
+  CHECK(log.lines() == 1);
+}
 
 TEST_CASE("Omni-Path's flits are published in units of 4 octets, and its constant zeros are not") {
   Adapter adapter("hfi1");

@@ -10,10 +10,6 @@ namespace {
 /// A job that has not been seen to end counts as running for this long after a sample was due.
 constexpr Nanos longest_silence = 2min;
 
-/// A job that is known only from the scheduler's notices counts as running for this long after the
-/// last one, since no other may come until it ends.
-constexpr Nanos longest_without_notice = 48h;
-
 /// A job gets totals only if at least this share of the nodes that it held have samples of it.
 constexpr double least_seen_share = 0.9;
 

@@ -13,6 +13,9 @@ struct GpuUse {
   Number energy;
 };
 
+/// A counter stands for the job if it was measured for this share of its time.
+constexpr double least_measured_share = 0.9;
+
 /// What can be added up over a job's nodes. Times are in seconds.
 struct Use {
   Number cpu_count;

@@ -1,6 +1,7 @@
 #include "analysis/jobs/node_use.hpp"
 
 #include <map>
+#include <utility>
 
 #include "analysis/jobs/runs.hpp"
 
@@ -8,9 +9,6 @@ namespace tessera::analysis {
 namespace {
 
 using Spans = std::vector<const JobSpan*>;  // in the order of time
-
-/// The node's own totals stand for the job if they were measured for this share of its time.
-constexpr double least_measured_share = 0.9;
 
 void add_to(Number& sum, Number value) {
   if (value) sum = sum.value_or(0) + *value;
@@ -145,9 +143,25 @@ double coverage_of(const Spans& spans, Period period) {
   return std::max(100 - 100 * to_seconds(unknown) / to_seconds(period.until - period.since), 0.0);
 }
 
+/// Whether a source missed much of what the job's coverage says was seen. Its total would then pass
+/// for the whole.
+bool is_partial(const Spans& spans, const Growth& growth, Period period, const NodeUse& use) {
+  return growth.seconds < least_measured_share * to_seconds(period.until - period.since) &&
+         coverage_of(spans, period) < least_measured_share * use.coverage;
+}
+
+/// The CPU time up to the last sample that still had an energy.
+Number metered_cpu_time(Spans spans) {
+  while (!spans.empty() && !spans.back()->last_totals[Total::energy]) spans.pop_back();
+  return own_growth(spans, Total::cpu_time).amount;
+}
+
 void add_cgroup(const Spans& spans, Period period, NodeUse& use) {
   for (size_t index = 0; index < total_names.size(); ++index)
     use.totals.at(index) = own_growth(spans, static_cast<Total>(index)).amount;
+  if (const Number used = use.totals[Total::cpu_time];
+      used && metered_cpu_time(spans) < least_measured_share * *used)
+    use.totals[Total::energy].reset();
   use.is_energy_estimated = use.totals[Total::energy].has_value();
   use.memory_with_cache = peak_of(spans, Peak::memory_with_cache);
   use.memory_limit = peak_of(spans, Peak::memory_limit);
@@ -175,21 +189,28 @@ void add_cgroup(const Spans& spans, Period period, NodeUse& use) {
   use.cpu_efficiency = percent(used, use.cpu_seconds_measured);
 }
 
-void add_node_alone(const Sources& sources, NodeUse& use) {
+void add_node_alone(const Sources& sources, Period period, NodeUse& use) {
   const Growth cpu = sources.growth_of_node(Total::cpu_time);
   use.totals[Total::cpu_time] = cpu.amount;
+  // The id is on all of the node's sets, but the job is judged by this one.
+  if (const auto spans = sources.node.find(total_names[static_cast<size_t>(Total::cpu_time)]);
+      spans != sources.node.end() && is_partial(spans->second, cpu, period, use)) {
+    use.totals[Total::cpu_time].reset();
+    use.coverage = coverage_of(spans->second, period);
+  }
   use.cpu_seconds_measured = use.cpu_count.value_or(0) * cpu.seconds;
   use.cpu_efficiency = percent(cpu.amount, use.cpu_seconds_measured);
   use.memory_peak = sources.peak_of_node(Peak::memory);
   use.memory_limit = sources.peak_of_node(Peak::memory_limit);
 }
 
-void add_gpus(const Sources& sources, NodeUse& use) {
+void add_gpus(const Sources& sources, Period period, NodeUse& use) {
   const bool are_held = !sources.held_gpus.empty();
   // A daemon that gives start times also says which GPUs a job holds. If it names none, the job has
   // none, even if it holds all of the node's CPUs.
   const bool would_say = !sources.cgroups.empty() && sources.cgroups.front()->start;
   if (!are_held && (!use.is_whole || would_say)) return;
+  bool lacks_time = false;
   for (const auto& [part, spans] : are_held ? sources.held_gpus : sources.node_gpus) {
     const auto growth_of = [&, &its = spans](Total total) {
       return are_held ? own_growth(its, total) : node_growth(its, total, total == Total::energy);
@@ -202,7 +223,12 @@ void add_gpus(const Sources& sources, NodeUse& use) {
     add_to(use.totals[Total::gpu_time], busy.amount);
     // The GPUs' energy alone would pass for the whole.
     if (use.totals[Total::energy]) add_to(use.totals[Total::energy], use.gpus.back().energy);
+    if (!is_partial(spans, busy, period, use)) continue;
+    lacks_time = true;
+    use.gpus.back().busy.reset();
+    if (std::exchange(use.gpus.back().energy, std::nullopt)) use.totals[Total::energy].reset();
   }
+  if (lacks_time) use.totals[Total::gpu_time].reset();
   std::ranges::sort(use.gpus, {}, &GpuUse::name);
 }
 
@@ -238,9 +264,9 @@ NodeUse use_of_node(std::span<const JobSpan> spans, Period period) {
   use.is_whole = cgroups.empty() ||
                  (holds_whole_node(held, allocated, node_cpus) &&
                   (held || sources.growth_of_node(Total::cpu_time).seconds >= enough_seconds));
-  use.cpu_count = held ? held : allocated ? allocated : use.is_whole ? node_cpus : std::nullopt;
+  use.cpu_count = held ? held : allocated ? allocated : cgroups.empty() ? node_cpus : std::nullopt;
   use.coverage = coverage_of(cgroups.empty() ? sources.stamps : cgroups, period);
-  cgroups.empty() ? add_node_alone(sources, use) : add_cgroup(cgroups, period, use);
+  cgroups.empty() ? add_node_alone(sources, period, use) : add_cgroup(cgroups, period, use);
 
   for (const Total total :
        {Total::energy, Total::disk, Total::fabric, Total::filesystem, Total::network}) {
@@ -252,7 +278,7 @@ NodeUse use_of_node(std::span<const JobSpan> spans, Period period) {
     use.totals[total] = growth.amount;
     if (total == Total::energy) use.is_energy_estimated = false;
   }
-  add_gpus(sources, use);
+  add_gpus(sources, period, use);
   return use;
 }
 

@@ -9,8 +9,6 @@ namespace {
 /// An id that has left all nodes and returns after this is another job, unless start times tell.
 /// Slurm waits longer than this before it runs a requeued job.
 constexpr Nanos shortest_requeue = 1min;
-/// An allocation may lie unused, or its nodes unheard, for this long.
-constexpr Nanos longest_pause = 24h;
 /// The scheduler's clock and the nodes' may differ by this much.
 constexpr Nanos record_tolerance = 1min;
 
@@ -120,19 +118,40 @@ std::vector<const JobSpan*> find_anchors(const std::vector<JobSpan>& spans) {
   return anchors;
 }
 
-void attach_records(const std::vector<JobSpan>& spans, std::vector<JobRun>& runs) {
-  std::map<Nanos, const JobSpan*> latest;  // by the start of its run
+/// The latest record of each run, by its start.
+std::map<Nanos, JobSpan> latest_records(const std::vector<JobSpan>& spans) {
+  const auto rank = [](const JobSpan& span) {
+    return std::tuple(span.end.has_value(), span.last, span.last_seq);
+  };
+  std::map<Nanos, JobSpan> latest;
   for (const JobSpan& span : spans) {
     if (span.source != span_source::record || !span.start) continue;
-    const JobSpan*& kept = latest[*span.start];
-    if (kept == nullptr ||
-        std::pair(kept->end.has_value(), kept->last) < std::pair(span.end.has_value(), span.last))
-      kept = &span;
+    JobSpan& kept = latest.try_emplace(*span.start, span).first->second;
+    if (rank(kept) < rank(span)) kept = span;
   }
+  // At a resize, Slurm ends the job's record and begins another.
+  for (auto entry = latest.begin(); entry != latest.end();) {
+    JobSpan& record = entry->second;
+    const auto next = std::next(entry);
+    if (record.facts[Fact::state] != "RESIZING" || next == latest.end() ||
+        next->first > record.end.value_or(next->first) + record_tolerance) {
+      entry = next;
+      continue;
+    }
+    const Number node_count =
+        std::max(record.peaks[Peak::node_count], next->second.peaks[Peak::node_count]);
+    record = std::move(latest.extract(next).mapped());
+    record.start = entry->first;
+    record.peaks[Peak::node_count] = node_count;
+  }
+  return latest;
+}
+
+void attach_records(const std::map<Nanos, JobSpan>& latest, std::vector<JobRun>& runs) {
   for (JobRun& run : runs) {
     Nanos best = -record_tolerance;
     for (auto entry = latest.begin(); entry != latest.end(); ++entry) {
-      const JobSpan& record = *entry->second;
+      const JobSpan& record = entry->second;
       const auto next = std::next(entry);
       const Nanos until =
           record.end.value_or(next != latest.end() ? next->first : run.period.until);
@@ -145,12 +164,12 @@ void attach_records(const std::vector<JobSpan>& spans, std::vector<JobRun>& runs
   // A run that ended with no daemon watching is known only from its record.
   const size_t seen = runs.size();
   for (const auto& [start, record] : latest) {
-    const Period period{start, std::max(record->end.value_or(start), start)};
+    const Period period{start, std::max(record.end.value_or(start), start)};
     const auto is_seen = [&](const JobRun& run) {
       return overlap(period, run.period) >= -record_tolerance;
     };
-    if (record->end && std::ranges::none_of(std::span(runs).first(seen), is_seen))
-      runs.push_back({period, {}, *record});
+    if (record.end && std::ranges::none_of(std::span(runs).first(seen), is_seen))
+      runs.push_back({period, {}, record});
   }
 }
 
@@ -160,10 +179,10 @@ std::vector<JobRun> split_into_runs(std::vector<JobSpan> spans) {
   spans = coalesced(std::move(spans));
   std::vector<JobRun> runs;
   std::map<const JobSpan*, size_t> run_of_anchor;
+  const std::map<Nanos, JobSpan> records = latest_records(spans);
   std::vector<Nanos> starts;
-  for (const JobSpan& span : spans) {
-    if (span.source == span_source::record && span.start) starts.push_back(*span.start);
-  }
+  starts.reserve(records.size());
+  for (const auto& [start, record] : records) starts.push_back(start);
   RunFinder finder;
   for (const JobSpan* anchor : find_anchors(spans)) {
     if (runs.empty() || finder.begins_another(*anchor, starts)) {
@@ -174,7 +193,7 @@ std::vector<JobRun> split_into_runs(std::vector<JobSpan> spans) {
     runs.back().period = finder.period();
     run_of_anchor[anchor] = runs.size() - 1;
   }
-  attach_records(spans, runs);
+  attach_records(records, runs);
   if (runs.empty()) return runs;
 
   for (JobSpan& span : spans) {

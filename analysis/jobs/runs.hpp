@@ -4,6 +4,12 @@
 
 namespace tessera::analysis {
 
+/// An allocation may lie unused, or its nodes unheard, for this long.
+constexpr Nanos longest_pause = 24h;
+/// A job that is known only from the scheduler's notices counts as running for this long after the
+/// last one, since no other may come until it ends.
+constexpr Nanos longest_without_notice = 48h;
+
 /// The spans of one run of a job, by node and then in the order of time. None overlaps another of
 /// its track. There may be none if the run has a record.
 struct JobRun {

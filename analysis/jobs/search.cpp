@@ -4,6 +4,7 @@
 
 #include "analysis/jobs/index.hpp"
 #include "analysis/jobs/indexer.hpp"
+#include "analysis/jobs/runs.hpp"
 #include "core/base/format.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
@@ -54,6 +55,20 @@ void keep_only_id(std::vector<Job>& jobs, const std::string& id) {
 
 bool ran_in(const Job& job, Period period) {
   return job.start < period.until && (job.end >= period.since || job.is_running);
+}
+
+/// A period in which each job that ran in `period` has a span.
+Period where_to_look(Reader& store, Period period, Nanos now) {
+  const Nanos since = std::max(period.since, 0ns);
+  // A running job may have had its last sample just before the period.
+  Period wider{since - index_margin,
+               std::min(period.until, Nanos::max() - index_margin) + index_margin};
+  // A job may have paused for all of it, and gone on afterwards.
+  if (period.until < now - index_margin)
+    wider.since = std::min(wider.since, std::max(period.until, 0ns) - longest_pause);
+  if (std::ranges::count(store.schemas(), job_notices_schema, &SchemaSummary::name) > 0)
+    wider.since = std::min(wider.since, since - longest_without_notice);
+  return wider;
 }
 
 bool matches(const Job& job, const JobQuery& query) {
@@ -140,10 +155,8 @@ void find_jobs(Reader& store, const JobQuery& query, const std::function<void(Jo
     unfinished[id] = std::move(spans);
   };
   if (index != nullptr) {
-    // A running job may have had its last sample just before the period.
-    const Period wider{std::max(query.period.since, 0ns) - index_margin,
-                       std::min(query.period.until, Nanos::max() - index_margin) + index_margin};
-    query.id ? find_by_id(*index, *query.id, take_indexed) : index->find_in(wider, take_indexed);
+    query.id ? find_by_id(*index, *query.id, take_indexed)
+             : index->find_in(where_to_look(store, query.period, now), take_indexed);
   }
 
   if (!unfinished.empty() || (looks_before_index && of_id.empty())) {

@@ -30,6 +30,10 @@ bool is_continued_by(const JobSpan& span, const JobSpan& later) {
   const bool is_soon = later.first - span.last <= std::max(2 * interval + 1s, usual_longest_wait);
   // Stamps come from all of a node's sets, so their times serve as their seqs.
   if (span.source == span_source::stamp) return is_soon;
+  // The sampler withdraws an energy that leaves out much of the job's work.
+  if (span.source == span_source::cgroup && span.last_totals[Total::energy] &&
+      later.first_totals[Total::cpu_time] && !later.first_totals[Total::energy])
+    return false;
   // Seq goes on over a pause.
   return later.first_seq == span.last_seq + 1 && later.first >= span.last &&
          (interval == 0ns || is_soon) && !has_fallen(span.last_totals, later.first_totals);

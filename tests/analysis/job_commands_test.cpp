@@ -251,6 +251,18 @@ TEST_CASE_METHOD(JobStore, "a job that ends while its daemon is down is judged b
   if (ran_on) samples.push_back(late_record("1", 0s, 1h));
   write("sqlite", samples);
   CHECK(values({"job", "1"}, {"cpu_efficiency", "coverage"}) == (ran_on ? "100/16.7" : "100/100"));
+  // Ten minutes do not say what the hour wasted.
+  CHECK(values({"jobs"}, {"wasted_cpu_hours"}) == (ran_on ? "-" : "0"));
+  CHECK((values({"jobs"}, {"wasted_memory_hours"}) == "-") == ran_on);
+}
+
+TEST_CASE_METHOD(JobStore, "an outage within a run leaves its wasted CPU-hours known") {
+  std::vector<Sample> samples = samples_of({{"1", 0s, 1800s, {{"n1", 0.25}}}});
+  std::erase_if(samples, [](const Sample& sample) {
+    return sample.time > job_epoch + 100s && sample.time < job_epoch + 1700s;
+  });
+  write("sqlite", samples);
+  CHECK(values({"jobs"}, {"wasted_cpu_hours", "wasted_memory_hours"}) == "3/-");
 }
 
 TEST_CASE_METHOD(JobStore, "a node's counter that covers a part of a run gives no total") {
@@ -260,6 +272,93 @@ TEST_CASE_METHOD(JobStore, "a node's counter that covers a part of a run gives n
   });
   write("sqlite", samples);
   CHECK(values({"job", "1"}, {"cpu_efficiency", "energy"}) == "100/-");
+}
+
+TEST_CASE_METHOD(JobStore, "a job is not judged by CPU samples of a sliver of its run") {
+  std::vector<Sample> samples = samples_of({{"1", 0s, 1h, {{"n1", 0}}}}, JobFormat::id_only);
+  std::erase_if(samples, [](const Sample& sample) {
+    return sample.set->name == "cpustat" && sample.time > job_epoch + 170s;
+  });
+  write("sqlite", samples);
+  CHECK(values({"job", "1"}, {"cpu_time", "coverage"}) == "-/5");
+  CHECK(values({"jobs", "--finding", "*"}).empty());
+}
+
+TEST_CASE_METHOD(JobStore, "a GPU that was sampled for a part of a run is not judged by it") {
+  std::vector<Sample> samples =
+      samples_of({{.id = "1", .start = 0s, .length = 1h, .busy = {{"n1", 1}}, .gpus = {0}}});
+  const bool stops = GENERATE(false, true);
+  std::erase_if(samples, [&](const Sample& sample) {
+    return stops && sample.set->name == "job_gpus" && sample.time > job_epoch + 2min;
+  });
+  write("sqlite", samples);
+  CHECK(values({"job", "1"}, {"gpu_efficiency", "wasted_gpu_hours", "energy"}) ==
+        (stops ? "-/-/-" : "0/1/2.016e+06"));
+  CHECK(values({"jobs", "--finding", "idle_gpu"}) == (stops ? "" : "1"));
+}
+
+/// Makes a metric of the job's row in `jobs` absent from `since` on.
+void withdraw(std::vector<Sample>& samples, const std::string& metric, Nanos since) {
+  for (Sample& sample : samples) {
+    const SetInfo& set = *sample.set;
+    if (set.name != "jobs" || set.row_count() == 0 || sample.time < job_epoch + since) continue;
+    const std::vector<Field> fields = fields_of(set.schema->row_metrics);
+    const size_t cell =
+        set.first_cell_of_row(0) + std::ranges::find(fields, metric, &Field::name)->cell;
+    sample.words[cell] = 0;
+    sample.presence()[cell / 64] &= ~(uint64_t{1} << cell % 64);
+  }
+}
+
+TEST_CASE_METHOD(JobStore, "an energy that the sampler has withdrawn is not the job's total") {
+  std::vector<Sample> samples = samples_of({{"1", 0s, 100s, {{"n1", 1}}, 0, 4}});
+  const bool is_withdrawn = GENERATE(false, true);
+  if (is_withdrawn) withdraw(samples, "cpu_energy", 30s);
+  write("sqlite", samples);
+  CHECK(values({"job", "1"}, {"cpu_time", "energy", "coverage"}) ==
+        (is_withdrawn ? "400/-/100" : "400/8000/100"));
+}
+
+TEST_CASE_METHOD(JobStore, "a job of whose CPUs nothing tells is not said to hold the node's") {
+  std::vector<Sample> samples = samples_of({{"1", 0s, 600s, {{"n1", 1}}, 0, 1}});
+  withdraw(samples, "cpu_count", 0s);
+  write("sqlite", samples);
+  CHECK(values({"job", "1"}, {"cpu_time", "cpu_count", "cpu_efficiency", "wasted_cpu_hours"}) ==
+        "600/-/-/-");
+  CHECK(values({"jobs", "--finding", "*"}).empty());
+}
+
+TEST_CASE_METHOD(JobStore, "a job has its last record's state, also after a resize") {
+  std::vector<Sample> samples =
+      samples_of({{"5", 0s, 380s, {{"n1", 1}}}, {"5", 420s, 180s, {{"n2", 1}}}});
+  const Schema records{"job_records",
+                       {text("state", 16, ""), text("account", 8, ""), gauge("start_time", "", ""),
+                        gauge("end_time", "", "")}};
+  const auto time = [](Nanos after) { return at(after) + "000000"; };
+  uint64_t seq = 0;
+  for (const Words& record :
+       {Words{"RESIZING", "old", time(0s), time(400s)},
+        Words{"RESIZING", "old", time(400s), time(500s)}, Words{"RUNNING", "old", time(500s), "-"},
+        Words{"FAILED", "old", time(500s), time(600s)},
+        Words{"FAILED", "new", time(500s), time(600s)}})
+    samples.push_back(sample_of({records, record, {}, ++seq, job_epoch + 1h, "head", "5"}));
+  write("sqlite", samples);
+  CHECK(values({"jobs"}, {"state", "account", "elapsed", "cpu_time"}) == "FAILED/new/600/4480");
+}
+
+TEST_CASE_METHOD(JobStore, "a job is listed for hours in which it ran and nothing told of it") {
+  std::vector<Sample> samples = samples_of({{"1", 0s, 10h, {{"n1", 1}}}}, JobFormat::released);
+  std::erase_if(samples, [](const Sample& sample) {
+    return sample.time > job_epoch + 5min && sample.time < job_epoch + 595min;
+  });
+  write("sqlite", samples);
+  CHECK(values({"jobs", "--since", at(4h), "--until", at(6h)}, {"job_id", "cpu_hours"}) == "1/16");
+
+  const Schema notices{"job_notices", {gauge("start_time", "", ""), gauge("end_time", "", "")}};
+  write("history",
+        {sample_of({notices, {at(0s) + "000000", "-"}, {}, 1, job_epoch, "n1", "2"}),
+         sample_of({notices, {"-", at(47h) + "000000"}, {}, 2, job_epoch + 47h, "n1", "2"})});
+  CHECK(values({"jobs", "--since", at(30h), "--until", at(31h)}) == "2");
 }
 
 TEST_CASE_METHOD(JobStore,

@@ -12,6 +12,11 @@ namespace {
 
 using namespace history;
 
+void copy_bytes(const std::string& from, const std::string& to) {
+  std::filesystem::copy_file(from, to);
+  if (fsync(open_file(to, O_RDONLY).get()) != 0) throw_errno("cannot sync " + to);
+}
+
 void copy_file(const std::string& directory, const std::string& name, const std::string& copy,
                std::vector<std::string>& damaged) {
   const std::string to = copy + "/" + name;
@@ -23,8 +28,12 @@ void copy_file(const std::string& directory, const std::string& name, const std:
     });
   });
   if (damage.empty()) return;
-  damaged.push_back(damage.front().describe(directory));
-  std::filesystem::copy_file(directory + "/" + name, to);
+  const std::string from = directory + "/" + name;
+  damaged.push_back(from + " is damaged");
+  copy_bytes(from, to);
+  // It has the latest commits.
+  if (path_exists(from + "-wal")) copy_bytes(from + "-wal", to + "-wal");
+  sync_directory(parent_of(to));
 }
 
 }  // namespace

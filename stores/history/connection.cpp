@@ -13,6 +13,12 @@ namespace {
 constexpr int busy_timeout_ms = 15'000;
 constexpr const char* side_files[] = {"-wal", "-shm"};
 
+/// 0 if it is missing.
+ino_t inode_of(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 /// It gets its name only when it is whole, so a file without tables is a damaged one.
 void create(const std::string& path, const std::string& tables) {
   const std::string directory = stores::parent_directory(path);
@@ -88,12 +94,18 @@ WriteFile::WriteFile(const std::string& path, const std::string& tables, int64_t
       fmt::format("PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA cache_size = "
                   "-16384; PRAGMA journal_size_limit = {}; PRAGMA wal_autocheckpoint = {}",
                   2 * wal_bytes, wal_bytes / database().number("PRAGMA page_size")));
+  check_format(database());  // a file that has just changed its mode gets its -wal at a read
+  wal_inode_ = inode_of(path + "-wal");
 }
 
 WriteFile::~WriteFile() {
+  if (!was_moved()) return;
   // A checkpoint would end by removing the -wal of whatever file has the name now.
-  if (was_moved())
-    sqlite3_db_config(database().get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  sqlite3_db_config(database().get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // This file's own -wal would be applied to one that has replaced it, and ruin that.
+  const std::string& path = database().path();
+  if (inode_of(path) == 0 || inode_of(path + "-wal") != wal_inode_) return;
+  for (const char* suffix : side_files) unlink((path + suffix).c_str());
 }
 
 bool WriteFile::was_moved() const {

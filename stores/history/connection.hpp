@@ -85,6 +85,8 @@ class WriteFile : public Connection {
 
  private:
   void roll_back();
+
+  ino_t wal_inode_ = 0;
 };
 
 /// These take the -wal and -shm files along.

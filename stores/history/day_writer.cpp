@@ -70,8 +70,10 @@ std::string DayWriter::set_aside(const std::string& name) {
 }
 
 void DayWriter::close_files(Nanos unused_for) {
-  std::erase_if(files_,
-                [&](const auto& entry) { return entry.second.used + unused_for <= steady_now(); });
+  std::erase_if(files_, [&](const auto& entry) {
+    const OpenFile& open = entry.second;
+    return open.used + unused_for <= steady_now() || (open.file && open.file->was_moved());
+  });
 }
 
 }  // namespace tessera::history

@@ -41,6 +41,16 @@ class Coverage {
   std::map<std::pair<std::string, uint64_t>, journal::SeqRanges> ranges_;
 };
 
+/// Whether one has a rate from a sample before the first that is left of its set.
+bool has_rate_from_before(const Rolled& old, const FirstSeqs& first_seqs) {
+  return std::ranges::any_of(old.sets, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second, [&](const Rollup& rollup) {
+      const auto first = first_seqs.find({entry.first, rollup.set->epoch});
+      return rollup.has_rates() && first != first_seqs.end() && first->second == rollup.first_seq;
+    });
+  });
+}
+
 Rolled hourly(const Rolled& rolled) {
   Rolled coarse{{}, analysis::coarsened_figures(rolled.figures)};
   for (const auto& [set, rollups] : rolled.sets) coarse.sets[set] = analysis::coarsened(rollups);
@@ -136,8 +146,11 @@ std::array<Replacement, 3> Rewriter::rewrite_hour(const std::string& node, Nanos
   });
   Replacement raw;
   std::map<std::string, SetBlocks> sets;
+  FirstSeqs first_seqs;
   const auto keep = [&](const std::shared_ptr<const Sample>& sample) {
     SetBlocks& set = sets[sample->set->name];
+    if (sample->seq != set.last_seq + 1 || set.last_seq == 0)
+      first_seqs.try_emplace({sample->set->name, sample->set->epoch}, sample->seq);
     set.see(*sample);
     if (!has_fresh || !period.contains(sample->time)) return true;
     if (!set.builder.takes(*sample)) raw.blocks.push_back(finish_block(set));
@@ -157,13 +170,14 @@ std::array<Replacement, 3> Rewriter::rewrite_hour(const std::string& node, Nanos
              return one.file == part.file && one.id == part.id;
            });
   });
-  return {std::move(raw), replace_rollups(Tier::five_minutes, node, parts, period, rolled),
-          replace_rollups(Tier::hourly, node, parts, period, hourly(rolled))};
+  return {std::move(raw),
+          replace_rollups(Tier::five_minutes, node, parts, period, rolled, first_seqs),
+          replace_rollups(Tier::hourly, node, parts, period, hourly(rolled), first_seqs)};
 }
 
 Replacement Rewriter::replace_rollups(Tier tier, const std::string& node,
                                       const std::vector<Part>& parts, Period period,
-                                      const Rolled& rolled) {
+                                      const Rolled& rolled, const FirstSeqs& first_seqs) {
   Replacement replacement{snapshot_.blocks(tier, node, period)};
   Rolled old;
   for (const Part& block : replacement.old) {
@@ -173,7 +187,7 @@ Replacement Rewriter::replace_rollups(Tier tier, const std::string& node,
       (block.schema == figures_key ? old.figures : old.sets[rollup.set->name])
           .push_back(std::move(rollup));
   }
-  if (Coverage(rolled).has_all(old)) {
+  if (Coverage(rolled).has_all(old) && !has_rate_from_before(old, first_seqs)) {
     replacement.blocks = blocks_of(rolled);
     return replacement;
   }

@@ -12,6 +12,9 @@ struct Replacement {
   std::vector<Block> blocks;
 };
 
+/// The seq of the first sample that was read, by set and epoch.
+using FirstSeqs = std::map<std::pair<std::string, uint64_t>, uint64_t>;
+
 /// Both of its methods are for the action of Snapshot::read().
 class Rewriter {
  public:
@@ -29,7 +32,7 @@ class Rewriter {
               const std::function<bool(const std::shared_ptr<const Sample>&)>& see,
               std::vector<Part>& damaged);
   Replacement replace_rollups(Tier tier, const std::string& node, const std::vector<Part>& parts,
-                              Period period, const Result& rolled);
+                              Period period, const Result& rolled, const FirstSeqs& first_seqs);
 
   Snapshot& snapshot_;
   Projections whole_;

@@ -19,6 +19,8 @@ std::vector<Part> all_parts(Snapshot& snapshot, const std::string& node, Period 
 struct Run {
   std::vector<Sample> samples;
   size_t next = 0;
+  /// Of two samples with one identity, the one that was stored first counts.
+  std::pair<int64_t, int64_t> place;
 };
 
 }  // namespace
@@ -60,13 +62,15 @@ std::vector<Part> merge_parts(Snapshot& snapshot, std::vector<Part> parts, const
   std::vector<Part> damaged;
   std::vector<Run> runs;
   const auto is_later = [](const Run& one, const Run& other) {
-    return comes_before(other.samples[other.next], one.samples[one.next]);
+    const Sample& ones = one.samples[one.next];
+    const Sample& others = other.samples[other.next];
+    return comes_before(others, ones) || (other.place < one.place && !comes_before(ones, others));
   };
   Sample last;
   for (auto part = parts.begin(); part != parts.end() || !runs.empty();) {
     if (part != parts.end() &&
         (runs.empty() || part->period.since <= runs[0].samples[runs[0].next].time)) {
-      Run run;
+      Run run{.place = {part->first_row, part->id}};
       if (!snapshot.decode(*part, wanted, run.samples)) damaged.push_back(*part);
       ++part;
       if (run.samples.empty()) continue;

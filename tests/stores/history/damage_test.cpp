@@ -4,6 +4,7 @@
 
 #include "core/base/files.hpp"
 #include "stores/readers.hpp"
+#include "stores/sqlite/database.hpp"
 #include "tests/stores/history/fixture.hpp"
 
 namespace tessera::test {
@@ -120,6 +121,36 @@ TEST_CASE_METHOD(TwoDays, "history makes deleted rollups again, and takes back s
   StoreRig store = open();
   CHECK(settles(store, [&](const StoreHealth&) { return files("1h").size() == 2; }));
   CHECK(count("meter") == 121);
+}
+
+TEST_CASE_METHOD(TwoDays, "a backup that replaces a file in use does not get that one's -wal") {
+  const std::string day_file = path + "/raw/2025-12-25.db";
+  std::filesystem::copy_file(day_file, scratch / "good.db");
+  {
+    StoreRig store = open();
+    append(store, meter("n3", midnight, 1h));
+    finish_hours(store);
+    REQUIRE(std::filesystem::file_size(day_file + "-wal") > 0);
+    std::filesystem::rename(scratch / "good.db", day_file);
+  }
+  CHECK_FALSE(path_exists(day_file + "-wal"));
+  const Answers answers = ask({{"meter"}});
+  CHECK(answers.samples.size() == 240);
+  CHECK_FALSE(answers.has_met_damage);
+}
+
+TEST_CASE_METHOD(TwoDays, "the backup of a damaged file has the commits in its -wal") {
+  const std::string name = "raw/2025-12-25.db";
+  const sqlite::Database held(path + "/" + name, SQLITE_OPEN_READWRITE);
+  // The index then has entries that it should not.
+  held.execute(
+      "DELETE FROM blocks WHERE node = 'n1'; PRAGMA writable_schema = ON; UPDATE sqlite_master SET "
+      "sql = sql || ' WHERE 0' WHERE name = 'blocks_by_hour'");
+  const Outcome outcome = run_tessera({"backup", path, scratch / "backup"});
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, has_text(name + " is damaged; it was copied as it is"));
+  path = scratch / "backup";
+  CHECK(number_in(name, "SELECT count(*) FROM blocks WHERE node = 'n1'") == 0);
 }
 
 TEST_CASE_METHOD(TwoDays, "a lost head of history costs only unfinished hours") {

@@ -9,8 +9,10 @@
 #include "analysis/downsampler.hpp"
 #include "analysis/events.hpp"
 #include "analysis/figure_reader.hpp"
+#include "analysis/intervals.hpp"
 #include "analysis/jobs/reader.hpp"
 #include "analysis/present.hpp"
+#include "analysis/rollup.hpp"
 #include "analysis/schemas.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
@@ -119,8 +121,19 @@ void read_latest(Reader& reader, const SchemaSummary& schema, Query query, Answe
   constexpr Nanos usual_period = 5min;
   Period& period = query.selection.period;
   if (!schema.last) return;
-  if (period.since == Nanos::min())
-    period.since = std::min({*schema.last, period.until, wall_now()}) - usual_period;
+  if (period.since == Nanos::min()) {
+    const Nanos end = std::min({*schema.last, period.until, wall_now()});
+    Nanos length = usual_period;
+    if (query.rate) {
+      // A rate needs the sample before, however slow its set is.
+      Selection newest = query.selection;
+      newest.period.until = end + 1ns;
+      newest.newest_first = true;
+      for (const Nanos interval : find_intervals(reader, newest))
+        length = std::max(length, usual_period + 2 * interval);
+    }
+    period.since = query.step ? start_of_step(end - length, *query.step) : end - length;
+  }
   std::map<std::pair<std::string, std::string>, Sample> latest;
   read_derived(reader, query, answer, [&](Sample& sample) {
     Sample& kept = latest[{sample.set->producer.name, sample.set->name}];

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/figure_stream.hpp"
+
 namespace tessera::analysis {
 namespace {
 
@@ -23,16 +25,44 @@ void fill_holes(Line& line, size_t widest) {
 }  // namespace
 
 void Panel::add(const Sample& sample, Nanos from) {
-  if (sample.time < axis_.period.since || from >= axis_.period.until) return;
+  if (from >= axis_.period.until || !figure_.reads(sample.set->schema->name)) return;
   const size_t last = axis_.column_of(sample.time);
   // The column of `from` has had the sample of that time.
   const size_t first = from < axis_.period.since ? 0 : std::min(axis_.column_of(from) + 1, last);
+  Parts all;
   for (const Source& source : figure_.sources) {
     if (!source.reads(sample.set->schema->name)) continue;
-    const Parts parts = source.parts(sample);
-    if (!parts.empty()) add_to_node(sample, parts, first, last);
-    if (keeps_rows_) add_to_rows(source.rows ? source.rows(sample) : parts, first, last);
+    Parts parts = source.parts(sample);
+    if (keeps_rows_ && sample.time >= axis_.period.since)
+      add_to_rows(source.rows ? source.rows(sample) : parts, first, last);
+    std::ranges::move(parts, std::back_inserter(all));
   }
+  if (!all.empty() && sample.time >= axis_.period.since) add_to_node(sample, all, first, last);
+  hold(sample, from, std::move(all), first);
+}
+
+/// Without this, a node's power would be that of its CPUs alone until its slow meter is read again.
+void Panel::hold(const Sample& sample, Nanos from, Parts parts, size_t first) {
+  const SetInfo& set = *sample.set;
+  NodeLines& node = nodes_[set.producer.name];
+  const auto [entry, is_new] = node.latest.try_emplace(set.schema->name + " " + set.name);
+  LatestSample& before = entry->second;
+  const Nanos interval = from < sample.time ? sample.time - from : assumed_interval;
+  // The sample before a slow set's first lies outside what was read.
+  if (!is_new && before.is_first && from < sample.time && before.time >= axis_.period.since &&
+      before.time - interval < axis_.period.since) {
+    node.in_gaps.push_back({before.held.parts, 0, axis_.column_of(before.time)});
+  }
+  before.held.end_column = std::min(before.held.end_column, first);
+  if (before.held.first_column < before.held.end_column)
+    node.in_gaps.push_back(std::move(before.held));
+
+  const Nanos until = sample.time + time_held(interval);
+  const size_t next = sample.time < axis_.period.since ? 0 : axis_.column_of(sample.time) + 1;
+  size_t end = until < axis_.period.since ? 0 : axis_.column_of(until) + 1;
+  // The last step of rollups may have just begun.
+  if (next > 0 && next + 1 == axis_.columns) end = axis_.columns;
+  before = {sample.time, is_new, {std::move(parts), next, end}};
 }
 
 void Panel::add_values(const std::string& node, Nanos time, double sum, uint64_t count) {
@@ -48,16 +78,22 @@ void Panel::add_extreme(Nanos time, double value) {
 }
 
 void Panel::PartLine::add(size_t column, double value) {
-  if (means.empty()) first_column = column;
-  if (column + 1 < first_column + means.size()) return;  // another set has been there already
-  if (column >= first_column + means.size()) {
-    means.resize(column + 1 - first_column, INFINITY);
-    means.back() = NAN;
-    last = {};
+  // Schemas are read one after another, so a later one may have the earlier times.
+  if (means.empty() || column < first_column) {
+    means.insert(means.begin(), means.empty() ? 1 : first_column - column, INFINITY);
+    first_column = column;
+  }
+  means.resize(std::max(means.size(), column + 1 - first_column), INFINITY);
+  float& mean = means[column - first_column];
+  if (column != open_column) {
+    if (std::isfinite(mean)) return;  // another set has been there already
+    open_column = column;
+    open = {};
+    mean = NAN;
   }
   if (std::isnan(value)) return;
-  last.sum += value;
-  means.back() = static_cast<float>(last.sum / ++last.count);
+  open.sum += value;
+  mean = static_cast<float>(open.sum / ++open.count);
 }
 
 void Panel::add_to_node(const Sample& sample, const Parts& parts, size_t first, size_t last) {
@@ -109,6 +145,17 @@ Line Panel::line_of(const NodeLines& node) const {
         columns[line.first_column + i].push_back({part, line.means[i], line.overlap});
     }
   }
+  const auto add_held = [&](const Held& held) {
+    for (size_t column = held.first_column; column < held.end_column; ++column) {
+      Parts& parts = columns[column];
+      if (parts.empty()) continue;
+      for (const Part& part : held.parts) {
+        if (std::ranges::find(parts, part.name, &Part::name) == parts.end()) parts.push_back(part);
+      }
+    }
+  };
+  std::ranges::for_each(node.in_gaps, add_held);
+  for (const auto& [set, sample] : node.latest) add_held(sample.held);
   for (const Parts& parts : columns) values.push_back(figure_.combine(parts).value_or(NAN));
   return values;
 }

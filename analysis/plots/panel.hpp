@@ -59,10 +59,24 @@ class Panel {
     RowOverlap overlap;
     size_t first_column = 0;
     std::vector<float> means;  ///< NaN where it is unknown, and infinite where it is not there.
-    Cell last;                 ///< What the last mean is made of.
+    size_t open_column = SIZE_MAX;
+    Cell open;  ///< What that column's mean is made of.
+  };
+  /// The parts of a sample, for columns that its set has not reached and the node's other sets may.
+  struct Held {
+    Parts parts;
+    size_t first_column = 0;
+    size_t end_column = 0;
+  };
+  struct LatestSample {
+    Nanos time{};
+    bool is_first = true;
+    Held held;
   };
   struct NodeLines {
     std::map<std::string, PartLine> parts;
+    std::map<std::string, LatestSample> latest;  ///< By schema and set.
+    std::vector<Held> in_gaps;
     std::vector<Cell> whole;
     std::string first_set;
     bool has_several_sets = false;
@@ -70,6 +84,7 @@ class Panel {
   };
 
   void add_to_node(const Sample& sample, const Parts& parts, size_t first, size_t last);
+  void hold(const Sample& sample, Nanos from, Parts parts, size_t first);
   void add_to_rows(const Parts& rows, size_t first, size_t last);
   Line line_of(const NodeLines& node) const;
 

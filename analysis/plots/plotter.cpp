@@ -2,6 +2,7 @@
 
 #include "analysis/deleted.hpp"
 #include "analysis/figure_reader.hpp"
+#include "analysis/figure_stream.hpp"
 #include "analysis/intervals.hpp"
 #include "analysis/jobs/reader.hpp"
 #include "analysis/plots/choice.hpp"
@@ -56,8 +57,8 @@ Plots plot_samples(Reader& store, const PlotQuery& query, const std::vector<Figu
 
   // The samples just outside the period stand for its first and last moments.
   Selection scope = query.scope;
-  const Nanos margin = std::clamp<Nanos>(period.until - period.since, 30s, 2min);
-  scope.period = {period.since - margin, period.until + margin};
+  scope.period = {period.since - assumed_interval,
+                  period.until + std::clamp<Nanos>(period.until - period.since, 30s, 2min)};
   const std::vector<SchemaSummary> schemas = store.schemas();
   const std::vector<Selection> selections = selections_for(figures, schemas, scope);
   double done = 0;

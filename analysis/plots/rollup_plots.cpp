@@ -40,7 +40,8 @@ Nanos choose_step(Nanos length, size_t columns, bool only_hours) {
   for (const Nanos step : {1h, 2h, 3h, 4h, 6h, 12h}) {
     if (step >= least) return step;
   }
-  return (least / 24h + 1) * 24h;
+  // With a longer step than a decade, the end of the last one could overflow.
+  return std::min<int64_t>(least / 24h + 1, 3650) * 24h;
 }
 
 class RollupPlotter {

@@ -31,7 +31,9 @@ std::vector<cli::Flag> sample_flags() {
        {"stat", "mean|min|max", "what --every gives of gauges and rates (default: mean)"},
        {"limit", "N", "only the first N samples"},
        {"last", "N", "only the last N samples"},
-       {"latest", "", "only the last sample of each set; by default, in the last 5 minutes"}});
+       {"latest", "",
+        "only the last sample of each set; by default, in the last 5 minutes, or as far back as a "
+        "step or a rate needs"}});
   return flags;
 }
 

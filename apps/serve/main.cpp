@@ -80,7 +80,13 @@ int serve_command(const cli::Words& words) {
   const Nanos timeout = arguments.parsed("timeout", parse_timeout);
   // Each query opens these again. A mistake should show now.
   jobs::read_job_query(arguments);
-  query::open_store(arguments);
+  try {
+    query::open_store(arguments);
+  } catch (const UsageError& cause) {
+    if (!arguments.has("store") || arguments.text("store").find("://") != std::string::npos) throw;
+    // It is no wrong usage, so systemd tries again: the collector may be about to make the store.
+    throw std::runtime_error(cause.what());
+  }
 
   std::signal(SIGPIPE, SIG_IGN);
   raise_open_file_limit();

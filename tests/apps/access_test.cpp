@@ -47,8 +47,7 @@ void check_plots(const Served& served, const std::string& job, const std::string
   }
 }
 
-TEST_CASE("a user gets nothing of another's jobs or of their nodes, by any endpoint") {
-  const std::string plugin = GENERATE("history", "sqlite");
+void check_users_are_kept_apart(const std::string& plugin) {
   const Scratch site;
   write_two_users(plugin, site / "store");
   const Served served(site, site / "store");
@@ -118,6 +117,15 @@ TEST_CASE("a user gets nothing of another's jobs or of their nodes, by any endpo
     CHECK(plots["plots"][0]["by_row"]["names"].size() == (job == "4" ? 1 : 2));
     CHECK(highest(plots["plots"][1]["median"]) == Approx(1 << 30));
   }
+}
+
+// A test for each store, since under ASan both together take minutes.
+TEST_CASE("a user gets nothing of another's jobs or of their nodes, by any endpoint: history") {
+  check_users_are_kept_apart("history");
+}
+
+TEST_CASE("a user gets nothing of another's jobs or of their nodes, by any endpoint: sqlite") {
+  check_users_are_kept_apart("sqlite");
 }
 
 struct SmallStore {
@@ -218,7 +226,10 @@ TEST_CASE_METHOD(SmallStore, "a bad token file, store or address stops the serve
     CHECK(outcome.status == 2);
     CHECK_THAT(outcome.err, has_text(cause));
   }
-  CHECK_THAT(run_tessera({"serve", "--store", site / "none"}).err, has_text("cannot open"));
+  const Outcome no_store = run_tessera({"serve", "--store", site / "none"});
+  CHECK(no_store.status == 1);
+  CHECK_THAT(no_store.err, has_text("cannot open"));
+  CHECK(run_tessera({"serve", "--store", "ftp://127.0.0.1"}).status == 2);
 }
 
 TEST_CASE("tessera jobs and job ask a server, and prove their user by MUNGE") {

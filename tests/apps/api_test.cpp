@@ -250,6 +250,62 @@ TEST_CASE("at every zoom a plot keeps its peaks and its gaps") {
   for (const Json::Value& count : brief["plots"][1]["count"]) CHECK(count == 2);
 }
 
+/// The values of the first plot's totals, each run of equal ones given once.
+std::string totals_in(const Json::Value& plots) {
+  Words runs;
+  for (const Json::Value& total : plots["plots"][0]["total"]) {
+    const std::string text = total.isNull() ? "-" : std::to_string(total.asInt());
+    if (runs.empty() || runs.back() != text) runs.push_back(text);
+  }
+  return join(runs, " ");
+}
+
+TEST_CASE("a plot of a node's power has all of its sources, whichever came last or first") {
+  const Schema rapl{"rapl", {}, "zone", {counter("energy", "microjoules", "")}};
+  const Schema hwmon{
+      "hwmon", {}, "sensor", {gauge("power", "microwatts", ""), gauge("includes_cpu", "", "")}};
+  const Schema gpus{"amdgpu", {}, "gpu", hwmon.row_metrics};
+  const Scratch site;
+  const auto sink = stores::open_history_sink(site / "store");
+  for (int64_t tick = 0; tick < 6 * 60 - 1; ++tick) {
+    const auto write = [&](const char* node, int64_t every, const Schema& schema,
+                           const Words& values, const Words& labels) {
+      if (tick % every != 0) return;
+      const auto seq = static_cast<uint64_t>(tick / every + 1);
+      sink->write(sample_of({schema, values, labels, seq, start + tick * 10s, node}));
+    };
+    for (const char* node : {"meter", "slow", "stopped", "switched", "unplugged"})
+      write(node, 1, rapl, {std::to_string(tick * 2'000'000'000)}, {"package-0"});
+    const Words meter = {"power_meter/power1_average"};
+    write("meter", 6, hwmon, {"900000000", "-"}, meter);
+    write("slow", 30, hwmon, {"900000000", "-"}, meter);
+    if (tick < 180) {
+      write("stopped", 6, hwmon, {"900000000", "-"}, meter);
+      write("switched", 1, hwmon, {"500000000", "0"}, {"amdgpu@0000:03:00.0/power1_average"});
+    } else {
+      write("switched", 1, gpus, {"500000000", "0"}, {"0000:03:00.0"});
+    }
+    write("unplugged", 1, gpus, {"500000000", "0"}, {tick < 180 ? "0000:03:00.0" : "0000:04:00.0"});
+  }
+  sink->finish();
+  const Served served(site, site / "store");
+  const auto plot = [&](const std::string& node, Nanos since, Nanos until) {
+    return served
+        .get("plots?plot=figures:power&detail=latest&node=" + node + "&" + period(since, until))
+        .json();
+  };
+  CHECK(totals_in(plot("meter", 50min, 65min)) == "900 -");
+  CHECK(plot("meter", 45min, 60min)["plots"][0]["latest"] == parse_json("[900]"));
+  CHECK(totals_in(plot("meter", 59min + 35s, 59min + 40s)) == "900");
+  CHECK(totals_in(plot("slow", 43min, 59min)) == "900");
+  CHECK(totals_in(plot("stopped", 20min, 40min)) == "900 200");
+  CHECK(totals_in(plot("switched", 1min, 59min)) == "700");
+  CHECK(totals_in(plot("unplugged", 20min + 5s, 40min + 5s)) == "700");
+
+  const Json::Value ages = served.get("plots?columns=1&since=2020-01-01&until=2169-01-01").json();
+  CHECK(ages["until_ns"].asInt64() > ages["since_ns"].asInt64());
+}
+
 TEST_CASE("rollups give a job its own rates and its files' traffic, and a slow set no gaps") {
   const Scratch site;
   const auto sink = stores::open_history_sink(site / "store");

@@ -55,6 +55,49 @@ test("an empty store says so, and the page fills by itself as a live daemon writ
   await close(page);
 });
 
+test("a node that is off on purpose does not report, and without a collector no alert is counted", async () => {
+  const start = 1766620800;
+  const folder = join(scratch, "csv");
+  mkdirSync(folder);
+  const write = (schema, columns, rows) =>
+    writeFileSync(
+      join(folder, `${schema}.csv`),
+      [
+        `producer,set_name,epoch,seq,time_ns,job_id,component_id,app_id,${columns}`,
+        ...rows.map(
+          ([node, minute, values]) =>
+            `${node},${schema},0000000000000001,${minute + 1},${start + 60 * minute}000000000,,,,${values}`,
+        ),
+      ].join("\n") + "\n",
+    );
+  const minutes = [...Array(20).keys()];
+  write(
+    "loadavg",
+    "load1min",
+    minutes.flatMap((minute) =>
+      (minute < 7 ? ["on", "off"] : ["on"]).map((node) => [node, minute, 1.5]),
+    ),
+  );
+  write("tessera_producers", "row_label,state", [
+    ["mon", 9, "off,exempt"],
+    ["mon", 9, "on,reporting"],
+  ]);
+  run("bin/tessera", "copy", "--from", folder, "--to", join(scratch, "exempt"));
+  const server = await serve(join(scratch, "exempt"));
+  const shownAt = async (minute) => {
+    const page = await open(server, `since=${start}&until=${start + 60 * minute}`);
+    const shown = await page.innerText("main");
+    await close(page);
+    return shown;
+  };
+  const watched = await shownAt(10);
+  assert.match(watched, /Nodes reporting\n1\n0 silent\nAlerts firing\n0\n/);
+  assert.match(watched, /No alert is firing/);
+  const unwatched = await shownAt(19);
+  assert.doesNotMatch(unwatched, /Alerts firing\n0|No alert is firing/);
+  assert.match(unwatched, /No collector has told of its alerts/);
+});
+
 const store = join(scratch, "store");
 run("tests/bin/made_up_site", store, "--nodes", "16", "--length", "1h");
 

@@ -99,6 +99,49 @@ TEST_CASE_METHOD(HistorySite,
   }
 }
 
+TEST_CASE_METHOD(HistorySite, "a rate from a sample that has been deleted outlasts a late sample") {
+  Samples hourly;
+  for (uint64_t hour = 0; hour < 4; ++hour) {
+    hourly.push_back(sample_of({{"slow", {counter("bytes", "", "")}},
+                                {std::to_string(hour * 7200)},
+                                {},
+                                hour + 1,
+                                midnight - 2h + hour * 1h + 5s}));
+    SetInfo set = *hourly.back().set;
+    set.interval = 1h;
+    hourly.back().set = make_set(std::move(set));
+  }
+  copy_in(hourly);
+  REQUIRE(std::filesystem::remove(path + "/raw/2025-12-24.db"));
+  copy_in({hourly[2]});
+  const Samples rates = ask({{"slow"}, {}, true, 1h}).samples;
+  REQUIRE(rates.size() == 3);
+  CHECK(rates[1].cells().as_double(0) == 2);
+}
+
+TEST_CASE_METHOD(HistorySite, "a sample that comes again with other values changes nothing") {
+  Samples samples = meter("n1", midnight, 2h);
+  copy_in(samples);
+  const Samples before = ask({{"meter"}}).samples;
+  for (Sample& sample : samples) sample.words[1] = 77;
+  copy_in(samples);
+  CHECK(first_difference(ask({{"meter"}}).samples, before).empty());
+}
+
+TEST_CASE_METHOD(HistorySite, "the latest step is whole, and a slow set has a latest rate") {
+  copy_in(meter("n1", midnight, 2h));
+  const Samples hour = ask({.selection = {"meter"}, .step = 1h, .only_latest = true}).samples;
+  REQUIRE(hour.size() == 1);
+  CHECK(hour[0].cells().as_double(1) == 29.5);
+
+  const Schema slow{"slow", {counter("bytes", "", "")}};
+  copy_in({sample_of({slow, {"0"}, {}, 1, midnight}),
+           sample_of({slow, {"5400"}, {}, 2, midnight + 30min})});
+  const Samples rate = ask({.selection = {"slow"}, .rate = true, .only_latest = true}).samples;
+  REQUIRE(rate.size() == 1);
+  CHECK(rate[0].cells().as_double(0) == 3);
+}
+
 TEST_CASE_METHOD(HistorySite,
                  "rollups that were made before a kind was corrected give way to raw samples") {
   const auto write = [&](const Metric& metric, Nanos start) {

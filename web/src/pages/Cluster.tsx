@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { useAddress } from "../address";
-import { type Answer, numberOf, type Row, rowsOf, textOf } from "../api";
+import { numberOf, type Row, rowsOf, textOf } from "../api";
 import {
   byName,
   formatCount,
@@ -28,12 +28,17 @@ const usual = "3h";
 /** Where no collector says whether a node is silent, it is so once its samples are this late. */
 const silentAfter = 300;
 
+/** A node that is off on purpose is neither silent nor reporting. */
+interface NodeTile extends Tile {
+  isReporting: boolean;
+}
+
 function tilesOf(
   plots: Plots,
   plot: Plot | undefined,
   producers: Sample[] | undefined,
   until: number,
-): Tile[] {
+): NodeTile[] {
   const states = new Map<string, string>();
   for (const { label, values } of rowsOf(producers)) {
     // A node that one collector hears is not silent, whatever another says.
@@ -53,8 +58,9 @@ function tilesOf(
     const state = states.get(node);
     return {
       node,
-      value: isLate ? null : (plot?.latest?.[place] ?? null),
+      value: isLate || state === "exempt" ? null : (plot?.latest?.[place] ?? null),
       isSilent: state ? state === "silent" : isLate,
+      isReporting: state ? state === "reporting" : !isLate,
     };
   });
 }
@@ -88,15 +94,14 @@ const alertColumns: Column<Row>[] = [
 function Summary({
   plots,
   tiles,
-  alerts,
+  firing,
 }: {
   plots: Plots;
-  tiles: Tile[];
-  alerts: Answer<Sample[]>;
+  tiles: NodeTile[];
+  firing: number | undefined;
 }): JSX.Element {
   const silent = tiles.filter((tile) => tile.isSilent).length;
-  const firing = alerts.data && alertsOf(alerts.data).length;
-  const reporting = new Set(tiles.filter((tile) => !tile.isSilent).map((tile) => tile.node));
+  const reporting = new Set(tiles.filter((tile) => tile.isReporting).map((tile) => tile.node));
   const figure = (plot: Plot): JSX.Element => {
     const values = (plot.latest ?? []).filter(
       (value, place): value is number => value !== null && reporting.has(plots.nodes[place] ?? ""),
@@ -146,6 +151,9 @@ export function Cluster(): JSX.Element {
     [tiles, view.find],
   );
   const axis = plots && axisOf(plots);
+  const count = alerts.data && alertsOf(alerts.data).length;
+  // A collector writes its alerts only while there are some, so its other health must vouch for it.
+  const firing = count === 0 && !states ? undefined : count;
 
   return (
     <Page title="Cluster" period={period} usual={usual}>
@@ -155,7 +163,7 @@ export function Cluster(): JSX.Element {
       >
         {(data) => (
           <>
-            <Summary plots={data} tiles={tiles} alerts={alerts} />
+            <Summary plots={data} tiles={tiles} firing={firing} />
             <Heading title="Nodes">
               {axis && data.is_of_rollups && (
                 <small>
@@ -181,7 +189,12 @@ export function Cluster(): JSX.Element {
           <Heading title="Firing alerts" />
           <Loaded
             answer={alerts}
-            empty={alertsOf(alerts.data).length === 0 && "No alert is firing."}
+            empty={
+              count === 0 &&
+              (states || !producers.data
+                ? "No alert is firing."
+                : "No collector has told of its alerts at this time.")
+            }
           >
             {(samples) => <Table columns={alertColumns} items={alertsOf(samples)} />}
           </Loaded>

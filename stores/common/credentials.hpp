@@ -8,6 +8,8 @@ namespace tessera::stores {
 struct Credentials {
   std::string user;  ///< Empty for none.
   std::string password;
+
+  bool operator==(const Credentials&) const = default;
 };
 
 /// Refuses a file that others than its owner and its group have access to.

@@ -9,7 +9,8 @@ if(NOT (libcurl_FOUND AND SNAPPY_LIBRARY AND SNAPPY_INCLUDE_DIR AND PROTOZERO_IN
 endif()
 
 tessera_plugin(remote_write
-  SOURCES remote_write.cpp send_queue.cpp series.cpp server.cpp set_stream.cpp settings.cpp
+  SOURCES progress.cpp remote_write.cpp send_queue.cpp series.cpp server.cpp set_stream.cpp
+          settings.cpp
   LIBRARIES PkgConfig::libcurl ${SNAPPY_LIBRARY} stores_common tessera_series)
 target_include_directories(plugin_remote_write SYSTEM PRIVATE ${SNAPPY_INCLUDE_DIR}
                            ${PROTOZERO_INCLUDE_DIR})

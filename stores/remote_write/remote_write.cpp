@@ -1,14 +1,11 @@
 // The remote_write store. It keeps no cursor: the daemon moves its own after each commit().
-#include <mutex>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include <tessera/store.hpp>
 
 #include "core/base/error.hpp"
 #include "core/base/units.hpp"
-#include "stores/remote_write/set_stream.hpp"
+#include "stores/remote_write/progress.hpp"
 
 namespace tessera::remote_write {
 namespace {
@@ -17,33 +14,6 @@ namespace {
 /// samples of every other node as too old.
 constexpr Nanos furthest_ahead = 10min;
 constexpr Nanos unused_set_is_kept_for = 24h;
-
-/// What has been sent to one server, and what is on its way.
-struct Progress {
-  struct Set {
-    SetStream stream;
-    Nanos last_used{};
-  };
-
-  SendQueue queue;
-  std::unordered_map<std::string, Set> sets;  ///< By producer and name.
-  /// The identities of the samples that were queued since the last commit.
-  std::unordered_set<std::string> uncommitted;
-  uint64_t reported_refusals = 0;
-  prometheus::NumberTable name_owners;
-  Nanos next_sweep{};
-};
-
-/// After any fault the daemon closes the store, opens it again, and repeats what followed the last
-/// commit. Prometheus would refuse those repeats as out of order, and a server that limits the rate
-/// might never get past them. So a store's progress lasts as long as the process.
-Progress& progress_of(const std::string& instance, const std::string& url) {
-  static std::mutex mutex;
-  // It is never destroyed, since a store's thread may still run when the process exits.
-  static auto& all = *new std::unordered_map<std::string, Progress>;
-  const std::lock_guard lock(mutex);
-  return all[url + ' ' + instance];
-}
 
 class RemoteWriteStore {
  public:
@@ -62,7 +32,8 @@ class RemoteWriteStore {
       : context_(context),
         settings_(context),
         server_(settings_),
-        progress_(progress_of(context.instance(), settings_.url)) {
+        claim_(context.instance(), settings_),
+        progress_(claim_.progress()) {
     flush();
   }
 
@@ -145,6 +116,7 @@ class RemoteWriteStore {
   Context context_;
   Settings settings_;
   Server server_;
+  ProgressClaim claim_;
   Progress& progress_;
   std::deque<Layout> layouts_;
   uint64_t written_ = 0;  ///< Since the last call of health(), with repeats.

@@ -17,6 +17,8 @@ struct Settings {
   /// Throws BadOption. No message quotes the URL or a file, since either may hold a secret.
   explicit Settings(const Context& context);
 
+  bool operator==(const Settings&) const = default;
+
   bool sends(const std::string& schema) const;
 
   /// The URL without its query, for messages.

@@ -180,6 +180,29 @@ TEST_CASE_METHOD(Sending, "after a fault in the middle of a batch, each sample a
   CHECK(elsewhere.requests().empty());
 }
 
+TEST_CASE_METHOD(Sending,
+                 "a store that changes in an outage repeats nothing, and another gets all") {
+  std::atomic<bool> is_down = true;
+  const MockReceiver receiver([&](const Request& request) {
+    return !request.points.empty() && is_down ? Answer{503} : Answer();
+  });
+  const auto [name, option, is_same_store] = GENERATE(table<std::string, std::string, bool>(
+      {{"new", "timeout=20s", true}, {"old", "timeout=30s", true}, {"new", "tenant=b", false}}));
+  CAPTURE(name, option);
+  const std::string url = "url=" + receiver.url();
+  store.emplace("remote_write", Words{url}, "old");
+  {
+    const StoreRig removed("remote_write", {url, "timeout=30s"}, "removed");
+  }
+  CHECK_THROWS_WITH(send({plain(1), plain(2)}), has_text("HTTP 503"));
+  is_down = false;
+  // At a rename the daemon first opens the store under its former name, which sends what waits.
+  store.emplace("remote_write", Words{url}, "old");
+  store.emplace("remote_write", Words{url, option}, name);
+  send({plain(1), plain(2), plain(3)});
+  CHECK(receiver.points("tessera_s_v").size() == (is_same_store ? 3 : 5));
+}
+
 TEST_CASE_METHOD(Sending, "a refused sample is counted, costs no other, and is then sent alone") {
   const int status = GENERATE(400, 409, 413);
   const MockReceiver receiver([&](const Request& request) {

@@ -10,7 +10,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_COMPONENTS_ALL node collector development)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-set(CPACK_COMPONENT_NODE_DESCRIPTION "The daemon and the samplers, for compute nodes and relays.")
+set(CPACK_COMPONENT_NODE_DESCRIPTION "The daemon and the samplers, for compute nodes.")
 set(CPACK_COMPONENT_COLLECTOR_DESCRIPTION "The stores, and tessera query, jobs, job, report, serve, top, copy, backup, restore and import-ldmsd.")
 set(CPACK_COMPONENT_DEVELOPMENT_DESCRIPTION "Headers for plugins, and for jobs that read counters.")
 set(after_install ${PROJECT_SOURCE_DIR}/scripts/systemd/postinst)

@@ -206,6 +206,15 @@ TEST_CASE("the units hide no file, keep stores from other users, and allow many 
   CHECK(std::stoul("0" + setting_of(unit, "LimitNOFILE")) >= 100'000);
 }
 
+TEST_CASE("the node's unit does not have systemd give the files of the daemon's user to root") {
+  CHECK(setting_of("tesserad", "StateDirectory").empty());
+  CHECK(setting_of("tesserad", "RuntimeDirectory").empty());
+  for (const char* directory : {"/run/tessera", "/var/lib/tessera"}) {
+    CHECK_THAT(setting_of("tesserad", "ExecStartPre"), has_text(directory));
+    CHECK_THAT(setting_of("tesserad", "ReadWritePaths"), has_text(directory));
+  }
+}
+
 TEST_CASE(
     "the daemon tells systemd when it is ready, and needs no capability that its unit lacks") {
   const Scratch site;

@@ -18,7 +18,7 @@ void Fleet::add(const Sample& sample, bool is_stale) {
     node.is_stale = is_stale;
     for (const char* name : fact_names) node.facts[name] = text_of(sample, {}, name);
   }
-  // A daemon that has lost its last sampler no longer sends this set.
+  // A daemon without samplers does not send this set, so an earlier one's may be left.
   if (set.schema->name != "tessera_samplers" || is_stale) return;
   for (size_t row = 0; row < set.row_count(); ++row) {
     if (number_of(sample, row, "ok") == 0)

@@ -32,7 +32,7 @@ find_package(ZLIB 1.2.9 REQUIRED)
 
 # The rest of the core, which a program that only runs plugins can do without.
 add_library(tessera_daemon STATIC
-  base/channel.cpp
+  base/channel.cpp base/companion.cpp
   codec/decoder.cpp codec/encoder.cpp
   config/alerts_config.cpp config/config.cpp config/endpoint.cpp config/plugin_files.cpp config/keys.cpp
   host/board.cpp host/host.cpp host/ring.cpp host/task.cpp
@@ -49,5 +49,5 @@ add_library(tessera_daemon STATIC
   supervisor/control_socket.cpp supervisor/host_pool.cpp supervisor/notify_ready.cpp
   supervisor/process_setup.cpp supervisor/privileges.cpp supervisor/sockets.cpp
   supervisor/state_dir.cpp supervisor/supervisor.cpp supervisor/watchdog.cpp
-  supervisor/worker_process.cpp)
+  supervisor/worker_checks.cpp supervisor/worker_process.cpp)
 target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE Boost::boost PkgConfig::jsoncpp ZLIB::ZLIB)

@@ -11,7 +11,7 @@ namespace tessera::analysis {
 
 std::string Notice::kind() const {
   if (!has_ended) return first().rule;
-  if (first().rule != "node_silent") return first().rule + "_ended";
+  if (first().rule != "node_silent" || is_unwatched) return first().rule + "_ended";
   return is_forgotten ? "node_forgotten" : "node_back";
 }
 
@@ -28,7 +28,10 @@ std::string Notice::message() const {
   std::set<std::string_view> nodes;
   for (const Alert& alert : alerts) nodes.insert(alert.node);
   if (first().rule == "node_silent" && (has_ended || nodes.size() > 1)) {
-    const char* state = is_forgotten ? "forgotten" : has_ended ? "no longer silent" : "silent";
+    const char* state = is_forgotten   ? "forgotten"
+                        : is_unwatched ? "no longer watched"
+                        : has_ended    ? "no longer silent"
+                                       : "silent";
     return nodes.size() > 1 ? fmt::format("{} nodes are {}", nodes.size(), state)
                             : fmt::format("the node is {}", state);
   }

@@ -51,6 +51,7 @@ struct Notice {
   std::vector<Alert> alerts;
   bool has_ended = false;
   bool is_forgotten = false;  ///< They have ended only because their nodes were forgotten.
+  bool is_unwatched = false;  ///< Of node_silent: it has ended, but the nodes are not back.
 };
 
 }  // namespace tessera::analysis

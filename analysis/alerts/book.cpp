@@ -9,6 +9,8 @@ namespace {
 
 /// A partner has this long to take over an alert, and to learn of an end.
 constexpr Nanos time_to_hand_over = 5min;
+/// It has this long while partners send lists, since its rule may need hours for a verdict.
+constexpr Nanos longest_hand_over = 24h;
 /// A partner that has said nothing for this long no longer keeps its alerts alive.
 constexpr Nanos partner_is_silent_after = 1min;
 constexpr Nanos partner_is_gone_after = 7 * 24h;
@@ -34,7 +36,7 @@ AlertBook::Entry* AlertBook::adopt(const Alert::Key& key, Nanos now) {
   return nullptr;
 }
 
-void AlertBook::holds(Alert alert, Nanos hold, Nanos now) {
+void AlertBook::holds(Alert alert, Nanos hold, Nanos now, Nanos stale_at) {
   const Alert::Key key = alert.key();
   const auto found = entries_.find(key);
   Entry* entry = found != entries_.end() ? &found->second : nullptr;
@@ -42,6 +44,10 @@ void AlertBook::holds(Alert alert, Nanos hold, Nanos now) {
     if (Entry* adopted = adopt(key, now)) entry = adopted;
   }
   if (entry == nullptr) entry = &(entries_[key] = {.entered = now});
+  // A long hold is not undone by a sample that is only a little late.
+  if (const Nanos known_until = std::exchange(entry->stale_at, stale_at);
+      entry->state == State::holding && now - hold / 10 > known_until)
+    entry->entered = now;
   entry->seen = now;
   entry->was_brief = false;
   if (entry->state >= State::firing) {
@@ -60,6 +66,12 @@ void AlertBook::holds(Alert alert, Nanos hold, Nanos now) {
 void AlertBook::is_unknown(const Alert::Key& key) {
   const auto found = entries_.find(key);
   if (found != entries_.end() && found->second.state == State::holding) entries_.erase(found);
+}
+
+void AlertBook::restart_holds(const std::string& rule) {
+  std::erase_if(entries_, [&](const auto& one) {
+    return one.second.state == State::holding && one.second.alert.rule == rule;
+  });
 }
 
 bool AlertBook::end(Entry& entry, Nanos now) {
@@ -91,6 +103,10 @@ void AlertBook::clear(const std::string& node, const std::string& rule,
 
 const Alert* AlertBook::find(const Alert::Key& key) const {
   if (const auto own = entries_.find(key); own != entries_.end()) return &own->second.alert;
+  return partners_alert(key);
+}
+
+const Alert* AlertBook::partners_alert(const Alert::Key& key) const {
   for (const auto& [name, partner] : partners_) {
     if (const auto theirs = partner.alerts.find(key); theirs != partner.alerts.end())
       return &theirs->second;
@@ -103,10 +119,17 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
     const auto current = next++;
     Entry& entry = current->second;
     bool is_needed = true;
+    const Fate fate = judge(entry.alert, entry.seen);
     if (entry.state == State::handed_over) {
-      is_needed = now - entry.entered < time_to_hand_over;
+      // A partner takes it over only once its rule has a verdict. One that lacks the rule, or whose
+      // alerts are off, would never tell of the end.
+      const bool is_taken = partners_alert(current->first) != nullptr;
+      const bool may_be_taken = !is_taken && now - last_list_ < time_to_hand_over;
+      const Nanos patience = may_be_taken ? longest_hand_over : time_to_hand_over;
+      if (fate != Fate::end && now - entry.entered < patience) continue;
+      is_needed = !is_taken && end(entry, now);
       version_ += is_needed ? 0 : 1;
-    } else if (const Fate fate = judge(entry.alert, entry.seen); fate == Fate::end) {
+    } else if (fate == Fate::end) {
       is_needed = end(entry, now);
     } else if (fate == Fate::hand_over && entry.state != State::ending) {
       is_needed = entry.state == State::firing;
@@ -124,7 +147,16 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
                 [&](const auto& one) { return now - one.second.heard > partner_is_gone_after; });
 }
 
-std::vector<Notice> AlertBook::take_notices(Nanos now, Nanos wall, bool all) {
+void AlertBook::end_all(Nanos now) {
+  for (const Notice& group : firing(now)) {
+    for (const Alert& alert : group.alerts) {
+      if (!entries_.contains(alert.key())) adopt(alert.key(), now);
+    }
+  }
+  review([](const Alert& /*alert*/, Nanos /*seen*/) { return Fate::end; }, now);
+}
+
+std::vector<Notice> AlertBook::take_notices(Nanos now, Nanos wall, Hurry hurry) {
   struct Group {
     std::vector<Entry*> entries;
     Nanos oldest = Nanos::max();
@@ -145,8 +177,9 @@ std::vector<Notice> AlertBook::take_notices(Nanos now, Nanos wall, bool all) {
     const auto delay = delays_.find(rule);
     const Nanos wait =
         has_ended || delay == delays_.end() ? group_wait_ : std::max(group_wait_, delay->second);
-    if ((all && has_ended) || now - group.oldest >= wait)
-      notices.push_back(tell(group.entries, now, wall));
+    const bool is_hurried =
+        has_ended ? hurry >= Hurry::ends : hurry == Hurry::all && rule != "node_silent";
+    if (is_hurried || now - group.oldest >= wait) notices.push_back(tell(group.entries, now, wall));
   }
   return notices;
 }
@@ -237,6 +270,7 @@ void AlertBook::restore(std::vector<Alert> alerts, Nanos now) {
 
 void AlertBook::take_from_partner(const std::string& partner, std::vector<Alert> alerts,
                                   Nanos now) {
+  last_list_ = now;
   Partner& known = partners_[partner] = {.heard = now};
   for (auto& [id, end] : ended_) end.is_news = false;
   for (Alert& alert : alerts) {

@@ -13,11 +13,15 @@ class AlertBook {
  public:
   /// A start or an end waits up to `group_wait` for others of its rule.
   explicit AlertBook(Nanos group_wait) : group_wait_(group_wait) {}
+  void set_group_wait(Nanos wait) { group_wait_ = wait; }
 
-  /// The condition holds. It fires once it has been seen to do so for `hold`.
-  void holds(Alert alert, Nanos hold, Nanos now);
+  /// The condition holds, and is taken to until `stale_at`. It fires once it has done so for
+  /// `hold`.
+  void holds(Alert alert, Nanos hold, Nanos now, Nanos stale_at = Nanos::max());
   /// It is not known whether the condition holds. If it has not fired yet, its hold starts anew.
   void is_unknown(const Alert::Key& key);
+  /// The same for all alerts of a rule that has changed.
+  void restart_holds(const std::string& rule);
   /// Whatever `is_over` picks of a node's alerts of one rule no longer holds.
   void clear(const std::string& node, const std::string& rule,
              const std::function<bool(const Alert&)>& is_over, Nanos now);
@@ -29,13 +33,17 @@ class AlertBook {
   enum class Fate : uint8_t {
     keep,
     end,
-    hand_over,  ///< Its node has moved to a partner, which will tell of its end.
+    hand_over,  ///< Its node has moved to a partner, which tells of its end if it takes it.
   };
   /// Asks about each alert, which its rule last saw at `seen`.
   void review(const std::function<Fate(const Alert&, Nanos seen)>& judge, Nanos now);
+  /// Ends all that firing() lists, and so also a silent partner's alerts.
+  void end_all(Nanos now);
 
-  /// The starts and ends that are due. With `all`, no end waits any longer.
-  std::vector<Notice> take_notices(Nanos now, Nanos wall, bool all = false);
+  /// What no longer waits for others of its group. A silent node's start always does.
+  enum class Hurry : uint8_t { nothing, ends, all };
+  /// The starts and ends that are due.
+  std::vector<Notice> take_notices(Nanos now, Nanos wall, Hurry hurry = Hurry::nothing);
   /// A notice for each group. Those of a partner that has fallen silent are among them.
   std::vector<Notice> firing(Nanos now) const;
 
@@ -58,6 +66,7 @@ class AlertBook {
     Nanos seen{};
     bool is_adopted = false;
     bool was_brief = false;  ///< It was over before its start had been told.
+    Nanos stale_at = Nanos::max();
   };
   struct End {
     Nanos time{};
@@ -69,6 +78,8 @@ class AlertBook {
     Nanos heard{};
   };
 
+  /// Null if no partner has it.
+  const Alert* partners_alert(const Alert::Key& key) const;
   /// Takes over a partner's alert, of which people have been told. Null if there is none.
   Entry* adopt(const Alert::Key& key, Nanos now);
   /// Returns whether the entry is still needed.
@@ -78,6 +89,7 @@ class AlertBook {
   Nanos group_wait_;
   std::map<Alert::Key, Entry> entries_;
   std::map<std::string, Partner> partners_;
+  Nanos last_list_{};  ///< When any partner last said what it has firing.
   /// When each ended, so that a partner's older list does not bring it back.
   std::map<std::pair<Alert::Key, Nanos>, End> ended_;
   std::map<std::string, Nanos> delays_;

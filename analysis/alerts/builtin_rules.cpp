@@ -107,8 +107,8 @@ class RowRule final : public SampleRule {
     return std::ranges::count(rule_.schemas, schema.name) > 0;
   }
 
-  void see(const Sample& sample, Nanos /*stale_at*/, AlertBook& book, Nanos now) override {
-    Verdicts verdicts(rule_.name, sample, book, now);
+  void see(const Sample& sample, Nanos stale_at, AlertBook& book, Nanos now) override {
+    Verdicts verdicts(rule_.name, sample, stale_at, book, now);
     for (size_t row = 0; row < sample.set->row_count(); ++row) {
       Verdict verdict = rule_.judge(sample, row);
       if (!verdict) {
@@ -135,13 +135,13 @@ class LinkRules final : public SampleRule {
     return schema.name == "infiniband" || schema.name == "slingshot";
   }
 
-  void see(const Sample& sample, Nanos /*stale_at*/, AlertBook& book, Nanos now) override {
+  void see(const Sample& sample, Nanos stale_at, AlertBook& book, Nanos now) override {
     const SetInfo& set = *sample.set;
     const bool is_slingshot = set.schema->name == "slingshot";
     const Column state(sample, true, is_slingshot ? "link_up" : "state");
     const Column rate(sample, true, is_slingshot ? "link_rate" : "rate");
-    Verdicts down(down_name_, sample, book, now);
-    Verdicts slowed(slowed_name_, sample, book, now);
+    Verdicts down(down_name_, sample, stale_at, book, now);
+    Verdicts slowed(slowed_name_, sample, stale_at, book, now);
     Ports& ports = nodes_[set.producer.name];
     for (size_t row = 0; row < set.row_count(); ++row) {
       const auto [port, is_new] = ports.try_emplace(set.labels->names[row], -1);
@@ -170,6 +170,9 @@ class LinkRules final : public SampleRule {
     slowed.finish(true);
   }
 
+  void take_over(SampleRule& before) override {
+    if (auto* same = dynamic_cast<LinkRules*>(&before)) nodes_ = std::move(same->nodes_);
+  }
   void forget_node(const std::string& node) override { nodes_.erase(node); }
 
  private:

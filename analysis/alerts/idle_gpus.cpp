@@ -26,7 +26,7 @@ class IdleGpus final : public SampleRule {
     for (size_t row = 0; row < set.row_count(); ++row) {
       const std::string id(job.text(row));
       const auto [entry, is_new] =
-          jobs_[id].try_emplace({set.producer.name, set.labels->names[row]});
+          jobs_[id].gpus.try_emplace({set.producer.name, set.labels->names[row]});
       Gpu& gpu = entry->second;
       const double wait_us = to_seconds(sample.time - gpu.time) * 1e6;
       const Number busy_us = busy.number(row);
@@ -41,15 +41,17 @@ class IdleGpus final : public SampleRule {
         gpu.idle_since =
             std::min(gpu.idle_since, now - (sample.time - std::chrono::microseconds(start_us)));
       }
-      gpu = {busy_us,        start.number(row), sample.time,
-             gpu.idle_since, stale_at,          gpu.has_worked || has_worked};
-      if (has_worked) end_alert(id, book, now);
+      gpu = {busy_us, start.number(row), sample.time, gpu.idle_since, stale_at};
+      if (!has_worked) continue;
+      jobs_[id].last_work = now;
+      end_alert(id, book, now);
     }
   }
 
   void tick(AlertBook& book, Nanos now) override {
     for (auto job = jobs_.begin(); job != jobs_.end();) {
-      auto& [id, gpus] = *job;
+      const std::string& id = job->first;
+      auto& [gpus, last_work] = job->second;
       std::erase_if(gpus, [&](const auto& entry) { return entry.second.stale_at < now; });
       if (gpus.empty()) {
         end_alert(id, book, now);
@@ -60,12 +62,16 @@ class IdleGpus final : public SampleRule {
         return now - entry.second.idle_since >= idle_after_;
       };
       // An alert from before a restart stands until a GPU is seen to work.
-      const auto has_worked = [](const auto& entry) { return entry.second.has_worked; };
-      if (std::ranges::all_of(gpus, is_idle) || (std::ranges::none_of(gpus, has_worked) &&
-                                                 book.find({"", name_, subject_of(id)}) != nullptr))
+      const bool stands = !last_work && book.find({"", name_, subject_of(id)}) != nullptr;
+      if (stands ||
+          (std::ranges::all_of(gpus, is_idle) && (!last_work || now - *last_work >= idle_after_)))
         book.holds(alert_for(id, gpus), 0ns, now);
       ++job;
     }
+  }
+
+  void take_over(SampleRule& before) override {
+    if (auto* same = dynamic_cast<IdleGpus*>(&before)) jobs_ = std::move(same->jobs_);
   }
 
  private:
@@ -75,9 +81,12 @@ class IdleGpus final : public SampleRule {
     Nanos time{};  ///< Of its last sample.
     Nanos idle_since{};
     Nanos stale_at{};
-    bool has_worked = false;  ///< While this daemon looked.
   };
   using Gpus = std::map<std::pair<std::string, std::string>, Gpu>;  // by node and row
+  struct Job {
+    Gpus gpus;
+    std::optional<Nanos> last_work;  ///< While this daemon looked, also on GPUs that have gone.
+  };
 
   static std::string subject_of(const std::string& job_id) { return "job " + job_id; }
 
@@ -104,7 +113,7 @@ class IdleGpus final : public SampleRule {
 
   std::string name_ = "gpus_idle";
   Nanos idle_after_;
-  std::unordered_map<std::string, Gpus> jobs_;
+  std::unordered_map<std::string, Job> jobs_;
 };
 
 }  // namespace

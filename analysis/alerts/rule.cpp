@@ -23,7 +23,7 @@ void Verdicts::holds(Row row, const std::string& severity, std::string message, 
                .message = std::move(message),
                .job_id = sample_.job_id,
                .baseline = baseline},
-              hold, now_);
+              hold, now_, stale_at_);
   kept_.push_back(row);
 }
 

@@ -19,6 +19,8 @@ class SampleRule {
   virtual void see(const Sample& sample, Nanos stale_at, AlertBook& book, Nanos now) = 0;
   /// Is called every few seconds.
   virtual void tick(AlertBook& /*book*/, Nanos /*now*/) {}
+  /// After a reload, it is shown each built-in rule from before, and may take what that has learnt.
+  virtual void take_over(SampleRule& /*before*/) {}
   virtual void forget_node(const std::string& /*node*/) {}
   /// Whether the alert has its name, but is one that it would not raise, as after a reload.
   virtual bool disowns(const Alert& /*alert*/) const { return false; }
@@ -30,8 +32,9 @@ using SampleRules = std::vector<std::unique_ptr<SampleRule>>;
 /// Gathers what one sample says under one rule. The set's other alerts of that rule are then over.
 class Verdicts {
  public:
-  Verdicts(const std::string& rule, const Sample& sample, AlertBook& book, Nanos now)
-      : rule_(rule), sample_(sample), book_(book), now_(now) {}
+  Verdicts(const std::string& rule, const Sample& sample, Nanos stale_at, AlertBook& book,
+           Nanos now)
+      : rule_(rule), sample_(sample), stale_at_(stale_at), book_(book), now_(now) {}
 
   /// The subject is the row's label, with the set's name where a node may have several such sets.
   std::string subject_of(Row row) const;
@@ -45,6 +48,7 @@ class Verdicts {
  private:
   const std::string& rule_;
   const Sample& sample_;
+  Nanos stale_at_;
   AlertBook& book_;
   Nanos now_;
   std::vector<Row> kept_;

@@ -31,7 +31,7 @@ class SiteRule : public SampleRule {
 
  protected:
   const AlertRule& rule() const { return rule_; }
-  bool has_number() const { return limit_.has_value(); }
+  bool has_number() const { return limit_ && std::isfinite(*limit_); }
   bool covers(const Sample& sample) const {
     return !nodes_ || nodes_->contains(sample.set->producer.name);
   }
@@ -87,7 +87,7 @@ class MetricRule final : public SiteRule {
     return cause.empty();
   }
 
-  void see(const Sample& given, Nanos /*stale_at*/, AlertBook& book, Nanos now) override {
+  void see(const Sample& given, Nanos stale_at, AlertBook& book, Nanos now) override {
     if (!covers(given)) return;
     const Sample rates = rule().of_rate
                              ? rates_of(given, before_[given.set->producer.name][given.set->name])
@@ -95,7 +95,7 @@ class MetricRule final : public SiteRule {
     const Sample& sample = rule().of_rate ? rates : given;
     const bool of_rows = Column(sample, true, rule().metric).elements() > 0;
     const Column column(sample, of_rows, rule().metric);
-    Verdicts verdicts(rule().name, sample, book, now);
+    Verdicts verdicts(rule().name, sample, stale_at, book, now);
     for (size_t index = 0; index < (of_rows ? sample.set->row_count() : 1); ++index) {
       const Row row = of_rows ? Row(index) : std::nullopt;
       if (of_rows && !rule().rows.empty() &&
@@ -166,8 +166,10 @@ class FigureRule final : public SiteRule {
     own.stale_at = stale_at;
     std::erase_if(sets, [&](const auto& entry) { return entry.second.stale_at < now; });
     Parts parts;
-    for (const auto& [name, set] : sets)
+    for (const auto& [name, set] : sets) {
       parts.insert(parts.end(), set.parts.begin(), set.parts.end());
+      stale_at = std::max(stale_at, set.stale_at);
+    }
     const Number value = figure_.combine(parts);
     if (!value) return book.is_unknown({node, rule().name, ""});
     if (!is_met_by(*value))
@@ -178,7 +180,7 @@ class FigureRule final : public SiteRule {
                 .severity = rule().severity,
                 .message = describe(*value),
                 .job_id = sample.job_id},
-               rule().hold, now);
+               rule().hold, now, stale_at);
   }
 
   void forget_node(const std::string& node) override { nodes_.erase(node); }

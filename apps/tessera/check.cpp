@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <filesystem>
-#include <map>
 
 #include "analysis/alerts/rule.hpp"
 #include "apps/cli/daemon_client.hpp"
@@ -8,10 +6,11 @@
 #include "apps/tessera/commands.hpp"
 #include "core/base/files.hpp"
 #include "core/base/log.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "core/config/config.hpp"
-#include "core/plugin/store_instance.hpp"
+#include "core/supervisor/worker_checks.hpp"
 #include "transport/ldms/settings.hpp"
 
 namespace tessera::cli {
@@ -97,32 +96,12 @@ Table describe(const Config& config, const ldms::Settings& ldms) {
   return report;
 }
 
-/// Stores may share a directory, but a database has one writer at a time.
-void check_paths(const std::vector<StoreConfig>& stores) {
-  std::map<std::filesystem::path, const StoreConfig*> users;
-  for (const StoreConfig& store : stores) {
-    const auto setting = std::ranges::find(store.settings, "path", &Setting::name);
-    if (setting == store.settings.end() || setting->texts.empty()) continue;
-    std::error_code error;
-    const std::filesystem::path path = std::filesystem::weakly_canonical(setting->texts[0], error);
-    if (error) continue;
-    const StoreConfig& first = *users.emplace(path, &store).first->second;
-    if (&first != &store && (first.plugin == "sqlite" || store.plugin == "sqlite")) {
-      fail<UsageError>("stores {} and {} would both write {}: give each its own path", first.name,
-                       store.name, path.string());
-    }
-  }
-}
-
-void check_stores(const std::vector<StoreConfig>& stores) {
-  for (const StoreConfig& store : stores) {
-    try {
-      check_store(Library(store.path), store.name, store.settings);
-    } catch (const std::exception& cause) {
-      fail<UsageError>("store {}: {}", store.name, cause.what());
-    }
-  }
-  check_paths(stores);
+/// Makes ${HOSTNAME} the name of that node, unless the user has set it to another than this
+/// machine's.
+void take_host_name_of(const std::string& node) {
+  const char* set = getenv("HOSTNAME");
+  if (node != short_host_name() && (set == nullptr || set == host_name()))
+    setenv("HOSTNAME", node.c_str(), 1);
 }
 
 }  // namespace
@@ -137,11 +116,12 @@ int check_command(const Words& words) {
       words);
   const Format format = format_of(arguments);
   const std::string directory = absolute_path(arguments.text("config"));
+  if (arguments.has("node")) take_host_name_of(arguments.text("node"));
   Config config = load_config(
       directory, arguments.has("node") ? std::optional(arguments.text("node")) : std::nullopt);
   const ldms::Settings ldms = ldms::configure(config, directory);
   analysis::check_alerts(config.pipeline.alerts);
-  check_stores(config.pipeline.stores);
+  check_for_worker(config);
   for (const SkippedFile& file : config.skipped_files)
     log("passing over {}: {}", file.file, file.reason);
   print(describe(config, ldms).render(format));

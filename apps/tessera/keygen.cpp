@@ -1,4 +1,5 @@
 #include "apps/tessera/commands.hpp"
+#include "core/base/pasted_text.hpp"
 #include "core/base/text.hpp"
 #include "core/base/units.hpp"
 #include "transport/key_derivation.hpp"
@@ -9,8 +10,9 @@ namespace {
 Key node_key(const Arguments& arguments) {
   const std::string node = arguments.parsed("node", [](const std::string& name) {
     check_producer(name);
-    if (name != trimmed(name) || name != printable(name) ||
-        name.find_first_of("[],") != std::string::npos)
+    // security.revoked must be able to name it, in a host list.
+    if (name != with_plain_blanks(name) || name != printable(name) ||
+        name.find_first_of("[],*?; ") != std::string::npos)
       fail<UsageError>("'{}' is not the name of one node", name);
     return name;
   });

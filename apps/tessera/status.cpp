@@ -81,6 +81,7 @@ std::string describe_trouble(const Record& row) {
 /// Returns the table for people, and adds a line to `troubles` for each row that is not well.
 std::string describe_table(const Sample& sample, bool all, Words& troubles) {
   const SetInfo& set = *sample.set;
+  if (set.row_count() == 0) return "";
   const std::vector<Field> fields = fields_of(set.schema->row_metrics);
   Words columns = {set.schema->row_name};
   Words shown;

@@ -6,8 +6,9 @@
 #include "core/base/resource_limits.hpp"
 #include "core/supervisor/privileges.hpp"
 #include "core/supervisor/process_setup.hpp"
+#include "core/supervisor/worker_checks.hpp"
 
-int main() try {
+int main(int argc, char** argv) try {
   using namespace tessera;
   set_log_name("tesserad");
   if (fcntl(worker::channel_fd, F_GETFD) < 0) {
@@ -15,6 +16,10 @@ int main() try {
     return 2;
   }
   ignore_stop_signals();
+  if (argc == 2 && std::string_view(argv[1]) == "--check") {
+    answer_worker_check();
+    return 0;
+  }
   // The worker gets a copy, so that the original can still report a failure below.
   Channel supervisor{Fd(fcntl(worker::channel_fd, F_DUPFD_CLOEXEC, 0))};
   const auto first = supervisor.await(1min);

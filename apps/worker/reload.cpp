@@ -10,22 +10,31 @@ void Worker::start_forwarder() {
 }
 
 void Worker::start_partners() {
-  partners_.clear();
+  const auto former = std::exchange(partners_, {});
   const size_t count = pipeline_.config().partners.size();
   transport::HoleSearch& holes = hole_search_.emplace(pipeline_.journal().ledger(), count);
-  for (size_t number = 0; number < count; ++number)
-    partners_.emplace_back(loop_, tls_context_, pipeline_, holes, number);
+  for (size_t number = 0; number < count; ++number) {
+    auto& partner = partners_.emplace_back(loop_, tls_context_, pipeline_, holes, number);
+    for (const transport::Partner& one : former) partner.take_over(one);
+  }
 }
 
 void Worker::start_alerter() {
-  std::optional<alerts::Delivery> before;
-  if (alerter_) before.emplace(std::move(alerter_->delivery()));
-  alerter_.reset();
-  if (!pipeline_.config().alerts.is_enabled) return;
+  const bool is_enabled = pipeline_.config().alerts.is_enabled;
+  if (alerter_) return is_enabled ? alerter_->reconfigure() : alerter_.reset();
+  if (!is_enabled && !alerts::Alerter::has_run_in(journal_dir_)) return;
   alerter_.emplace(loop_, pipeline_, producer_, health_, events_, journal_dir_, [this] {
     for (transport::Partner& partner : partners_) partner.tell_soon();
   });
-  if (before) alerter_->delivery().take_over(std::move(*before));
+  // Alerts were turned off while no worker ran, and those that were firing must still end.
+  if (!is_enabled) finish_alerter();
+}
+
+void Worker::finish_alerter() {
+  are_alerts_changing_ = true;
+  alerter_->finish();
+  if (!pipeline_.config().alerts.is_enabled) alerter_->end_all();
+  reloading_.set(10ms);
 }
 
 void Worker::use_keys() {
@@ -42,15 +51,18 @@ void Worker::reconfigure(const PipelineConfig& config) {
   pipeline_.reconfigure(config);
   if (config.security != before.security) use_keys();
   const std::vector<Key>& keys = config.security.keys;
-  if (config.forward != before.forward ||
-      (!keys.empty() && keys.front() != before.security.keys.front()))
-    start_forwarder();
+  if (forwarder_ && (config.forward != before.forward ||
+                     (!keys.empty() && keys.front() != before.security.keys.front())))
+    forwarder_->retire();
   if (config.partners != before.partners ||
       config.alerts.silent_after != before.alerts.silent_after)
     start_partners();
-  if (config.alerts != before.alerts) {
-    are_alerts_changing_ = true;
-    if (alerter_) alerter_->finish();
+  // Receivers that go are first told what waits.
+  if (alerter_ &&
+      !(config.alerts.is_enabled && alerts::have_same_receivers(config.alerts, before.alerts))) {
+    finish_alerter();
+  } else if (config.alerts != before.alerts && !are_alerts_changing_) {
+    start_alerter();
   }
   early_health_.set(time_for_samplers);
   try {
@@ -64,15 +76,18 @@ void Worker::reconfigure(const PipelineConfig& config) {
 
 void Worker::continue_reload() {
   const Nanos waited = steady_now() - reload_began_;
+  const auto is_forwarder_changing = [&] { return forwarder_ && forwarder_->is_retiring(); };
+  if (is_forwarder_changing() && (!forwarder_->has_unacknowledged() || waited > time_for_sinks))
+    start_forwarder();
   const bool can_hand_over = waited > time_for_alerts && pipeline_.config().alerts.is_enabled;
-  if (are_alerts_changing_ && (!alerter_ || alerter_->has_finished() || can_hand_over)) {
+  if (are_alerts_changing_ && (alerter_->has_finished() || can_hand_over)) {
     are_alerts_changing_ = false;
     start_alerter();
   }
   const bool have_stores_changed = pipeline_.stores().advance();
   if (!have_stores_changed && waited > time_for_sinks + time_for_last_commit)
     return ask_for_restart("a store is stuck");
-  if (!have_stores_changed || are_alerts_changing_) reloading_.set(10ms);
+  if (!have_stores_changed || are_alerts_changing_ || is_forwarder_changing()) reloading_.set(10ms);
 }
 
 void Worker::ask_for_restart(std::string_view cause) {

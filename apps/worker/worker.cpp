@@ -220,6 +220,8 @@ void Worker::begin_stop() {
   pipeline_.stores().stop(stop_by_);
   if (pipeline::KnownNodes* nodes = pipeline_.known_nodes()) nodes->save_or_log(Moment::now());
   if (forwarder_) forwarder_->finish();
+  // No notice could go out during the syncs above.
+  alerts_by_ = std::min(stop_by_, steady_now() + time_for_alerts);
   stopping_.set(0ns);
 }
 
@@ -227,8 +229,7 @@ void Worker::continue_stop() {
   const Nanos now = steady_now();
   const bool forwarded = !forwarder_ || forwarder_->finished() || now > stop_by_;
   const bool stored = pipeline_.stores().have_finished();
-  const bool alerted =
-      !alerter_ || alerter_->has_finished() || now > stop_by_ - time_for_sinks + time_for_alerts;
+  const bool alerted = !alerter_ || alerter_->has_finished() || now > alerts_by_;
   if (!forwarded || !alerted || (!stored && now < stop_by_ + time_for_last_commit))
     return stopping_.set(5ms);
 

@@ -39,6 +39,7 @@ class Worker {
   void start_forwarder();
   void start_partners();
   void start_alerter();
+  void finish_alerter();
   void use_keys();
   void reconfigure(const PipelineConfig& config);
   void continue_reload();
@@ -98,6 +99,7 @@ class Worker {
   transport::Timer early_health_;
   int64_t health_minute_;
   Nanos stop_by_{};
+  Nanos alerts_by_{};
 };
 
 }  // namespace tessera::worker

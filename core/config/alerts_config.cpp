@@ -113,6 +113,8 @@ AlertRule read_rule(Value object) {
   if (rule.schema == "figures") figure = std::exchange(rule.metric, "");
   if (figure.empty()) return rule;
   if (!rule.rows.empty() || rule.of_rate) object.refuse("a figure has neither rows nor a rate");
+  if (const auto number = to_number<double>(rule.threshold); !number || !std::isfinite(*number))
+    object.refuse(fmt::format("a figure is a number, and '{}' is none", rule.threshold));
   rule.schema.clear();
   rule.metric = figure;
   return rule;

@@ -219,6 +219,13 @@ std::string digest_of(const Config& config) {
   pipeline.producer = pipeline.digest = "";
   pipeline.component_id.reset();
   pipeline.security.keys.assign(std::min<size_t>(pipeline.security.keys.size(), 1), {});
+  pipeline.ldms = config.ldms_for_digest;
+  // The digest is published, so it must not help to guess a password.
+  for (std::string& url : pipeline.alerts.alertmanagers) {
+    const size_t start = url.find("://") + 3;
+    if (const size_t end = url.rfind('@', url.find('/', start)); end != std::string::npos)
+      url.erase(start, end - start);
+  }
   ProcessConfig process = config.process;
   process.state_dir.clear();
   for (Port& port : process.ports) port.endpoint.host.clear();

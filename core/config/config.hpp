@@ -146,6 +146,7 @@ struct Config {
   std::vector<SkippedFile> skipped_files;
   std::vector<std::string> broken_plugins;  ///< They crash or hang when they are loaded.
   LdmsValues ldms_values;
+  std::string ldms_for_digest;  ///< pipeline.ldms, without secrets and this node's addresses.
 };
 
 constexpr const char* default_config_dir = "/etc/tessera";
@@ -156,7 +157,7 @@ constexpr size_t max_samplers = 256;
 Config load_config(const std::string& directory, const std::optional<std::string>& node = {});
 
 /// Eight hexadecimal digits, which are the same for nodes of one release that are configured alike.
-/// It leaves out what tells nodes apart, such as their names and addresses, and the keys.
+/// It leaves out what tells nodes apart, such as their names and addresses, and all secrets.
 std::string digest_of(const Config& config);
 
 /// Whether a running worker can go from one to the other, and keep its connections.

@@ -89,6 +89,7 @@ UncheckedOptions read_unchecked(const PluginEntry& entry, const std::string& dir
     }
     options.words.push_back(key + "=" + join(texts, ","));
   }
+  std::ranges::sort(options.words);
   return options;
 }
 

@@ -117,6 +117,10 @@ void Host::run_round() {
     }
   }
   if (served_.empty()) return;
+  // A round counts for the period of its tick. If it did not, a late one could leave a period
+  // with no last round, and its samples would wait for the end of the next.
+  Nanos tick = start.steady;
+  for (const Task* task : served_) tick = std::min(tick, task->due().value_or(tick));
   for (Task* task : served_) task->run();
   const Moment end = Moment::now();
   for (Task* task : served_) task->reschedule(end);
@@ -130,7 +134,7 @@ void Host::run_round() {
 
   const size_t waiting = resources_.ring.bytes_waiting();
   const bool last_in_period = !next || (end.wall_at(*next) + same_tick) / hand_over_.every !=
-                                           (start.wall + same_tick) / hand_over_.every;
+                                           (start.wall_at(tick) + same_tick) / hand_over_.every;
   if (waiting > early_hand_over_bytes || (waiting > 0 && last_in_period)) wake_worker();
 }
 

@@ -1,5 +1,7 @@
 #include "core/journal/cursor.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
@@ -9,6 +11,8 @@
 
 namespace tessera::journal {
 namespace {
+
+constexpr std::string_view file_suffix = ".cursor";
 
 /// A sink that has work and shows no progress for this long is stuck.
 constexpr Nanos patience = 30s;
@@ -35,10 +39,20 @@ struct SavedCount {
   }
 };
 
+/// What follows SavedCount. Both are 0 if the sink has no destination.
+struct SavedDestination {
+  uint32_t digest;
+  uint32_t complement;
+};
+
 struct StoreCursor {
   Position position;
   std::optional<uint64_t> given;  ///< Older texts lack it.
 };
+
+std::string cursor_path(const SegmentDirectory& segments, const std::string& sink) {
+  return fmt::format("{}/{}{}", segments.path(), sink, file_suffix);
+}
 
 /// Nothing if the text is not a position in this journal.
 std::optional<StoreCursor> parse_cursor(const std::string& text, uint64_t journal_id) {
@@ -79,7 +93,7 @@ Cursor::Cursor(const SegmentDirectory& segments, uint64_t journal_id, std::strin
     : segments_(segments),
       journal_id_(journal_id),
       name_(std::move(name)),
-      path_(segments.path() + "/" + name_ + ".cursor") {
+      path_(cursor_path(segments, name_)) {
   state_.kept = segments.start();
   try {
     const std::string bytes = read_file(path_, 4096);
@@ -92,10 +106,21 @@ Cursor::Cursor(const SegmentDirectory& segments, uint64_t journal_id, std::strin
       state_.last_loss = Nanos(saved.last_loss);
       const auto count = input.word<SavedCount>();
       if (count.sum == count.computed_sum(saved)) state_.given = count.given;
+      const auto destination = input.word<SavedDestination>();
+      if (destination.digest == ~destination.complement) destination_ = destination.digest;
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the start is always safe
   }
   state_.read = state_.kept;
+}
+
+std::vector<std::string> Cursor::saved_names(const SegmentDirectory& segments) {
+  std::vector<std::string> names;
+  for (const std::string& file : list_directory(segments.path())) {
+    if (file.ends_with(file_suffix))
+      names.push_back(file.substr(0, file.size() - file_suffix.size()));
+  }
+  return names;
 }
 
 Cursor::State Cursor::state() const {
@@ -125,7 +150,8 @@ void Cursor::save() {
     saved = {state.kept, state.dropped, state.last_loss.count()};
     count.given = state.given;
   });
-  if (saved_ == std::tuple(saved.kept, saved.dropped, count.given)) return;
+  const std::tuple content(saved.kept, saved.dropped, count.given, destination_);
+  if (saved_ == content) return;
   saved.sum = saved.computed_sum();
   count.sum = count.computed_sum(saved);
   if (!file_) {
@@ -136,8 +162,49 @@ void Cursor::save() {
   std::string bytes;
   put_word(bytes, saved);
   put_word(bytes, count);
+  put_word(bytes,
+           destination_ ? SavedDestination{*destination_, ~*destination_} : SavedDestination{});
   write_at(file_.get(), bytes, file_header_size, path_);
-  saved_ = {saved.kept, saved.dropped, count.given};
+  saved_ = content;
+}
+
+std::optional<uint32_t> Cursor::destination() const {
+  const std::lock_guard lock(file_mutex_);
+  return destination_;
+}
+
+void Cursor::set_destination(uint32_t digest) {
+  const std::lock_guard lock(file_mutex_);
+  destination_ = digest;
+  rename_.reset();
+}
+
+void Cursor::begin_rename(const Cursor& former) {
+  const State reached = former.state();
+  const Rename rename{former.name_, former.destination()};
+  update([&](State& state) {
+    // An earlier try may have counted drops since. A new cursor is at the start, and has none.
+    if (reached.kept >= state.kept || state.dropped == 0) state = reached;
+  });
+  const std::lock_guard lock(file_mutex_);
+  destination_.reset();
+  rename_ = rename;
+}
+
+std::optional<std::string> Cursor::former_name() const {
+  const std::lock_guard lock(file_mutex_);
+  return rename_ ? std::optional(rename_->former_name) : std::nullopt;
+}
+
+void Cursor::finish_rename() {
+  std::unique_lock lock(file_mutex_);
+  if (!rename_) return;
+  const Rename rename = *rename_;
+  rename_.reset();
+  destination_ = rename.destination;
+  lock.unlock();
+  save();
+  unlink(cursor_path(segments_, rename.former_name).c_str());
 }
 
 void Cursor::forget_file() {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "core/journal/segment_directory.hpp"
 
@@ -37,6 +38,9 @@ class Cursor {
   /// Continues from where the sink of this name was last saved, or else from the start.
   Cursor(const SegmentDirectory& segments, uint64_t journal_id, std::string name);
 
+  /// The sinks that have a file, whether or not they are still configured.
+  static std::vector<std::string> saved_names(const SegmentDirectory& segments);
+
   const std::string& name() const { return name_; }
   State state() const;
 
@@ -58,6 +62,19 @@ class Cursor {
   /// The file is gone, and the next save() makes it again.
   void forget_file();
 
+  /// A digest of a store's plugin and options, by which it is known after a rename. It is saved
+  /// too.
+  std::optional<uint32_t> destination() const;
+  void set_destination(uint32_t digest);
+
+  /// Goes on where a store that is gone had got to. Until the rename is finished, that one's file
+  /// stays and this one has no destination, so a restart begins the rename again.
+  void begin_rename(const Cursor& former);
+  /// Absent unless a rename is under way.
+  std::optional<std::string> former_name() const;
+  /// For when the store holds its cursor under the new name.
+  void finish_rename();
+
   /// What a store keeps with its data, when it has been given this many samples before `position`.
   std::string to_text(Position position, uint64_t given) const;
 
@@ -72,13 +89,20 @@ class Cursor {
   std::optional<Gap> resume(std::string_view text);
 
  private:
+  struct Rename {
+    std::string former_name;
+    std::optional<uint32_t> destination;
+  };
+
   const SegmentDirectory& segments_;
   uint64_t journal_id_;
   std::string name_;
   std::string path_;
-  std::mutex file_mutex_;
+  mutable std::mutex file_mutex_;  ///< Also for destination_ and rename_.
   Fd file_;
-  std::tuple<Position, uint64_t, uint64_t> saved_;
+  std::optional<uint32_t> destination_;
+  std::optional<Rename> rename_;
+  std::tuple<Position, uint64_t, uint64_t, std::optional<uint32_t>> saved_;
   mutable std::mutex mutex_;
   State state_;
 };

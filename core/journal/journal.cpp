@@ -64,6 +64,23 @@ Cursor& Journal::cursor(const std::string& sink) {
   return found != cursors_.end() ? *found : cursors_.emplace_back(segments_, recovered_.id, sink);
 }
 
+void Journal::assign_destination(const std::string& sink, uint32_t digest) {
+  Cursor& own = cursor(sink);
+  if (own.destination() == digest) return;
+  std::list<Cursor> formers;
+  for (const std::string& name : Cursor::saved_names(segments_)) {
+    if (std::ranges::count(cursors_, name, &Cursor::name) > 0) continue;
+    const Cursor& gone = formers.emplace_back(segments_, recovered_.id, name);
+    // A store that only changes its options does not go back in the journal.
+    const bool is_behind = own.destination() && gone.state().kept < own.state().kept;
+    if (gone.destination() != digest || is_behind) formers.pop_back();
+  }
+  const auto former =
+      std::ranges::max_element(formers, {}, [](const Cursor& one) { return one.state().kept; });
+  former == formers.end() ? own.set_destination(digest) : own.begin_rename(*former);
+  save_cursors();
+}
+
 void Journal::remove_cursors(const std::function<bool(const std::string&)>& is_gone) {
   save_cursors();
   cursors_.remove_if([&](const Cursor& cursor) { return is_gone(cursor.name()); });

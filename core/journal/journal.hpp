@@ -62,6 +62,9 @@ class Journal {
   std::list<Cursor>& cursors() { return cursors_; }
   /// Makes it if there is none.
   Cursor& cursor(const std::string& sink);
+  /// Notes where a store writes. If that is new for it, and a store that is gone wrote there, it
+  /// counts as that one, renamed.
+  void assign_destination(const std::string& sink, uint32_t digest);
   /// Their files stay, so a sink that comes back goes on where it was.
   void remove_cursors(const std::function<bool(const std::string& sink)>& is_gone);
 

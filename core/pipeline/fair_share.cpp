@@ -27,7 +27,7 @@ void FairShare::charge(Node& node, const SetInfo& set, Nanos now) {
 bool FairShare::must_wait(Node& node, Nanos now) {
   if (node.credit >= 0) return false;
   if (!is_limited(node, now) || node.credit >= 0) return false;
-  node.slowed_at = now;
+  node.note_held(now);
   return true;
 }
 

@@ -98,7 +98,7 @@ std::vector<HealthSet*> Health::measure(const worker::Roster& roster,
 
   std::vector<HealthSet*> sets = {&daemon_};
   for (HealthSet* table : {&samplers_, &sinks_, &peers_, &sources_, &producers_}) {
-    if (table->sample().set->row_count() > 0) sets.push_back(table);
+    if (table->has_news()) sets.push_back(table);
   }
   return sets;
 }

@@ -23,7 +23,7 @@ struct PeerStatus {
 struct ListenerStatus {
   std::map<std::string, PeerStatus> peers;
   uint64_t refused = 0;
-  std::string fault;  ///< Why peers are being turned away. Empty if they are not.
+  std::string fault;  ///< That good peers are turned away, or revoked nodes get in. Or empty.
 };
 
 /// A daemon that this one pulls from.

@@ -44,13 +44,19 @@ class HealthSet {
 
   const Sample& sample() const { return sample_; }
   /// Advances seq. A sample that is only shown by `status` does not call it.
-  void published() { ++sample_.seq; }
+  void published() {
+    ++sample_.seq;
+    had_rows_ = sample_.set->row_count() > 0;
+  }
+  /// A table without rows is published once, so that its last rows do not pass for current ones.
+  bool has_news() const { return had_rows_ || sample_.set->row_count() > 0; }
 
  private:
   Sample sample_;
   tessera_set cells_{};
   std::vector<Values::Slot> slots_;
   size_t next_row_ = 0;
+  bool had_rows_ = false;  // when it was last published
 };
 
 }  // namespace tessera::pipeline

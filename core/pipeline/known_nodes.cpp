@@ -25,6 +25,41 @@ Nanos read_time(ByteReader& input) {
   return Nanos(std::clamp(static_cast<int64_t>(unzigzag(input.varint())), -most, most));
 }
 
+/// The share of the time that looking and saving may take is one in this many.
+constexpr int pause_for_cost = 50;
+
+/// Unlike the steady clock, it leaves out stalls, which say nothing of what the next save will
+/// cost.
+Nanos cpu_time() {
+  return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void write_file(const std::string& path, std::string_view nodes,
+                const std::vector<Latest::Snapshot>& snapshots) {
+  std::string bytes = journal::file_header(0) + std::string(sizeof(uint32_t), '\0');
+  const size_t body_at = bytes.size();
+  bytes += nodes;
+
+  codec::Encoder encoder;
+  std::string part;
+  size_t cells = 0;
+  Sample sample;
+  for (const Latest::Snapshot& snapshot : snapshots) {
+    snapshot.unpack_into(sample);
+    encoder.add(sample, part);
+    cells += journal::weight_of(*sample.set);
+    if (cells < cells_in_a_part) continue;
+    put_string(bytes, std::exchange(part, ""));
+    encoder = codec::Encoder();
+    cells = 0;
+  }
+  put_string(bytes, part);
+
+  const uint32_t sum = journal::checksum(std::string_view(bytes).substr(body_at));
+  std::memcpy(bytes.data() + journal::file_header_size, &sum, sizeof sum);
+  replace_file(path, bytes, true);
+}
+
 }  // namespace
 
 KnownNodes::KnownNodes(const std::string& journal_dir, Latest& latest)
@@ -80,7 +115,9 @@ uint64_t KnownNodes::fingerprint(Nanos now) const {
   return digest;
 }
 
-void KnownNodes::save_if_changed(Moment now) {
+void KnownNodes::save_if_changed(Moment now) try {
+  if (writing_.valid() && writing_.wait_for(0s) != std::future_status::ready) return;
+  await_writing();
   if (now.steady < next_look_) return;
   // Unless a node was added, only the passing of time changes the fingerprint, so it is computed
   // less often.
@@ -89,8 +126,35 @@ void KnownNodes::save_if_changed(Moment now) {
     return;
   }
   last_look_ = now.steady;
-  if (fingerprint(now.steady) != saved_fingerprint_) save_or_log(now);
-  next_look_ = now.steady + std::max<Nanos>(500ms, 50 * (steady_now() - now.steady));
+  const Nanos began = cpu_time();
+  if (const uint64_t current = fingerprint(now.steady); current != saved_fingerprint_) {
+    snapshots_ = latest_.remote_snapshots();
+    writing_ = std::async(std::launch::async, [this, nodes = encode_nodes(now)] {
+      const Nanos start = cpu_time();
+      Outcome outcome;
+      try {
+        write_file(path_, nodes, snapshots_);
+      } catch (const std::system_error& error) {
+        outcome.fault = error.what();
+      }
+      outcome.cost = cpu_time() - start;
+      return outcome;
+    });
+    saved_fingerprint_ = current;
+  }
+  next_look_ = now.steady + std::max<Nanos>(500ms, pause_for_cost * (cpu_time() - began));
+} catch (const std::system_error& error) {
+  log_(error.what());
+}
+
+void KnownNodes::await_writing() {
+  if (!writing_.valid()) return;
+  const auto [cost, fault] = writing_.get();
+  snapshots_ = std::vector<Latest::Snapshot>();
+  next_look_ += pause_for_cost * cost;
+  if (fault.empty()) return;
+  saved_fingerprint_.reset();
+  log_(fault);
 }
 
 void KnownNodes::save_or_log(Moment now) try { save(now); } catch (const std::system_error& error) {
@@ -98,6 +162,12 @@ void KnownNodes::save_or_log(Moment now) try { save(now); } catch (const std::sy
 }
 
 void KnownNodes::save(Moment now) {
+  await_writing();
+  write_file(path_, encode_nodes(now), latest_.remote_snapshots());
+  saved_fingerprint_ = fingerprint(now.steady);
+}
+
+std::string KnownNodes::encode_nodes(Moment now) const {
   std::string nodes;
   size_t count = 0;
   latest_.for_each_node([&](const std::string& name, const Node& node) {
@@ -110,29 +180,9 @@ void KnownNodes::save(Moment now) {
     }
     nodes += static_cast<char>((node.has_moved ? moved : 0) | (node.has_forwarded ? forwarded : 0));
   });
-  std::string bytes = journal::file_header(0) + std::string(sizeof(uint32_t), '\0');
-  const size_t body_at = bytes.size();
+  std::string bytes;
   put_varint(bytes, count);
-  bytes += nodes;
-
-  codec::Encoder encoder;
-  std::string part;
-  size_t cells = 0;
-  latest_.for_each(now, [&](const Latest::Entry& entry) {
-    if (latest_.find_node(entry.sample.set->producer.name)->is_local) return;
-    encoder.add(entry.sample, part);
-    cells += journal::weight_of(*entry.sample.set);
-    if (cells < cells_in_a_part) return;
-    put_string(bytes, std::exchange(part, ""));
-    encoder = codec::Encoder();
-    cells = 0;
-  });
-  put_string(bytes, part);
-
-  const uint32_t sum = journal::checksum(std::string_view(bytes).substr(body_at));
-  std::memcpy(bytes.data() + journal::file_header_size, &sum, sizeof sum);
-  replace_file(path_, bytes, true);
-  saved_fingerprint_ = fingerprint(now.steady);
+  return bytes + nodes;
 }
 
 }  // namespace tessera::pipeline

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <future>
+#include <optional>
+
 #include "core/base/log.hpp"
 #include "core/pipeline/latest.hpp"
 
@@ -16,21 +19,32 @@ class KnownNodes {
   bool was_loaded() const { return was_loaded_; }
 
   /// Saves if a node has come, gone or changed its state, but spends at most a fiftieth of the
-  /// time on that.
+  /// time on that. The samples are encoded, written and synced by another thread.
   void save_if_changed(Moment now);
+  /// These two wait for the disk.
   void save_or_log(Moment now);
   /// Throws std::system_error.
   void save(Moment now);
 
  private:
+  struct Outcome {
+    Nanos cost{};       ///< In CPU time.
+    std::string fault;  ///< Empty if the file was written.
+  };
+
   void load(std::string_view bytes, Moment now);
+  std::string encode_nodes(Moment now) const;
+  void await_writing();
   /// A digest of the nodes' names and states.
   uint64_t fingerprint(Nanos now) const;
 
   std::string path_;
   Latest& latest_;
   bool was_loaded_ = false;
-  uint64_t saved_fingerprint_ = 0;
+  std::optional<uint64_t> saved_fingerprint_ = 0;
+  std::vector<Latest::Snapshot>
+      snapshots_;  ///< Those being written, so they must outlive writing_.
+  std::future<Outcome> writing_;
   uint64_t routes_version_ = 0;
   Nanos last_look_{};
   Nanos next_look_{};

@@ -34,11 +34,6 @@ void unpack(const std::vector<uint32_t>& packed, std::vector<uint64_t>& words) {
   }
 }
 
-/// How long after a sample's arrival its set counts as fresh.
-Nanos lifetime(const SetInfo& set, Nanos delay) {
-  return 2 * (set.interval + delay) + 1s;
-}
-
 /// In values a second. A set without an interval is taken to come each second.
 double load_of(const SetPtr& set) {
   if (!set) return 0;
@@ -62,7 +57,7 @@ Latest::OfferResult Latest::offer(const Sample& sample, const Arrival& arrival, 
   if (node.clock.offset() != offset_before) ++routes_version_;
   if (is_native(sample.set->producer)) {
     node.has_forwarded = true;
-    record.native_until = now.steady + lifetime(*sample.set, arrival.delay);
+    record.native_until = now.steady + lifetime(sample.set->interval, arrival.delay);
   }
   if (!keep(record, sample, is_backlog, now)) return {node};
   return {node, record.stale_at};
@@ -78,7 +73,7 @@ void Latest::note_repeat(const Sample& sample, const Arrival& arrival, Moment no
   producer->second.node.has_forwarded = true;
   const auto record = producer->second.sets.find(sample.set->name);
   if (record == producer->second.sets.end()) return;
-  record->second.native_until = now.steady + lifetime(*sample.set, arrival.delay);
+  record->second.native_until = now.steady + lifetime(sample.set->interval, arrival.delay);
 }
 
 void Latest::set_rules(SilenceRules rules) {
@@ -122,9 +117,10 @@ bool Latest::keep(SetRecord& record, const Sample& sample, bool is_backlog, Mome
   held.duration = sample.duration;
   held.job_id = sample.job_id;
   held.app_id = sample.app_id;
-  pack(sample.words, record.words);
+  if (record.words.use_count() != 1) record.words = std::make_shared<std::vector<uint32_t>>();
+  pack(sample.words, *record.words);
   record.clock_offset = node.clock.offset();
-  record.stale_at = now.steady + lifetime(*sample.set, node.delay);
+  record.stale_at = now.steady + lifetime(sample.set->interval, node.delay);
   // Only a backlog is judged by its stamps, since a live node's clock may be wrong.
   if (is_backlog) {
     const Nanos age = now.wall - sample.time + record.clock_offset;
@@ -159,10 +155,25 @@ void Latest::for_each(Moment now, const std::function<void(const Entry&)>& visit
   for (const auto& [name, producer] : producers_) {
     for (const auto& [set, record] : producer.sets) {
       sample = record.sample;
-      unpack(record.words, sample.words);
+      unpack(*record.words, sample.words);
       visit({sample, is_stale(record, now.steady), record.clock_offset.count()});
     }
   }
+}
+
+std::vector<Latest::Snapshot> Latest::remote_snapshots() const {
+  std::vector<Snapshot> snapshots;
+  for (const auto& [name, producer] : producers_) {
+    if (producer.node.is_local) continue;
+    for (const auto& [set, record] : producer.sets)
+      snapshots.push_back({record.sample, record.words});
+  }
+  return snapshots;
+}
+
+void Latest::Snapshot::unpack_into(Sample& sample) const {
+  sample = head;
+  unpack(*packed_words, sample.words);
 }
 
 void Latest::for_each_node(

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,14 @@ class Latest {
     std::optional<Nanos> stale_at;  ///< By the steady clock. Nothing if a newer sample is held.
   };
 
+  /// A set's sample at one moment. It shares its values, and another thread may read it.
+  struct Snapshot {
+    Sample head;  ///< Without its words.
+    std::shared_ptr<const std::vector<uint32_t>> packed_words;
+
+    void unpack_into(Sample& sample) const;
+  };
+
   explicit Latest(SilenceRules rules = {}) : rules_(std::move(rules)) {}
 
   /// Keeps a sample that has just arrived, unless a newer one is held.
@@ -50,6 +59,8 @@ class Latest {
 
   /// In order of producer and set.
   void for_each(Moment now, const std::function<void(const Entry&)>& visit) const;
+  /// The same for other nodes' sets. They must be destroyed in this thread.
+  std::vector<Snapshot> remote_snapshots() const;
   void for_each_node(const std::function<void(const std::string&, const Node&)>& visit) const;
   std::map<std::string, Summary> summaries(Moment now) const;
 
@@ -77,9 +88,11 @@ class Latest {
  private:
   struct ProducerRecord;
   struct SetRecord {
-    Sample sample;                // without its words
-    std::vector<uint32_t> words;  // packed into about half of the room
-    Nanos stale_at{};             // by the steady clock
+    Sample sample;  // without its words
+    /// Packed into about half of the room. They are replaced, not changed, while a snapshot has
+    /// them.
+    std::shared_ptr<std::vector<uint32_t>> words;
+    Nanos stale_at{};  // by the steady clock
     Nanos native_until{};
     Nanos clock_offset{};
     ProducerRecord* producer = nullptr;

@@ -7,7 +7,7 @@ bool Node::note_sample(const Sample& sample, const Arrival& arrival, Moment now)
   delay = arrival.delay;
   if (its_interval <= interval || now.steady > interval_holds_until) {
     interval = its_interval;
-    interval_holds_until = now.steady + 2 * (interval + delay) + 1s;
+    interval_holds_until = now.steady + lifetime(interval, delay);
   }
   last_heard = now.steady;
   due = now.steady + interval + delay;
@@ -25,6 +25,7 @@ bool Node::note_sample(const Sample& sample, const Arrival& arrival, Moment now)
     clock.observe(sample.time - now.wall, its_interval, delay, now.steady);
   }
   lateness = now.wall - sample.time + clock.offset();
+  judge_slowing(now.steady);
   return is_backlog;
 }
 
@@ -33,8 +34,18 @@ Node::State Node::state(Nanos now) const {
   return is_exempt ? State::exempt : State::silent;
 }
 
+void Node::note_held(Nanos now) {
+  held_at = now;
+  judge_slowing(now);
+}
+
+void Node::judge_slowing(Nanos now) {
+  if (held_at && now - *held_at < 10s && lateness > interval + delay + 5s) slowed_at = now;
+}
+
+/// It is let through in bursts, so its lateness swings. The verdict outlasts them.
 bool Node::is_slowed(Nanos now) const {
-  return slowed_at && now - *slowed_at < 10s && lateness > interval + delay + 5s;
+  return slowed_at && now - *slowed_at < 10s;
 }
 
 const char* name_of(Node::State state) {

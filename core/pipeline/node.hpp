@@ -8,6 +8,11 @@ namespace tessera::pipeline {
 
 using host::Moment;
 
+/// How long after its arrival a sample counts as fresh, if its route may hold one back for `delay`.
+constexpr Nanos lifetime(Nanos interval, Nanos delay) {
+  return 2 * (interval + delay) + 1s;
+}
+
 /// How a sample reached this daemon.
 struct Arrival {
   Nanos delay{};         ///< How long its route may hold a sample back.
@@ -32,7 +37,9 @@ struct Node {
   State state(Nanos now) const;
   /// Whether a sample should have come by now, here or at a partner.
   bool is_overdue(Nanos now) const { return !is_local && now > due; }
-  /// Whether it has been slowed so much that its samples come late.
+  /// Takes note that it must wait for its share of a lagging sink.
+  void note_held(Nanos now);
+  /// Whether it has lately been held so much that its samples came late.
   bool is_slowed(Nanos now) const;
 
   Nanos silent_after{};
@@ -57,7 +64,11 @@ struct Node {
   /// The values that it may still send while a sink lags. See FairShare.
   double credit = 0;
   Nanos credited_at{};
-  std::optional<Nanos> slowed_at;
+  std::optional<Nanos> held_at;
+  std::optional<Nanos> slowed_at;  ///< When it was last late, shortly after being held.
+
+ private:
+  void judge_slowing(Nanos now);
 };
 
 const char* name_of(Node::State state);

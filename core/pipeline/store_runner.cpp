@@ -64,8 +64,19 @@ void StoreRunner::run() {
 }
 
 void StoreRunner::serve() {
+  // A store keeps its cursor under its name. Opening it under the former one also removes what was
+  // not committed then.
+  const std::optional<std::string> former_name = cursor_.former_name();
+  const std::string former_cursor =
+      former_name ? StoreInstance(library_, *former_name, config_.settings).cursor() : "";
   StoreInstance store(library_, config_.name, config_.settings);
-  resume(store);
+  resume(former_cursor.empty() ? store.cursor() : former_cursor);
+  if (former_name) {
+    // Before any sample, so that both names have one cursor if a crash repeats this.
+    store.commit(cursor_.to_text(reader_.position(), cursor_.state().given));
+    cursor_.finish_rename();
+    log("store {} goes on where store {} stopped", config_.name, *former_name);
+  }
   const Nanos commit_every = commit_interval(config_.settings);
   Batch batch{.first_byte = reader_.bytes_read()};
   // The first commit comes at once, and shows whether the store works.
@@ -80,6 +91,7 @@ void StoreRunner::serve() {
     if (done || steady_now() >= commit_at) {
       last_commit = steady_now();
       commit(store, batch);
+      has_caught_up_ = stopping && caught_up;
       if (done) return;
     } else if (caught_up) {
       segments_.wait(reader_.position(), std::min(commit_at - steady_now(), longest_sleep),
@@ -89,8 +101,8 @@ void StoreRunner::serve() {
 }
 
 /// The store's own cursor moved with its data, so it overrules the one saved beside the journal.
-void StoreRunner::resume(const StoreInstance& store) {
-  const std::optional<Cursor::Gap> gap = cursor_.resume(store.cursor());
+void StoreRunner::resume(std::string_view cursor) {
+  const std::optional<Cursor::Gap> gap = cursor_.resume(cursor);
   reader_.seek(cursor_.state().kept);
   if (!gap) return;
   const std::string count = gap->is_exact      ? std::to_string(gap->samples)

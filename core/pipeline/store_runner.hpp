@@ -22,6 +22,8 @@ class StoreRunner {
   void stop(Nanos deadline);
   bool is_stopping() const { return stopping_; }
   bool finished() const { return finished_; }
+  /// Once it has finished, whether it had stored all that the journal held.
+  bool has_caught_up() const { return has_caught_up_; }
   const StoreConfig& config() const { return config_; }
 
  private:
@@ -36,7 +38,7 @@ class StoreRunner {
 
   void run();
   void serve();
-  void resume(const StoreInstance& store);
+  void resume(std::string_view cursor);
   /// Writes until `until`, and returns whether it reached the journal's end.
   bool write(StoreInstance& store, Batch& batch, Nanos until);
   void commit(StoreInstance& store, Batch& batch);
@@ -51,6 +53,7 @@ class StoreRunner {
   LimitedLog log_;
   Nanos deadline_{};  // written before stopping_
   std::atomic<bool> stopping_ = false;
+  bool has_caught_up_ = false;  // written before finished_
   std::atomic<bool> finished_ = false;
   std::thread thread_;
 };

@@ -2,7 +2,16 @@
 
 #include <algorithm>
 
+#include "core/base/pack.hpp"
+
 namespace tessera::pipeline {
+namespace {
+
+uint32_t destination_of(const StoreConfig& store) {
+  return journal::checksum(pack(store.plugin) + pack(store.settings));
+}
+
+}  // namespace
 
 void load_libraries(const std::vector<StoreConfig>& stores, StoreLibraries& libraries) {
   for (const StoreConfig& store : stores) libraries.try_emplace(store.path, store.path);
@@ -24,16 +33,28 @@ void Stores::reconfigure(std::vector<StoreConfig> wanted, Nanos deadline) {
 }
 
 bool Stores::advance() {
-  runners_.remove_if([](const StoreRunner& runner) { return runner.finished(); });
+  runners_.remove_if([&](const StoreRunner& runner) {
+    if (!runner.finished()) return false;
+    const std::string& name = runner.config().name;
+    const bool is_removed =
+        std::ranges::count(wanted_, name, &StoreConfig::name) == 0 &&
+        std::ranges::count(wanted_, destination_of(runner.config()), destination_of) == 0;
+    if (is_removed && !runner.has_caught_up()) {
+      log("store {} is removed, and had not taken the journal's last {} entries", name,
+          journal_.segments().after(journal_.cursor(name).state().kept).entries);
+    }
+    return true;
+  });
   if (std::ranges::any_of(runners_, &StoreRunner::is_stopping)) return false;
   journal_.remove_cursors([&](const std::string& sink) {
     return sink != journal::forward_sink &&
            std::ranges::count(wanted_, sink, &StoreConfig::name) == 0;
   });
   for (const StoreConfig& store : wanted_) {
-    if (std::ranges::count(runners_, store, &StoreRunner::config) == 0)
-      runners_.emplace_back(libraries_.at(store.path), store, journal_.segments(),
-                            journal_.cursor(store.name));
+    if (std::ranges::count(runners_, store, &StoreRunner::config) > 0) continue;
+    journal_.assign_destination(store.name, destination_of(store));
+    runners_.emplace_back(libraries_.at(store.path), store, journal_.segments(),
+                          journal_.cursor(store.name));
   }
   return true;
 }

@@ -1,15 +1,11 @@
 #include "core/plugin/description.hpp"
 
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include <csignal>
 #include <map>
 
-#include "core/base/channel.hpp"
-#include "core/base/installation.hpp"
+#include "core/base/companion.hpp"
 #include "core/base/pack.hpp"
-#include "core/base/process.hpp"
 
 namespace tessera {
 
@@ -23,42 +19,18 @@ inline auto members(Description& x) {
 
 namespace {
 
-constexpr Nanos timeout = 5s;
-
 /// The description, or why the file is refused.
 using Answer = std::variant<Description, std::string>;
 
-/// The supervisor keeps these signals blocked until it is ready for them.
-bool asked_to_stop() {
-  sigset_t pending;
-  sigpending(&pending);
-  return sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1;
-}
-
 Description ask_host(const std::string& path, PluginRole role) {
-  const std::string host = companion_path("tessera-host");
-  if (access(host.c_str(), X_OK) != 0) throw_errno("cannot run " + host);
-  auto [ours, theirs] = Channel::make_pair();
-  const pid_t child = spawn({host, "--describe", name_of(role), path}, {theirs.get()});
-  theirs.reset();
-  Channel channel(std::move(ours));
-  const Nanos deadline = steady_now() + timeout;
-  std::optional<Channel::Message> message;
-  do {
-    message = channel.await(200ms);
-  } while (!message && !channel.closed() && steady_now() < deadline && !asked_to_stop());
-  kill(child, SIGKILL);
-  // One that hangs may be stuck in the kernel, and never end.
-  int status = 0;
-  waitpid(child, &status, message || channel.closed() ? 0 : WNOHANG);
-  // The loader and spawn() end with this, once they have logged why.
-  if (!message && WIFEXITED(status) && WEXITSTATUS(status) == 127) fail("{} could not start", host);
-  if (!message) {
-    return {.cause = fmt::format("{} {} when it is loaded", path,
-                                 channel.closed() ? "crashes" : "hangs"),
-            .broken = true};
+  const auto [bytes, has_crashed] =
+      ask_companion("tessera-host", {"--describe", name_of(role), path});
+  if (!bytes) {
+    return {
+        .cause = fmt::format("{} {} when it is loaded", path, has_crashed ? "crashes" : "hangs"),
+        .broken = true};
   }
-  auto answer = unpack<Answer>(message->bytes);
+  auto answer = unpack<Answer>(*bytes);
   if (const auto* cause = std::get_if<std::string>(&answer)) throw UsageError(*cause);
   return std::get<Description>(std::move(answer));
 }
@@ -100,9 +72,7 @@ void answer_description(const std::string& role, const std::string& path) {
   } catch (const std::exception& cause) {
     answer = cause.what();
   }
-  Channel channel{Fd(first_inherited_fd)};
-  channel.send(pack(answer));
-  channel.await(timeout);
+  give_answer(pack(answer));
 }
 
 Settings check_options(const PluginInfo& plugin, const UncheckedOptions& options) {

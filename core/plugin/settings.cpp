@@ -111,6 +111,8 @@ void complete_settings(const PluginInfo& plugin, Settings& settings) {
     }
     if (option.fallback) settings.push_back(parse_setting(option, *option.fallback));
   }
+  // Settings that differ only in how they were written must compare equal.
+  std::ranges::sort(settings, {}, &Setting::name);
 }
 
 Settings parse_settings(const PluginInfo& plugin, const std::vector<std::string>& words) {

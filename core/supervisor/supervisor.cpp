@@ -17,6 +17,7 @@
 #include "core/supervisor/control.hpp"
 #include "core/supervisor/privileges.hpp"
 #include "core/supervisor/process_setup.hpp"
+#include "core/supervisor/worker_checks.hpp"
 
 namespace tessera::supervisor {
 namespace {
@@ -196,6 +197,7 @@ worker::Reply Supervisor::reload() try {
         "state_dir, user, cpu_affinity, nice and the addresses to listen on change only with a "
         "restart");
   }
+  check_changes_for_worker(config, config_);
   apply_config(std::move(config));
   const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());
   log_line(text);

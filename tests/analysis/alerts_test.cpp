@@ -175,6 +175,12 @@ TEST_CASE("a job is idle only when none of its GPUs has worked for an hour") {
   CHECK(watch.run(1min, holding(1'000'000)) == "gpus_idle_ended n[1-2]");
   CHECK(watch.run(62min, holding(0)) == "gpus_idle n[1-2]");
   CHECK(watch.run(1min, [] {}) == "gpus_idle_ended n[1-2]");
+
+  // Work counts also once its node no longer has the job.
+  CHECK(watch.run(2h, holding(1'000'000)).empty());
+  const SampleSpec idle{gpus, {"7", start, "0"}, {"7/a"}};
+  CHECK(watch.run(59min, idle).empty());
+  CHECK(watch.run(3min, idle) == "gpus_idle n1");
 }
 
 TEST_CASE(
@@ -237,6 +243,52 @@ TEST_CASE("a site's rule that can never fire says why") {
              has_text("is a text"));
 }
 
+TEST_CASE("turning alerts off ends those of a partner only if it is silent") {
+  const auto [quiet_for, ends] = GENERATE(std::pair(10s, 0U), std::pair(120s, 1U));
+  AlertBook book{10s};
+  book.take_from_partner("partner", {{.node = "n1", .rule = "memory_errors"}}, 1h);
+  const Nanos now = 1h + quiet_for;
+  book.end_all(now);
+  CHECK(book.take_notices(now, now, AlertBook::Hurry::ends).size() == ends);
+  CHECK(book.firing(now).empty());
+}
+
+TEST_CASE("an alert that is handed over ends here, unless a partner has taken it") {
+  const bool is_taken = GENERATE(false, true);
+  const bool are_alerts_turned_off = GENERATE(false, true);
+  CAPTURE(is_taken, are_alerts_turned_off);
+  AlertBook book{10s};
+  book.restore({{.node = "n1", .rule = "memory_errors"}}, 1h);
+  const auto ends_at = [&](Nanos now) {
+    book.review([](const auto&, Nanos) { return AlertBook::Fate::hand_over; }, now);
+    if (is_taken) book.take_from_partner("partner", {{.node = "n1", .rule = "memory_errors"}}, now);
+    return std::ranges::count_if(book.take_notices(now, now, AlertBook::Hurry::ends),
+                                 &analysis::Notice::has_ended);
+  };
+  CHECK(ends_at(1h) == 0);
+  CHECK(ends_at(1h + 4min) == 0);
+  if (are_alerts_turned_off) book.end_all(1h + 4min);
+  CHECK(ends_at(are_alerts_turned_off ? 1h + 4min : 1h + 5min) == (is_taken ? 0 : 1));
+  CHECK(book.told().empty());
+  CHECK(ends_at(2h) == 0);
+}
+
+TEST_CASE("an alert that is handed over waits a day for a partner whose rule has no verdict") {
+  AlertBook book{10s};
+  book.restore({{.node = "n1", .rule = "link_down"}}, 1h);
+  const auto notices_at = [&](Nanos now) {
+    book.take_from_partner("partner", {}, now);
+    book.review([](const auto&, Nanos) { return AlertBook::Fate::hand_over; }, now);
+    return book.take_notices(now, now, AlertBook::Hurry::ends);
+  };
+  for (Nanos now = 1h; now < 25h; now += 1min) REQUIRE(notices_at(now).empty());
+  CHECK(book.for_partners().size() == 1);
+  const auto notices = notices_at(25h);
+  REQUIRE(notices.size() == 1);
+  CHECK(notices[0].has_ended);
+  CHECK(book.told().empty());
+}
+
 TEST_CASE("alerts that begin together are one notice, and a partner or a restart repeats none") {
   const Schema edac = table("edac", {"ue_count+"});
   Watch first;
@@ -281,14 +333,27 @@ TEST_CASE("a condition that ends before its notice is due is still reported") {
   CHECK(watch.run(1min, {sensor, {"0"}, {"x"}}) == "hot n1, hot_ended n1");
 }
 
-TEST_CASE("the time for which a condition must hold starts anew after an absent value") {
+TEST_CASE(
+    "the time for which a condition must hold starts anew after an absent value or a silence") {
   Watch watch({{.name = "hot", .schema = "s", .metric = "heat", .threshold = "5", .hold = 1min}});
   const Schema schema = table("s", {"heat"});
   const SampleSpec hot{schema, {"9"}, {"x"}};
   CHECK(watch.run(40s, hot).empty());
-  CHECK(watch.run(5min, {schema, {"-"}, {"x"}}).empty());
+  const bool is_silent = GENERATE(false, true);
+  CHECK((is_silent ? watch.run(5min, [] {}) : watch.run(5min, {schema, {"-"}, {"x"}})).empty());
   CHECK(watch.run(50s, hot).empty());
   CHECK_THAT(watch.run(40s, hot), has_text("hot "));
+}
+
+TEST_CASE("the rules after a reload know each port's best rate") {
+  Watch watch;
+  const Schema port = table("infiniband", {"state", "rate"});
+  CHECK(watch.run(1min, {port, {"4", "200000000000"}, {"x"}}).empty());
+  const analysis::SampleRules old = std::exchange(watch.rules, analysis::make_builtin_rules({}));
+  for (const auto& rule : watch.rules) {
+    for (const auto& before : old) rule->take_over(*before);
+  }
+  CHECK(watch.run(5min, {port, {"4", "100000000000"}, {"x"}}) == "link_slowed n1");
 }
 
 TEST_CASE("a link_down alert stays when its port disappears") {

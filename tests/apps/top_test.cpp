@@ -116,10 +116,9 @@ TEST_CASE("top gives an NVIDIA GPU's clock in MHz") {
   if (!path_exists(build_path("libexec/tessera/tessera-top"))) SKIP_TEST("top was not built");
   const Scratch site;
   Daemon node(site, "node");
-  node.sampler(
-      "nvml",
-      fmt::format(R"("plugin": "nvml", "interval": "200ms", "options": {{"library": "{}"}})",
-                  build_path("tests/lib/libsim_nvml.so")));
+  node.sampler("nvml",
+               fmt::format(R"("plugin": "nvml", "interval": "1s", "options": {{"library": "{}"}})",
+                           build_path("tests/lib/libsim_nvml.so")));
   REQUIRE(node.start().takes_samples("nvml", 2));
   CHECK_THAT(node.tessera({"top"}).out, has_text("  1700 MHz  "));
 }
@@ -130,7 +129,7 @@ TEST_CASE("top shows AMD's GPUs") {
   REQUIRE(run({source_path("tests/sim/amdgpu/demo-tree"), site.path()}).status == 0);
   Daemon node(site, "node");
   node.config["root"] = site.path();
-  node.sampler("amdgpu", R"("plugin": "amdgpu", "interval": "200ms")");
+  node.sampler("amdgpu", R"("plugin": "amdgpu", "interval": "1s")");
   REQUIRE(node.start().takes_samples("amdgpu", 2));
   CHECK_THAT(node.tessera({"top"}).out, has_text("amdgpu  0000:c1:00.0  Instinct MI210") &&
                                             has_text("  1700 MHz  210 W  55 C  "));

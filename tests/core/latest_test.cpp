@@ -69,6 +69,48 @@ TEST_CASE_METHOD(Collector, "a live sample is fresh whatever its stamp, and goes
   CHECK(held() == Held{1, true});
 }
 
+TEST_CASE_METHOD(Collector, "a snapshot keeps its values while newer samples come") {
+  Sample sample{.time = now.wall};
+  sample.reset(plain_set("s", 1, 1));
+  const auto offer_value = [&](uint64_t value) {
+    ++sample.seq;
+    sample.words[0] = value;
+    latest.offer(sample, live, now);
+  };
+  const auto value_in = [](const std::vector<Latest::Snapshot>& snapshots) {
+    Sample held;
+    snapshots.at(0).unpack_into(held);
+    return held.words.at(0);
+  };
+  offer_value(7);
+  const auto earlier = latest.remote_snapshots();
+  offer_value(uint64_t{1} << 40);
+  CHECK(value_in(earlier) == 7);
+  CHECK(value_in(latest.remote_snapshots()) == uint64_t{1} << 40);
+}
+
+TEST_CASE("a node counts as slowed once it is held while late, and a burst does not undo that") {
+  pipeline::Node node{.interval = 1s, .delay = 1s};
+  const auto is_slowed_after_hold = [&](Nanos now, Nanos lateness) {
+    node.lateness = lateness;
+    node.note_held(now);
+    return node.is_slowed(now);
+  };
+  CHECK_FALSE(is_slowed_after_hold(1h, 6900ms));
+  CHECK(is_slowed_after_hold(1h + 1s, 7100ms));
+  CHECK(is_slowed_after_hold(1h + 2s, 6900ms));
+  CHECK_FALSE(is_slowed_after_hold(1h + 11s, 1s));
+}
+
+TEST_CASE_METHOD(Collector, "a late sample makes a node slowed only shortly after it was held") {
+  offer(1, 1, 0s);
+  latest.find_node("node")->note_held(now.steady);
+  const Nanos pause = GENERATE(as<Nanos>(), 9s, 11s);
+  wait(pause);
+  offer(1, 2, -8s);
+  CHECK(node().is_slowed(now.steady) == (pause == 9s));
+}
+
 TEST_CASE_METHOD(Collector, "a node that boots into 1970 takes the place of its earlier self") {
   offer(1, 500, 0s);
   wait(40s);

@@ -114,6 +114,40 @@ TEST_CASE("alerts: Alertmanager shows a killed node as firing, and then as resol
   CHECK(eventually([&] { return collector.tessera({"status"}).status == 0; }));
 }
 
+TEST_CASE("alerts: a node that is no longer watched is not said to be back") {
+  const Scratch site;
+  Collector collector(site, "collector");
+  Node node(site, "n1", {collector.start().address()});
+  node.start();
+  REQUIRE(collector.takes_samples("t", 2));
+  node.kill();
+  collector.check_told("node_silent n1");
+
+  const auto [key, value, restarts] =
+      GENERATE(table<std::string, Json::Value, bool>({{"exempt_nodes", "n1", false},
+                                                      {"disable", "node_silent", false},
+                                                      {"silent_after", "1h", false},
+                                                      {"enabled", false, false},
+                                                      {"enabled", false, true}}));
+  CAPTURE(key, restarts);
+  collector.config["alerts"][key] = value;
+  collector.config["alerts"]["group_wait"] = "0s";
+  if (restarts) {
+    collector.stop();
+    collector.start();
+  } else {
+    REQUIRE(collector.reload().status == 0);
+  }
+  collector.check_told("node_silent n1, node_silent_ended n1");
+  CHECK(eventually([&] {
+    const auto firing =
+        parse_json_lines(run_tessera({"query", "tessera_alerts", "--store",
+                                      collector.path("history"), "--last", "1", "--format", "json"})
+                             .out);
+    return firing.size() == 1 && firing[0]["rows"].empty();
+  }));
+}
+
 TEST_CASE("alerts: a dead relay gives one notice, and its backlog and a restart give no more") {
   const Scratch site;
   Collector collector(site, "collector", "8s");
@@ -132,6 +166,8 @@ TEST_CASE("alerts: a dead relay gives one notice, and its backlog and a restart 
   collector.check_told("node_silent n[1-3]");
   CHECK(collector.stored({"--node", "n2"}) == "node_silent n[1-3]");
   CHECK(collector.stored({"--node", "n4,collector"}).empty());
+  // The queue of notices is saved just after the command starts, and before the next answer.
+  REQUIRE(collector.tessera({"ls"}).status == 0);
   const bool crashes = GENERATE(true, false);
   crashes ? collector.kill() : collector.stop();
   collector.start();
@@ -159,7 +195,8 @@ TEST_CASE("alerts: a fault that came and went during an outage raises none when 
   node.set_errors(0);
   // The outage goes on for 34 s. A newer sample may be a current one from a node with a slow clock.
   for (int part = 0; part < 10; ++part) REQUIRE(node.takes_samples("edac", 17));
-  REQUIRE(collector.start().takes_samples("edac", 170));
+  collector.start();
+  REQUIRE(eventually([&] { return collector.latest_seq("edac") >= 170; }));
   REQUIRE(collector.takes_samples("edac", 30));
   CHECK(collector.stored().empty());
   CHECK(count_of(
@@ -198,17 +235,26 @@ TEST_CASE("alerts: a failover to the twin repeats none, and the twin tells of th
   CHECK(first.stored() == "memory_errors n1");
 }
 
-TEST_CASE("alerts: the twin misses a node that dies with its collector, until either forgets it") {
-  const Scratch site;
-  Collector first(site, "first");
-  Collector second(site, "second");
-  first.config["partners"] = second.address();
-  second.config["partners"] = first.address();
-  second.start();
-  Node node(site, "n1", {first.start().address()});
-  node.start();
-  REQUIRE(reaches_state(second, "producers", "n1", "moved"));
+/// The node reports to the first alone, and the second knows of it.
+struct Twins {
+  Twins() {
+    first.config["partners"] = second.address();
+    second.config["partners"] = first.address();
+    first.start();
+    node.start();
+    // A health set may come first, and would have the second expect the node in a minute.
+    REQUIRE(first.takes_samples("t", 2));
+    REQUIRE(reaches_state(second.start(), "producers", "n1", "moved"));
+  }
 
+  const Scratch site;
+  Collector first{site, "first"};
+  Collector second{site, "second"};
+  Node node{site, "n1", {first.address()}};
+};
+
+TEST_CASE_METHOD(
+    Twins, "alerts: the twin misses a node that dies with its collector, until either forgets it") {
   first.kill();
   node.kill();
   second.check_told("node_silent n1");
@@ -227,6 +273,18 @@ TEST_CASE("alerts: the twin misses a node that dies with its collector, until ei
   CHECK(eventually([&] { return count_of(stored_firing(), R"("rows":{})") == 1; }));
   first.stop();
   CHECK(first.stored().empty());
+}
+
+TEST_CASE_METHOD(
+    Twins, "alerts: a twin that was down is told to forget a node, though a reload came between") {
+  second.stop();
+  node.kill();
+  REQUIRE(reaches_state(first, "producers", "n1", "silent"));
+  REQUIRE(first.tessera({"ctl", "forget", "n1"}).status == 0);
+  first.config["alerts"]["silent_after"] = "7s";
+  REQUIRE(first.reload().status == 0);
+  second.start();
+  CHECK(eventually([&] { return second.health("producers", "n1").isNull(); }));
 }
 
 TEST_CASE("alerts: a wrong clock, a failing store and lost samples each fire") {
@@ -302,6 +360,37 @@ TEST_CASE_METHOD(HeldCommand, "alerts: after a reload, the command still runs on
   collector.check_told("memory_errors n1, always collector");
 }
 
+TEST_CASE("alerts: a start that waits for its group outlasts a reload, and is told at a stop") {
+  const Scratch site;
+  Collector collector(site, "collector", "10m");
+  collector.config["alerts"]["group_wait"] = "1h";
+  Node node(site, "n1", {collector.start().address()});
+  node.set_errors(1);
+  node.start();
+  REQUIRE(collector.takes_samples("n1/edac", 2));
+  node.set_errors(0);
+  REQUIRE(collector.takes_samples("n1/edac", 10));
+  collector.config["alerts"]["exempt_nodes"] = "n9";
+  REQUIRE(collector.reload().status == 0);
+  REQUIRE(collector.takes_samples("n1/edac", 2));
+  CHECK(collector.told().empty());
+  collector.stop();
+  collector.check_told("memory_errors n1, memory_errors_ended n1");
+}
+
+TEST_CASE("alerts: a condition's time goes on over reloads that leave its rule alone") {
+  const Scratch site;
+  Collector collector(site, "collector");
+  collector.config["alerts"]["rules"] = parse_json(
+      R"([{"name": "always", "schema": "tessera_sinks", "metric": "lag", "at_least": 0, "for": "3s"}])");
+  collector.start();
+  int reloads = 0;
+  CHECK(eventually([&] {
+    collector.config["alerts"]["exempt_nodes"] = fmt::format("n{}", ++reloads);
+    return collector.reload().status == 0 && collector.told() == "always collector";
+  }));
+}
+
 TEST_CASE("alerts: a command that hangs or fails holds up nothing, and shows in status") {
   const Scratch site;
   Collector collector(site, "collector", "10m");
@@ -326,6 +415,15 @@ TEST_CASE("alerts: a command that hangs or fails holds up nothing, and shows in 
   CHECK(eventually([&] {
     return count_of(collector.tessera({"status"}).err, "the alert command failed: ") == 1;
   }));
+
+  // A reload has not mended it.
+  site.write("command", "#!/bin/sh\nexit 3\n");
+  std::filesystem::permissions(site / "command", std::filesystem::perms::owner_all);
+  collector.config["alerts"]["alertmanager"] = "http://" + free_address();
+  REQUIRE(collector.reload().status == 0);
+  REQUIRE(eventually(
+      [&] { return count_of(collector.tessera({"status"}).err, "Alertmanager http") == 1; }));
+  CHECK_THAT(collector.tessera({"status"}).err, has_text("the alert command failed: "));
 }
 
 TEST_CASE("alerts: check says what each rule does, and names what is wrong with one") {
@@ -347,6 +445,8 @@ TEST_CASE("alerts: check says what each rule does, and names what is wrong with 
            {R"("figure": "power")", "it needs one of: above"},
            {R"("figure": "power", "above": 1, "below": 2)", "only one comparison"},
            {R"("figure": "memory_used", "above": "2G")", "in the metric's own unit, not '2G'"},
+           {R"("schema": "figures", "metric": "load", "equal": "high")", "and 'high' is none"},
+           {R"("schema": "figures", "metric": "load", "equal": "nan")", "and 'nan' is none"},
            {R"("metric": "x", "above": 1)", "it needs either"},
            {R"("figure": "power", "above": 1, "severity": "high")", "no severity 'high'"},
            {R"("figure": "power", "above": 1, "nodes": "n[1")", "is not closed"}})
@@ -355,6 +455,13 @@ TEST_CASE("alerts: check says what each rule does, and names what is wrong with 
   CHECK_THAT(check(R"({"alertmanager": "u:secret@mon1:9093"})"),
              has_text("expected a URL") && !has_text("secret"));
   CHECK_THAT(check(R"({"command": "/bin/echo hello"})"), has_text("no shell is used"));
+
+  if (geteuid() != 0) return;
+  site.write("private", "#!/bin/sh\n");
+  std::filesystem::permissions(site / "private", std::filesystem::perms::owner_all);
+  collector.config["user"] = "nobody";
+  CHECK_THAT(check(fmt::format(R"({{"command": "{}"}})", site / "private")),
+             has_text("2: ") && has_text("user nobody may not run"));
 }
 
 TEST_CASE("events: a note, a boot and a crash reach the store once, and are no metrics") {

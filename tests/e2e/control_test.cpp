@@ -123,8 +123,8 @@ TEST_CASE("a stop while the worker is being replaced loses no sample") {
   Daemon clock(site, "clock");
   REQUIRE(clock.trial("t", "100ms").start().takes_samples("t", 1));
   REQUIRE(collector.takes_samples("t", 1));
-  link.stall(true);  // so that the old worker takes its time
-  node.config["forward"]["timeout"] = "19s";
+  link.stall(true);                     // so that the old worker takes its time
+  node.config.removeMember("forward");  // which needs a new worker
   REQUIRE(node.reload().status == 0);
   REQUIRE(clock.takes_samples("t", 20));
   const Nanos stopped_at = wall_now();
@@ -176,6 +176,66 @@ TEST_CASE("the worker's user can keep a database in state_dir, but cannot be giv
   struct stat victim{};
   REQUIRE(stat((site / "victim/file").c_str(), &victim) == 0);
   CHECK(victim.st_uid == 0);
+}
+
+TEST_CASE("check refuses a store that the user cannot write, unless the daemon will let them") {
+  if (geteuid() != 0) SKIP_TEST("changing user needs root");
+  const std::string plugin = GENERATE("csv", "history", "sqlite");
+  const Scratch site;
+  chmod(site.path().c_str(), 0755);
+  Daemon node(site, "node");
+  node.config["user"] = "nobody";
+  node.trial("t", "20ms").store(plugin);
+  const auto check = [&](const std::string& path) {
+    node.config["stores"][0]["options"]["path"] = path;
+    node.write_config();
+    return node.tessera({"check"});
+  };
+  CHECK(check("state/store").status == 0);
+
+  site.write("disk/other", "");
+  const Outcome refused = check(site / "disk/store");
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, has_text(fmt::format("store {}: user nobody cannot write {}: Permission",
+                                               plugin, site / "disk")));
+
+  REQUIRE(chown((site / "disk").c_str(), 65534, 65534) == 0);
+  CHECK(check(site / "disk/store").status == 0);
+  REQUIRE(node.start().takes_samples("t", 2));
+  CHECK(eventually([&] { return node.health("sinks", plugin)["delivered"].asUInt64() > 0; }));
+  node.stop();
+  REQUIRE(chown((site / "disk/store").c_str(), 0, 0) == 0);
+  CHECK_THAT(check(site / "disk/store").err, has_text("cannot write " + (site / "disk/store")));
+
+  const std::string inside = node.path("state/store");
+  REQUIRE(chmod(node.path("state").c_str(), 0700) == 0);
+  REQUIRE(rename((site / "disk/store").c_str(), inside.c_str()) == 0);
+  CHECK_THAT(check(inside).err, has_text("user nobody cannot write " + inside));
+  REQUIRE(chown(inside.c_str(), 65534, 65534) == 0);
+  CHECK(check(inside).status == 0);
+  site.write("node/state/of-root/other", "");
+  CHECK_THAT(check("state/of-root/new/store").err,
+             has_text("cannot write " + node.path("state/of-root:")));
+}
+
+TEST_CASE("check reads a store's credentials as the user") {
+  if (geteuid() != 0) SKIP_TEST("changing user needs root");
+  if (access(build_path("lib/tessera/remote_write.so").c_str(), F_OK) != 0)
+    SKIP_TEST("the remote_write plugin was not built");
+  const Scratch site;
+  chmod(site.path().c_str(), 0755);
+  const std::string credentials = site / "credentials";
+  site.write("credentials", "user = tessera\npassword = secret\n");
+  chmod(credentials.c_str(), 0600);
+  Daemon node(site, "node");
+  node.config["user"] = "nobody";
+  node.config["stores"][0] = parse_json(
+      R"({"plugin": "remote_write", "options": {"url": "https://127.0.0.1:1/api/v1/write"}})");
+  node.config["stores"][0]["options"]["credentials_file"] = credentials;
+  node.write_config();
+  CHECK_THAT(node.tessera({"check"}).err, has_text(credentials + ": Permission denied"));
+  REQUIRE(chown(credentials.c_str(), 65534, 65534) == 0);
+  CHECK(node.tessera({"check"}).status == 0);
 }
 
 TEST_CASE("stepping the clock either way neither drops samples nor causes a burst") {

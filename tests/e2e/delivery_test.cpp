@@ -142,7 +142,7 @@ TEST_CASE("a key, a CPU and an interface that appear are stored without a restar
   site.replace("root/proc/stat", "cpu 1\ncpu0 1\ncpu9 6\n");
   site.replace("root/proc/net/dev", "hsn0: 7\nlo: 1\n");
   REQUIRE(node.takes_samples("netdev", 3));
-  CHECK(node.health("samplers", "vmstat")["state"] == "unavailable");
+  CHECK(reaches_state(node, "samplers", "vmstat", "unavailable"));
   node.stop();
 
   const auto one = [&](const std::string& query) {
@@ -189,9 +189,10 @@ TEST_CASE("while one job runs, every sample carries its id, also from another ho
   CHECK(node.latest("load")["job_id"].isNull());
   site.write("job", "");
   CHECK(eventually([&] { return node.latest("load")["job_id"] == "42"; }));
-  CHECK(node.latest("namer")["job_id"] == "42");
+  CHECK(eventually([&] { return node.latest("namer")["job_id"] == "42"; }));
   pause_sampler(node, "namer");
-  REQUIRE(node.takes_samples("load", 1));
+  // The first may have begun before the pause.
+  REQUIRE(node.takes_samples("load", 2));
   CHECK(node.latest("load")["job_id"].isNull());
 }
 
@@ -246,7 +247,7 @@ TEST_CASE("a running plugin host allocates and opens nothing, and the worker ope
 TEST_CASE("a daemon publishes its health as ordinary sets, at each minute") {
   const Scratch site;
   std::string shift;
-  put_word(shift, (57s - wall_now() % 1min).count());
+  put_word(shift, (55s - wall_now() % 1min).count());
   site.write("shift", shift);
   Daemon collector(site, "collector");
   collector.listen().store("sqlite").start();
@@ -259,7 +260,10 @@ TEST_CASE("a daemon publishes its health as ordinary sets, at each minute") {
       [&] {
         rows = sql(collector.database(),
                    "SELECT * FROM tessera_samplers__rows WHERE producer = 'node'");
-        return !rows.empty();
+        // The first sample comes with the start, and not with the minute.
+        return !rows.empty() &&
+               sql(collector.database(), "SELECT * FROM tessera_daemon WHERE producer = 'node'")
+                       .size() > 1;
       },
       90s));
   CHECK(rows[0]["row_label"] == "t");
@@ -300,6 +304,28 @@ TEST_CASE("a node whose samples come late in the period wakes its worker once fo
   REQUIRE(collector.takes_samples("t", 20));
   const uint64_t woken = wake_ups() - before;
   CHECK(woken < (collector.latest_seq("t") - first) * 3 / 2);
+}
+
+TEST_CASE("samples do not wait a further period if the last round of theirs runs late") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  collector.listen().start();
+  Daemon node(site, "node");
+  node.trial("t", "100ms").forward({collector.address()}).config["forward"]["every"] = "6s";
+  node.start();
+  REQUIRE(collector.takes_samples("t", 1));
+  const pid_t host = node.health("samplers", "t")["pid"].asInt();
+  REQUIRE(host > 0);
+  const auto is_period_ending = [] { return wall_now() % 6s > 5500ms; };
+  // By now the period before has arrived.
+  REQUIRE(eventually([] { return wall_now() % 6s > 3s && wall_now() % 6s < 5s; }));
+  const uint64_t before = collector.latest_seq("t");
+  REQUIRE(eventually(is_period_ending));
+  kill(host, SIGSTOP);
+  const bool has_ended = eventually([&] { return !is_period_ending(); });
+  kill(host, SIGCONT);
+  REQUIRE(has_ended);
+  CHECK(eventually([&] { return collector.latest_seq("t") > before; }, 5s));
 }
 
 TEST_CASE("the supervisor sleeps through rounds that are further apart than their timeout") {

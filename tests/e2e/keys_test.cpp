@@ -116,6 +116,7 @@ TEST_CASE_METHOD(KeyedSite,
   revoke("n[1,7]");
   CHECK(collector.health("peers", "n1")["connections"] == 0);
   CHECK(eventually([&] { return count_of(lost.log(), "n1 is revoked") > 0; }));
+  CHECK_THAT(collector.health("daemon")["detail"].asString(), !has_text("revoked"));
   const uint64_t last = collector.latest_seq("n1/t");
 
   revoke("n1/1");
@@ -140,6 +141,28 @@ TEST_CASE_METHOD(KeyedSite, "a revoked node says so, also while its other target
   node.trial("t", "20ms").forward({collector.address(), free_address()}).start();
   REQUIRE(eventually([&] { return count_of(node.log(), "Connection refused") > 0; }));
   CHECK_THAT(node.tessera({"status"}).out, has_text("n1 is revoked"));
+}
+
+TEST_CASE_METHOD(KeyedSite, "a collector names a revoked node until its relay shuts it out too") {
+  Daemon relay(site, "relay");
+  relay.listen().forward({collector.address()}).start();
+  Daemon lost(site, "n1");
+  Daemon other(site, "n2");
+  for (Daemon* node : {&lost, &other}) node->trial("t", "20ms").forward({relay.address()}).start();
+  for (const char* node : {"n1", "n2"}) REQUIRE(hears(node));
+  const auto detail = [&] { return collector.health("daemon")["detail"].asString(); };
+
+  collector.config["alerts"]["silent_after"] = "1h";
+  revoke("n[1,7]");
+  CHECK(eventually([&] { return detail().ends_with("the samples of revoked nodes: n1"); }));
+  CHECK(eventually([&] {
+    const Outcome status = collector.tessera({"status"});
+    return status.status == 1 && count_of(status.err, "revoked nodes: n1") == 1;
+  }));
+
+  relay.config["security"]["revoked"] = "n1";
+  REQUIRE(relay.reload().status == 0);
+  CHECK(eventually([&] { return detail().empty(); }));
 }
 
 TEST_CASE_METHOD(KeyedSite, "a site key that is withdrawn takes its nodes' keys with it") {
@@ -171,6 +194,8 @@ TEST_CASE_METHOD(KeyedSite, "a key or a revocation that cannot work is refused w
            {{"--from", site / "site.key"}, "--node is required"},
            {{"--node", "n[1-9]", "--from", site / "site.key"}, "one node"},
            {{"--node", "a/b", "--from", site / "site.key"}, "no '/'"},
+           {{"--node", "n*", "--from", site / "site.key"}, "not the name of one node"},
+           {{"--node", "a b", "--from", site / "site.key"}, "not the name of one node"},
            {{"--node", "n2", "--from", key}, "not a site key"},
            {{"--node", "n2", "--from", site / "site.key", "--generation", "0"}, "from 1 to"}}) {
     Words command = {"keygen", site / "bad.key"};

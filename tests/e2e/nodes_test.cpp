@@ -1,8 +1,12 @@
 // A collector tells which of its nodes are dead, have a wrong clock, or send too much.
+#include <sys/socket.h>
+
+#include <array>
 #include <list>
 #include <sstream>
 
 #include "core/base/bytes.hpp"
+#include "core/supervisor/sockets.hpp"
 #include "tests/e2e/site/checks.hpp"
 
 namespace tessera::test {
@@ -250,6 +254,43 @@ TEST_CASE("a relay tells of a wrong clock while it passes a backlog on") {
   }));
 }
 
+TEST_CASE("a node that has been idle does not mark a large round as backlog") {
+  using transport::FrameType;
+  const Scratch site;
+  const std::string address = free_address();
+  const std::vector<BoundPort> ports = listen_on({{.endpoint = parse_endpoint(address)}});
+  Daemon node(site, "n1");
+  node.config["security"] = parse_json(R"({"insecure": true})");
+  for (const char* name : {"a", "b"}) node.trial(name, "3s", R"("values": 3000)");
+  node.forward({address}, "2m").start();
+  Fd collector;
+  REQUIRE(eventually([&] {
+    collector = Fd(accept4(ports.front().socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    return bool{collector};
+  }));
+  REQUIRE(send_all(collector, frame(FrameType::welcome, encode(transport::Welcome()))));
+
+  // What was sampled before the welcome is a true backlog, which ends with a frame of data.
+  bool has_caught_up = false;
+  std::string large_frames;
+  std::string unread;
+  CHECK(eventually(
+      [&] {
+        std::array<char, 64 << 10> buffer{};
+        const ssize_t size = recv(collector.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+        unread.append(buffer.data(), std::max<ssize_t>(size, 0));
+        while (const auto header = transport::parse_frame_header(unread)) {
+          if (unread.size() < header->size + header->payload_size) break;
+          if (has_caught_up && header->payload_size > 16 << 10) large_frames += unread.front();
+          has_caught_up = has_caught_up || header->type == FrameType::data;
+          unread.erase(0, header->size + header->payload_size);
+        }
+        return large_frames.size() >= 3;
+      },
+      30s));
+  CHECK_THAT(large_frames, !has_text("B"));
+}
+
 TEST_CASE("a node that is renamed by reloads does not miss its old names") {
   const Scratch site;
   Daemon node(site, "node");
@@ -300,14 +341,19 @@ TEST_CASE("a node that floods with values is slowed and named, and delays no oth
   for (int cpu = 0; cpu < 1024; ++cpu) stat += fmt::format("cpu{} 1 2 3 4 5 6 7 8 9 10\n", cpu);
   site.write("tree/proc/stat", stat);
   Daemon flood(site, "flood");
+  flood.needs_speed = true;
   flood.config["root"] = site / "tree";
   flood.sampler("cpustat", R"("plugin": "cpustat", "interval": "5ms")").forward({upstream}).start();
 
-  CHECK(complains(through_relay ? relay : collector, "are more than its share, so it is slowed"));
+  const Daemon& receiver = through_relay ? relay : collector;
+  CHECK(complains(receiver, "are more than its share, so it is slowed"));
   CHECK_THAT(collector.tessera({"status"}).err, !has_text("node good"));
-  CHECK((through_relay ? relay : collector).health("producers", "flood")["slowed"] == 1);
   const uint64_t last = good.latest_seq("t") + 30;
-  REQUIRE(eventually([&] { return count_of(slurp(collector.path("slow")), "good ") >= last; }));
+  // It is let through in bursts, and none of them may make it look well.
+  REQUIRE(eventually([&] {
+    CHECK(receiver.health("producers", "flood")["slowed"] == 1);
+    return count_of(slurp(collector.path("slow")), "good ") >= last;
+  }));
 
   std::istringstream lines(slurp(collector.path("slow")));
   int64_t latest_ms = 0;

@@ -303,13 +303,23 @@ TEST_CASE("samples that a full ring refuses are counted, though no later one sho
   CHECK(node.health("samplers", "t")["dropped"].asInt() > 0);
 }
 
+/// An environment in which a daemon's only health samples are those of its first second.
+Words clock_at_start_of_minute(const Scratch& site) {
+  std::string shift;
+  put_word(shift, (-(wall_now() % 1min)).count());
+  site.write("shift", shift);
+  return {preload({"wall_step"}), "WALL_STEP_FILE=" + (site / "shift")};
+}
+
 TEST_CASE("with a damaged journal the daemon starts, keeps what is whole and reports the rest") {
   const std::string damage = GENERATE("truncated", "overwritten");
   const Scratch site;
   Daemon collector(site, "collector");
   collector.listen().store("csv");
   Daemon node(site, "node");
-  REQUIRE(node.trial("t", "10ms").forward({collector.address()}).start().takes_samples("t", 100));
+  const Words clock = clock_at_start_of_minute(site);
+  node.trial("t", "10ms").forward({collector.address()}).start(clock);
+  REQUIRE(node.takes_samples("t", 100));
   const uint64_t last = pause_sampler(node, "t");
   node.stop();
   const std::string segment = segments_of(node).at(0);
@@ -321,7 +331,7 @@ TEST_CASE("with a damaged journal the daemon starts, keeps what is whole and rep
   }
 
   collector.start();
-  node.start();
+  node.start(clock);
   REQUIRE(eventually([&] { return node.health("sinks", "forward")["dropped"].asInt() > 0; }));
   const uint64_t dropped = node.health("sinks", "forward")["dropped"].asUInt64();
   CHECK(node.tessera({"status"}).status == 1);
@@ -341,12 +351,13 @@ TEST_CASE(
   collector.listen().store("csv");
   Daemon node(site, "node");
   node.config["journal"]["max_size"] = "128KiB";
-  // With the clock at the start of a minute, the only health samples are those of the first second.
-  std::string shift;
-  put_word(shift, (-(wall_now() % 1min)).count());
-  site.write("shift", shift);
-  node.trial("t", "2ms", R"("values": 20)").forward({collector.address()}, "2s");
-  node.start({preload({"wall_step"}), "WALL_STEP_FILE=" + (site / "shift")});
+  // An eviction before the first health samples would add an event to what is dropped.
+  site.write("absent", "");
+  node.trial("t", "2ms",
+             option("fault", "absent") + option("trigger", site / "absent") + R"("values": 20)");
+  node.forward({collector.address()}, "2s").start(clock_at_start_of_minute(site));
+  REQUIRE(eventually([&] { return !node.latest("tessera_daemon").isNull(); }));
+  site.remove("absent");
   REQUIRE(has_taken(node, "t", 2500));
   const uint64_t last = pause_sampler(node, "t");
   CHECK(node.health("daemon")["journal_size"].asInt() <= 128 << 10);

@@ -35,6 +35,7 @@ struct Reloaded {
 
 TEST_CASE_METHOD(Reloaded,
                  "reload: stores change, come and go in place, and each holds every sample") {
+  REQUIRE(eventually([&] { return path_exists(collector.path("state/journal/nodes")); }));
   const Words threads = list_directory(fmt::format("/proc/{}/task", worker));
   for (const char* age : {"30d", "31d", "32d"}) {
     collector.config["stores"][0]["options"]["max_age"] = age;
@@ -44,7 +45,8 @@ TEST_CASE_METHOD(Reloaded,
   // Only the thread of that store is new.
   CHECK(eventually([&] {
     const Words now = list_directory(fmt::format("/proc/{}/task", worker));
-    return now.size() == threads.size() && std::ranges::count_if(now, [&](const std::string& one) {
+    // The first list may hold the short-lived thread that saves the known nodes.
+    return now.size() <= threads.size() && std::ranges::count_if(now, [&](const std::string& one) {
                                              return std::ranges::count(threads, one) == 0;
                                            }) == 1;
   }));
@@ -93,7 +95,8 @@ TEST_CASE_METHOD(Reloaded, "reload: alerts change in place, and what is firing i
   CHECK(reaches_state(collector, "producers", "node", "exempt"));
 }
 
-TEST_CASE_METHOD(Reloaded, "reload: a node goes to another collector in place, and loses nothing") {
+TEST_CASE_METHOD(Reloaded,
+                 "reload: a node goes to another collector in place, and no sample goes to both") {
   Daemon second(site, "second");
   second.listen().store("csv").start();
   const pid_t own = node.children("tessera-worker").at(0);
@@ -104,9 +107,115 @@ TEST_CASE_METHOD(Reloaded, "reload: a node goes to another collector in place, a
   Seqs both = trial_in_csv(collector);
   std::vector<uint64_t>& seqs = both.begin()->second;
   const Seqs later = trial_in_csv(second);
-  std::ranges::copy_if(later.begin()->second, std::back_inserter(seqs),
-                       [last = seqs.back()](uint64_t seq) { return seq > last; });
+  std::ranges::copy(later.begin()->second, std::back_inserter(seqs));
   require_whole(both, 1, 10);
+}
+
+TEST_CASE_METHOD(Reloaded, "reload: a node leaves a collector that hangs, and loses nothing") {
+  Daemon second(site, "second");
+  second.listen().store("csv").start();
+  kill(worker, SIGSTOP);
+  const bool has_sent = node.takes_samples("t", 50);
+  const int status = node.forward({second.address()}, "1h").reload().status;
+  const bool has_moved = second.takes_samples("t", 5);
+  kill(worker, SIGCONT);
+  REQUIRE((has_sent && status == 0 && has_moved));
+  for (Daemon* daemon : {&node, &second, &collector}) daemon->stop();
+  CHECK(trial_in_csv(second).begin()->second.front() <=
+        trial_in_csv(collector).begin()->second.back() + 1);
+}
+
+TEST_CASE_METHOD(Reloaded,
+                 "reload: stores that check refuses are refused, and the old ones go on") {
+  const Json::Value good = collector.config["stores"];
+  const auto refusal = [&] {
+    const Outcome outcome = collector.reload();
+    CHECK(outcome.status == 2);
+    collector.config["stores"] = good;
+    return outcome.err;
+  };
+  collector.config["stores"][1]["options"]["altheader"] = true;
+  CHECK_THAT(refusal(), has_text("store csv: ") && has_text("altheader"));
+  collector.config["stores"].append(good[0])["name"] = "again";
+  CHECK_THAT(refusal(), has_text("would both write"));
+  REQUIRE(collector.takes_samples("t", 5));
+  CHECK(catches_up(collector, "csv"));
+  check_undisturbed();
+}
+
+TEST_CASE("reload: a failing store holds up no other change, and its removal says what it lacked") {
+  const Scratch site;
+  Daemon node(site, "node");
+  site.write("node/csv", "a file in the place of the directory");
+  node.store("csv").store("sqlite").store("history").trial("t", "10ms").start();
+  REQUIRE(reaches_state(node, "sinks", "csv", "failing"));
+  REQUIRE(node.takes_samples("t", 5));
+  node.config["stores"].resize(2);
+  REQUIRE(node.reload().status == 0);
+  REQUIRE(eventually([&] { return node.health("sinks", "history").isNull(); }));
+  CHECK_THAT(node.log(), !has_text("is removed"));
+  node.config["stores"].removeIndex(0, nullptr);
+  REQUIRE(node.reload().status == 0);
+  CHECK(eventually(
+      [&] { return count_of(node.log(), "store csv is removed, and had not taken") == 1; }));
+}
+
+bool has_renamed(const Daemon& daemon, const std::string& store) {
+  return eventually([&] { return count_of(daemon.log(), "store " + store + " goes on") == 1; });
+}
+
+TEST_CASE("reload: a store that is renamed repeats no sample, and loses none") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.store("csv").store("sqlite").store("history").trial("t", "10ms").start();
+  const auto rename = [&](const std::string& suffix) {
+    REQUIRE(node.takes_samples("t", 50));
+    for (Json::Value& store : node.config["stores"])
+      store["name"] = store["plugin"].asString() + suffix;
+  };
+  // The last name is one whose old cursor the stores still hold.
+  for (const std::string suffix : {"_b", "_c", ""}) {
+    rename(suffix);
+    REQUIRE(node.reload().status == 0);
+    for (const char* plugin : {"csv", "sqlite", "history"})
+      REQUIRE(has_renamed(node, plugin + suffix));
+  }
+  rename("_d");
+  GENERATE(false, true) ? node.kill() : node.stop();
+  REQUIRE(node.start().takes_samples("t", 10));
+  CHECK(node.tessera({"status"}).status == 0);
+  node.stop();
+  require_whole(trial_in_sqlite(node), 2, 100);
+  CHECK(trial_in_csv(node) == trial_in_sqlite(node));
+  const Outcome history =
+      run_tessera({"query", "trial", "--store", node.path("history"), "--format", "json"});
+  CHECK(parse_json_lines(history.out).size() == csv_lines(node.csv_folder(), "trial").size());
+}
+
+TEST_CASE("reload: a store moves by way of another name, and keeps that over a failed start") {
+  const Scratch site;
+  Daemon node(site, "node");
+  REQUIRE(node.store("csv").trial("t", "10ms").start().takes_samples("t", 50));
+  node.config["stores"][0]["name"] = "other";
+  node.config["stores"][0]["options"]["path"] = node.path("other");
+  REQUIRE(node.reload().status == 0);
+  REQUIRE(reaches_state(node, "sinks", "other", "working"));
+  REQUIRE(node.takes_samples("t", 50));
+  node.kill();
+
+  // The first name has a cursor of its own, from the first path.
+  node.config["stores"][0]["name"] = "csv";
+  std::filesystem::rename(node.path("other"), node.path("away"));
+  site.write("node/other", "a file in the place of the directory");
+  REQUIRE(reaches_state(node.start(), "sinks", "csv", "failing"));
+  REQUIRE(node.takes_samples("t", 5));
+  node.stop();
+  std::filesystem::remove(node.path("other"));
+  std::filesystem::rename(node.path("away"), node.path("other"));
+  REQUIRE(has_renamed(node.start(), "csv"));
+  REQUIRE(node.takes_samples("t", 5));
+  node.stop();
+  require_whole(trial_seqs(csv_lines(node.path("other"), "trial")), 3, 50);
 }
 
 TEST_CASE("reload: a plugin that the worker's user cannot read comes with a new worker") {
@@ -166,6 +275,58 @@ TEST_CASE(
   CHECK(shows("config," + digest_of(nodes.front()) + R"(,2,"n[1,3]")"));
   CHECK(shows("config," + before + ",1,n2"));
   CHECK_THAT(collector.tessera({"status"}).out, has_text("n[1,3]"));
+
+  const Daemon& failing = *std::next(nodes.begin());
+  site.remove("n2/plugins.d/loadavg.json");
+  REQUIRE(failing.reload().status == 0);
+  REQUIRE(shows("config," + digest_of(failing) + ",1,n2"));
+  CHECK_THAT(collector.tessera({"fleet"}).out, !has_text("failing"));
+}
+
+TEST_CASE(
+    "fleet: a digest is of what is in effect, and not of its spelling, addresses or secrets") {
+  const Scratch site;
+  Daemon node(site, "n1");
+  const auto digest = [&](const std::string& options, const std::string& host,
+                          const std::string& secret) {
+    site.write("n1/secret", "secretword=" + secret + "\n");
+    chmod(node.path("secret").c_str(), 0600);
+    node.config["ldms"] = parse_json(
+        fmt::format(R"({{"listen": "{}:411", "auth": "ovis", "secret_file": "secret"}})", host));
+    node.config["alerts"]["alertmanager"] = "http://tessera:" + secret + "@127.0.0.1:9093";
+    node.sampler("net", R"("plugin": "netdev", "options": {)" + options + "}").write_config();
+    const Outcome outcome = node.tessera({"check"});
+    REQUIRE(outcome.err.empty());
+    return outcome.out.substr(outcome.out.find("configuration ") + sizeof "configuration", 8);
+  };
+  const std::string first =
+      digest(R"("include": "e*", "exclude": "lo")", "127.0.0.1", "first-secret");
+  CHECK(digest(R"("exclude": "lo", "include": "e*")", "127.0.0.2", "other-secret") == first);
+  CHECK(digest(R"("include": "i*", "exclude": "lo")", "127.0.0.1", "first-secret") != first);
+}
+
+TEST_CASE("fleet: check --node takes that node's name for ${HOSTNAME}") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.config["state_dir"] = site / "of-${HOSTNAME}";
+  node.write_config();
+  CHECK_THAT(node.tessera({"check", "--node", "nid7"}).out, has_text("of-nid7,"));
+}
+
+TEST_CASE(
+    "a checkpoint that waits for the disk, of the known nodes, does not hold up a collector") {
+  const Scratch site;
+  Daemon collector(site, "collector");
+  collector.config["alerts"]["enabled"] = false;
+  collector.listen().store("csv").start({preload({"held_syncs"}), "HELD_SYNCS=" + site / "held"});
+  site.write("held", "");
+  Daemon node(site, "node");
+  node.trial("t", "10ms").forward({collector.address()}).start();
+  const std::string file = collector.path("state/journal/nodes");
+  CHECK(eventually([&] { return path_exists(file + ".new"); }));
+  CHECK(collector.takes_samples("t", 20));
+  site.remove("held");
+  CHECK(eventually([&] { return path_exists(file); }));
 }
 
 TEST_CASE("a checkpoint that waits for the disk does not hold up the worker") {
@@ -182,13 +343,11 @@ TEST_CASE("a checkpoint that waits for the disk does not hold up the worker") {
     }
     return newest;
   };
-  // From the start of one segment, so that only one can be waiting.
-  std::string seen = newest_segment();
-  for (const bool is_held : {false, true}) {
-    if (is_held) site.write("held", "");
-    REQUIRE(eventually([&] { return newest_segment() > seen; }, 120s));
-    seen = newest_segment();
-  }
+  // In the first segment, when no other can be waiting to be closed.
+  REQUIRE(node.takes_samples("t", 1));
+  const std::string first = newest_segment();
+  site.write("held", "");
+  REQUIRE(eventually([&] { return newest_segment() > first; }, 120s));
   CHECK(node.takes_samples("t", 20));
   CHECK(node.health("sinks", "csv")["lag"].asInt() > 1000);
   site.remove("held");

@@ -74,7 +74,7 @@ TEST_CASE(
     "a plugin that crashes is named and retried alone, and the others miss at most one sample") {
   const Scratch site;
   Daemon node(site, "node");
-  node.trial("bad", "500ms", fault(site, "crash")).trial("good", "500ms").store("csv").start();
+  node.trial("bad", "1500ms", fault(site, "crash")).trial("good", "1500ms").store("csv").start();
   REQUIRE(node.takes_samples("good", 2));
   site.write("trigger", "");
   REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 2; }));
@@ -91,14 +91,16 @@ TEST_CASE(
   CHECK(node.takes_samples("bad", 2));
   CHECK(eventually([&] { return node.tessera({"status"}).status == 0; }));
   node.stop();
-  CHECK(gaps_in(node, "good").back() < 1400ms);
+  CHECK(gaps_in(node, "good").back() < 4200ms);
 }
 
 TEST_CASE("a crash in a plugin's own thread is traced by giving each plugin a host") {
   const Scratch site;
   Daemon node(site, "node");
   site.write("trigger", "");
-  node.trial("bad", "300ms", fault(site, "crash_in_thread")).trial("good", "300ms").start();
+  // A plugin that is inside a call when the thread crashes would be blamed at first.
+  node.trial("bad", "300ms", fault(site, "crash_in_thread"));
+  node.trial("good", "300ms", "", option("offset", "150ms")).start();
   REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 1; }));
   CHECK(node.takes_samples("good", 2));
   CHECK(node.health("samplers", "good")["faults"] == 0);

@@ -1,5 +1,7 @@
 #include "transport/alerts/alerter.hpp"
 
+#include <unistd.h>
+
 #include "core/base/files.hpp"
 #include "core/base/text.hpp"
 #include "core/pipeline/health_table.hpp"
@@ -10,7 +12,9 @@ namespace {
 
 using analysis::Alert;
 using Fate = analysis::AlertBook::Fate;
+using Hurry = analysis::AlertBook::Hurry;
 
+constexpr const char* saved_alerts_name = "/alerts";
 constexpr size_t most_kept_schemas = 4096;
 /// An alert ends if its node reports, but its rule has seen nothing for this long, as when its
 /// sampler was removed.
@@ -42,12 +46,13 @@ Alerter::Alerter(transport::EventLoop& loop, pipeline::Pipeline& pipeline, const
       config_(pipeline.config().alerts),
       health_(health),
       events_(events),
-      path_(journal_dir + "/alerts"),
+      path_(journal_dir + saved_alerts_name),
+      queue_path_(journal_dir + "/notices"),
       on_change_(std::move(on_change)),
       book_(config_.group_wait),
       rules_(analysis::make_builtin_rules(config_)),
       node_rules_(pipeline),
-      delivery_(config_, pipeline.config().producer, journal_dir + "/notices"),
+      delivery_(config_, pipeline.config().producer, queue_path_),
       table_(producer, alerts_table().schema()),
       timer_(loop, [this] { on_timer(); }) {
   for (const AlertRule& rule : config_.rules) rules_.push_back(analysis::make_site_rule(rule));
@@ -67,6 +72,33 @@ Alerter::Alerter(transport::EventLoop& loop, pipeline::Pipeline& pipeline, const
 Alerter::~Alerter() {
   pipeline_.remove_latest_observer(*this);
   pipeline_.set_partner_state(nullptr);
+}
+
+void Alerter::reconfigure() {
+  const AlertsConfig before = std::exchange(config_, pipeline_.config().alerts);
+  analysis::SampleRules old = std::exchange(rules_, analysis::make_builtin_rules(config_));
+  const size_t builtin_count = old.size() - before.rules.size();
+  for (const auto& rule : rules_) {
+    for (size_t index = 0; index < builtin_count; ++index) rule->take_over(*old[index]);
+  }
+  for (const AlertRule& rule : config_.rules) {
+    if (const auto same = std::ranges::find(before.rules, rule); same != before.rules.end()) {
+      rules_.push_back(std::move(old[builtin_count + (same - before.rules.begin())]));
+    } else {
+      rules_.push_back(analysis::make_site_rule(rule));
+      book_.restart_holds(rule.name);
+    }
+  }
+  rules_by_schema_.clear();
+  book_.set_group_wait(config_.group_wait);
+  node_rules_.reconfigure();
+  if (!have_same_receivers(config_, before)) {
+    Delivery replaced =
+        std::exchange(delivery_, Delivery(config_, pipeline_.config().producer, queue_path_));
+    delivery_.take_over(std::move(replaced));
+  }
+  is_finishing_ = false;
+  timer_.set(next_judging_ = 0ns);
 }
 
 void Alerter::latest_changed(const Sample& sample, Nanos stale_at, Nanos now) {
@@ -109,7 +141,7 @@ void Alerter::on_timer() {
 }
 
 void Alerter::judge(pipeline::Moment now) {
-  latest_changed(health_.sinks_now(), now.steady + 1s, now.steady);
+  latest_changed(health_.sinks_now(), now.steady + pipeline::HealthSet::interval, now.steady);
   node_rules_.judge(book_, now);
   for (const auto& rule : rules_) rule->tick(book_, now.steady);
   book_.review([&](const Alert& alert, Nanos seen) { return fate_of(alert, seen, now.steady); },
@@ -152,7 +184,28 @@ Fate Alerter::fate_of(const Alert& alert, Nanos seen, Nanos now) {
   return is_abandoned || state == pipeline::Node::State::exempt ? Fate::end : Fate::keep;
 }
 
-void Alerter::tell(const std::vector<Notice>& notices, Nanos now) {
+/// A node's alert also ends if it is made exempt, or the rule is turned off or given more time.
+void Alerter::set_apart_still_silent(std::vector<Notice>& notices, Nanos now) {
+  const auto is_back = [&](const Alert& alert) {
+    const pipeline::Node* node = pipeline_.latest().find_node(alert.node);
+    return node != nullptr &&
+           (node->state(now) == pipeline::Node::State::moved || !node->is_overdue(now) ||
+            now - node->last_heard < wall_now() - alert.since);
+  };
+  for (size_t index = notices.size(); index-- > 0;) {
+    Notice& notice = notices[index];
+    if (!notice.has_ended || notice.is_forgotten || notice.first().rule != "node_silent") continue;
+    const auto silent = std::ranges::stable_partition(notice.alerts, is_back);
+    Notice unwatched{
+        .alerts = {silent.begin(), silent.end()}, .has_ended = true, .is_unwatched = true};
+    notice.alerts.erase(silent.begin(), silent.end());
+    notices.push_back(std::move(unwatched));
+  }
+  std::erase_if(notices, [](const Notice& notice) { return notice.alerts.empty(); });
+}
+
+void Alerter::tell(std::vector<Notice> notices, Nanos now) {
+  set_apart_still_silent(notices, now);
   for (const Notice& notice : notices) {
     events_.add(
         {notice.kind(), notice.severity(), notice.nodes(), notice.message(), notice.job_id()});
@@ -177,7 +230,7 @@ void Alerter::save() try {
 
 void Alerter::forget(const std::vector<std::string>& nodes) {
   const Nanos now = steady_now();
-  tell(book_.take_notices(now, wall_now(), true), now);
+  tell(book_.take_notices(now, wall_now(), Hurry::ends), now);
   for (const std::string& node : nodes) {
     for (const auto& rule : rules_) rule->forget_node(node);
   }
@@ -187,16 +240,30 @@ void Alerter::forget(const std::vector<std::string>& nodes) {
       },
       now);
   // The notices are sent at once, since a node that still sends would start its alerts again.
-  std::vector<Notice> notices = book_.take_notices(now, wall_now(), true);
+  std::vector<Notice> notices = book_.take_notices(now, wall_now(), Hurry::ends);
   for (Notice& notice : notices) notice.is_forgotten = notice.has_ended;
-  tell(notices, now);
+  tell(std::move(notices), now);
   timer_.set(0ns);
 }
 
 void Alerter::finish() {
   is_finishing_ = true;
-  tell(book_.take_notices(steady_now(), wall_now(), true), steady_now());
+  // The end of a brief alert is due only once its start has been told.
+  for (const Hurry hurry : {Hurry::all, Hurry::ends})
+    tell(book_.take_notices(steady_now(), wall_now(), hurry), steady_now());
   timer_.set(0ns);
+}
+
+void Alerter::end_all() {
+  const auto now = pipeline::Moment::now();
+  book_.end_all(now.steady);
+  tell(book_.take_notices(now.steady, now.wall, Hurry::ends), now.steady);
+  publish_firing(now);
+  unlink(path_.c_str());
+}
+
+bool Alerter::has_run_in(const std::string& journal_dir) {
+  return path_exists(journal_dir + saved_alerts_name);
 }
 
 const Sample& Alerter::measure() {

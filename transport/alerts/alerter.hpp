@@ -28,11 +28,16 @@ class Alerter final : pipeline::LatestObserver, pipeline::PartnerState {
 
   /// Ends these nodes' alerts, and forgets what is usual for them.
   void forget(const std::vector<std::string>& nodes) override;
-  /// Tells of the ends that still wait, and begins no more.
+  /// Tells of the starts and ends that still wait, and begins no more.
   void finish();
+  /// For when alerts are turned off, after finish().
+  void end_all();
+  /// Whether an earlier one may have left alerts firing.
+  static bool has_run_in(const std::string& journal_dir);
   bool has_finished() const { return !delivery_.is_busy(); }
-  /// A reload hands it from one alerter to the next.
-  Delivery& delivery() { return delivery_; }
+  /// Follows the pipeline's configuration, also after finish(). It keeps all that the rules have
+  /// seen, unless they have changed.
+  void reconfigure();
 
  private:
   void latest_changed(const Sample& sample, Nanos stale_at, Nanos now) override;
@@ -42,18 +47,20 @@ class Alerter final : pipeline::LatestObserver, pipeline::PartnerState {
   void on_timer();
   void judge(pipeline::Moment now);
   analysis::AlertBook::Fate fate_of(const analysis::Alert& alert, Nanos seen, Nanos now);
-  void tell(const std::vector<Notice>& notices, Nanos now);
+  void tell(std::vector<Notice> notices, Nanos now);
+  void set_apart_still_silent(std::vector<Notice>& notices, Nanos now);
   void publish_firing(pipeline::Moment now);
   void save();
 
   pipeline::Pipeline& pipeline_;
-  const AlertsConfig config_;
+  AlertsConfig config_;
   pipeline::Health& health_;
   pipeline::EventLog& events_;
   std::string path_;
+  std::string queue_path_;
   transport::Callback on_change_;
   analysis::AlertBook book_;
-  analysis::SampleRules rules_;
+  analysis::SampleRules rules_;  ///< The built-in ones, and then those of config_.
   std::unordered_map<SchemaPtr, std::vector<analysis::SampleRule*>> rules_by_schema_;
   NodeRules node_rules_;
   Delivery delivery_;

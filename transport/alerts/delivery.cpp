@@ -42,6 +42,10 @@ Delivery::Delivery(const AlertsConfig& config, std::string collector, std::strin
 
 void Delivery::take_over(Delivery before) {
   command_run_ = std::move(before.command_run_);
+  if (command_ == before.command_) {
+    command_fault_ = std::move(before.command_fault_);
+    command_failed_at_ = before.command_failed_at_;
+  }
   last_posts_ = std::move(before.last_posts_);
   for (Alertmanager& old : before.servers_) {
     if (const auto same = std::ranges::find(servers_, old.url, &Alertmanager::url);

@@ -12,6 +12,10 @@
 
 namespace tessera::alerts {
 
+inline bool have_same_receivers(const AlertsConfig& one, const AlertsConfig& other) {
+  return one.command == other.command && one.alertmanagers == other.alertmanagers;
+}
+
 /// Hands notices to Alertmanagers and to the site's command. Each has a process of its own, one at
 /// a time, so that none holds up the daemon or another.
 class Delivery {

@@ -26,12 +26,16 @@ bool any(const Alert& /*alert*/) {
 }  // namespace
 
 NodeRules::NodeRules(pipeline::Pipeline& pipeline)
-    : pipeline_(pipeline),
-      config_(pipeline.config().alerts),
-      tells_silence_(is_on(config_, node_silent)),
-      tells_clocks_(is_on(config_, clock_wrong)),
-      tells_losses_(is_on(config_, samples_lost)) {
-  for (const auto& [name, totals] : pipeline.journal().ledger().totals()) {
+    : pipeline_(pipeline), config_(pipeline.config().alerts) {
+  reconfigure();
+}
+
+void NodeRules::reconfigure() {
+  tells_silence_ = is_on(config_, node_silent);
+  tells_clocks_ = is_on(config_, clock_wrong);
+  if (std::exchange(tells_losses_, is_on(config_, samples_lost))) return;
+  // Only losses from now on count.
+  for (const auto& [name, totals] : pipeline_.journal().ledger().totals()) {
     if (totals.lost > 0) lost_[name] = totals.lost;
   }
 }
@@ -83,6 +87,7 @@ void NodeRules::judge_node(const std::string& name, const Node& node, analysis::
 
 /// Only reported losses count. A hole may be filled later, as after a failover.
 void NodeRules::judge_losses(analysis::AlertBook& book, pipeline::Moment now) {
+  const Nanos began = read_clock(CLOCK_THREAD_CPUTIME_ID);
   // A count can fall, when its epoch expires or its samples come by another route.
   auto before = std::exchange(lost_, {});
   for (const auto& [name, totals] : pipeline_.journal().ledger().totals()) {
@@ -105,8 +110,10 @@ void NodeRules::judge_losses(analysis::AlertBook& book, pipeline::Moment now) {
         return is_old ? analysis::AlertBook::Fate::end : analysis::AlertBook::Fate::keep;
       },
       now.steady);
-  // Counting takes a look at every set, so it gets at most a thousandth of the time.
-  next_count_ = now.steady + std::min<Nanos>(1000 * (steady_now() - now.steady), 5min);
+  // Counting takes a look at every set, so it gets at most a thousandth of the time. That is
+  // CPU time, or a moment's stall would put the next count off by minutes.
+  const Nanos cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - began;
+  next_count_ = now.steady + std::min<Nanos>(1000 * cost, 5min);
 }
 
 }  // namespace tessera::alerts

@@ -11,6 +11,8 @@ class NodeRules {
  public:
   explicit NodeRules(pipeline::Pipeline& pipeline);
 
+  /// Follows the pipeline's configuration, which has changed.
+  void reconfigure();
   void judge(analysis::AlertBook& book, pipeline::Moment now);
 
  private:
@@ -20,9 +22,9 @@ class NodeRules {
 
   pipeline::Pipeline& pipeline_;
   const AlertsConfig& config_;
-  bool tells_silence_;
-  bool tells_clocks_;
-  bool tells_losses_;
+  bool tells_silence_ = false;
+  bool tells_clocks_ = false;
+  bool tells_losses_ = false;
   std::map<std::string, uint64_t> lost_;  ///< By node, for those that have lost any.
   Nanos next_count_{};
 };

@@ -322,6 +322,12 @@ void read_section(const ConfigValue& object, const std::string& directory, Setti
     object.refuse("it needs listen or pull");
 }
 
+Settings for_digest(Settings settings) {
+  for (Listener& listener : settings.listeners) listener.endpoint.host = listener.auth.secret = "";
+  for (Pull& pull : settings.pulls) pull.auth.secret.clear();
+  return settings;
+}
+
 }  // namespace
 
 Settings configure(Config& config, const std::string& directory) {
@@ -332,7 +338,10 @@ Settings configure(Config& config, const std::string& directory) {
     const auto entry = by_sampler.find(sampler.name);
     if (entry != by_sampler.end()) settings.layouts.push_back(read_layout(entry->second, sampler));
   }
-  if (section || !settings.layouts.empty()) config.pipeline.ldms = pack(settings);
+  if (section || !settings.layouts.empty()) {
+    config.pipeline.ldms = pack(settings);
+    config.ldms_for_digest = pack(for_digest(settings));
+  }
   return settings;
 }
 

@@ -191,7 +191,7 @@ void Forwarder::send() try {
   Session& session = *session_;
   next_send_.cancel();
   const Nanos now = steady_now();
-  if (now >= session.fail_back_at && !finishing_) {
+  if ((retiring_ || now >= session.fail_back_at) && !finishing_) {
     if (!std::exchange(session.leaving, true)) session.connection->send(FrameType::ack_request);
     return session.connection->flush();
   }
@@ -287,6 +287,11 @@ void Forwarder::finish() {
     session_->connection->send(FrameType::ack_request);
     session_->connection->flush();
   }
+}
+
+void Forwarder::retire() {
+  retiring_ = true;
+  if (has_unacknowledged()) send();
 }
 
 bool Forwarder::finished() const {

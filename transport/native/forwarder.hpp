@@ -25,6 +25,12 @@ class Forwarder final : FramedConnection::Owner {
   /// Whether there is no more to wait for after finish().
   bool finished() const;
 
+  /// Sends no more, and asks to have what was sent acknowledged. Another forwarder that took over
+  /// before that would send those samples again, perhaps to another collector.
+  void retire();
+  bool is_retiring() const { return retiring_; }
+  bool has_unacknowledged() const { return session_ && !session_->in_flight.empty(); }
+
  private:
   /// A frame that is not acknowledged yet.
   struct InFlight {
@@ -55,7 +61,7 @@ class Forwarder final : FramedConnection::Owner {
     std::map<std::string, Described> described;
     bool behind = true;
     std::optional<Nanos> last_caught_up;
-    bool leaving = false;  // to go back to the first choice
+    bool leaving = false;  // to go back to the first choice, or to retire
     bool sent_since_ack = false;
     bool owes_send = false;  // that of the latest period
     Nanos fail_back_at = Nanos::max();
@@ -98,6 +104,7 @@ class Forwarder final : FramedConnection::Owner {
   Nanos first_growth_{};  ///< When the journal first grew in the latest period, by the wall clock.
   bool failing_back_ = false;
   bool finishing_ = false;
+  bool retiring_ = false;
   Nanos timeout_{};  // of the deadline that is running
 
   Timer deadline_;  // of the connection, or of the wait before the next

@@ -35,6 +35,10 @@ void Partner::forget(const std::vector<std::string>& nodes) {
   tell_soon();
 }
 
+void Partner::take_over(const Partner& former) {
+  if (former.endpoint_ == endpoint_) to_forget_ = former.to_forget_;
+}
+
 void Partner::on_timer() {
   if (dial_) return closed("no answer in " + format_duration(time_to_answer), false);
   timer_.set(time_to_answer);

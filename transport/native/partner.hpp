@@ -23,6 +23,9 @@ class Partner final : FramedConnection::Owner {
   /// Passes on that these nodes are gone for good.
   void forget(const std::vector<std::string>& nodes);
 
+  /// Takes on what one that it replaces had yet to pass on, if that had the same address.
+  void take_over(const Partner& former);
+
   /// Why the last question got no answer. Empty if it did.
   const std::string& fault() const { return fault_; }
 

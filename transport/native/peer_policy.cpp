@@ -18,13 +18,19 @@ std::string PeerPolicy::objection(const std::string& name, const KeyInUse& key) 
     return "its site key is no longer accepted";
   if (key.node && key.node->node != name)
     return fmt::format("it has the key of {}, and calls itself {}", key.node->node, name);
+  if (is_revoked(name)) return name + " is revoked";
   for (const auto& [nodes, generation] : revoked_) {
-    if (!nodes.contains(name)) continue;
-    if (!generation) return name + " is revoked";
-    if (key.node && key.node->generation <= *generation)
+    if (generation && key.node && key.node->generation <= *generation && nodes.contains(name))
       return fmt::format("the keys of {} are revoked up to generation {}", name, *generation);
   }
   return "";
+}
+
+bool PeerPolicy::is_revoked(const std::string& name) const {
+  return std::ranges::any_of(revoked_, [&](const auto& entry) {
+    const auto& [nodes, generation] = entry;
+    return !generation && nodes.contains(name);
+  });
 }
 
 }  // namespace tessera::transport

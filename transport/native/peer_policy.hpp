@@ -12,6 +12,8 @@ class PeerPolicy {
 
   /// Why a peer that has this name and this key is shut out. Empty if it is not.
   std::string objection(const std::string& name, const KeyInUse& key) const;
+  /// Whether the node is shut out, whatever key it has.
+  bool is_revoked(const std::string& name) const;
 
  private:
   std::vector<std::string> site_key_ids_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/base/resource_limits.hpp"
+#include "core/base/text.hpp"
+#include "core/config/host_names.hpp"
 
 namespace tessera::transport {
 namespace {
@@ -37,6 +39,7 @@ void Receiver::accept(Fd socket) {
 
 void Receiver::review_peers() {
   policy_ = PeerPolicy(pipeline_.config().security);
+  policy_since_ = steady_now();
   for (auto peer = peers_.begin(); peer != peers_.end();) (peer++)->second.review();
 }
 
@@ -165,17 +168,37 @@ void Receiver::finish() {
   keyless_.clear();
 }
 
+/// Their samples are kept, since a relay may have taken them before the node was lost.
+std::vector<std::string> Receiver::revoked_nodes_that_deliver() const {
+  std::vector<std::string> names;
+  if (pipeline_.config().security.revoked.empty()) return names;
+  const Nanos now = steady_now();
+  pipeline_.latest().for_each_node([&](const std::string& name, const pipeline::Node& node) {
+    const Nanos since =
+        std::max(policy_since_, now - pipeline::lifetime(node.interval, node.delay));
+    if (!node.is_local && node.heard_since_start && node.last_heard > since &&
+        policy_.is_revoked(name))
+      names.push_back(name);
+  });
+  return names;
+}
+
 const pipeline::ListenerStatus& Receiver::status() {
   std::erase_if(status_.peers, [now = steady_now()](const auto& entry) {
     return entry.second.connections == 0 && now - entry.second.last_contact > 24h;
   });
+  std::vector<std::string> faults;
   // A peer that is locked out dials again within 8 s.
-  status_.fault.clear();
   if (locked_out_at_ && steady_now() - *locked_out_at_ < 20s) {
-    status_.fault =
+    faults.push_back(
         fmt::format("peers are locked out: ulimit -n allows {} open files, and so {} connections",
-                    open_file_limit(), max_connections_);
+                    open_file_limit(), max_connections_));
   }
+  if (const std::vector<std::string> names = revoked_nodes_that_deliver(); !names.empty()) {
+    faults.push_back("a relay or LDMS still passes on the samples of revoked nodes: " +
+                     compress_hosts(names));
+  }
+  status_.fault = join(faults, "; ");
   return status_;
 }
 

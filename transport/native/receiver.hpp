@@ -48,11 +48,13 @@ class Receiver final : Peer::Owner {
   void serve_queues();
   void resume_slowed();
   void flush();
+  std::vector<std::string> revoked_nodes_that_deliver() const;
 
   EventLoop& loop_;
   const TlsContext& tls_context_;
   pipeline::Pipeline& pipeline_;
   PeerPolicy policy_;
+  Nanos policy_since_{};
   size_t max_connections_;
   pipeline::ListenerStatus status_;
   std::optional<Nanos> locked_out_at_;  // when a peer was last refused for want of descriptors

@@ -80,7 +80,8 @@ Daemon& Daemon::start(const Words& environment) {
   earlier_log_ = log();
   // scripts/test --threads names one that is built with TSan.
   const char* chosen = getenv("TESSERA_TEST_DAEMON");
-  const std::string program = chosen != nullptr ? chosen : build_path("bin/tesserad");
+  const std::string program =
+      chosen != nullptr && !needs_speed ? chosen : build_path("bin/tesserad");
   Words command = wrapper;
   command.insert(command.end(), {program, "--config", path()});
   process_.emplace(command, environment);

@@ -21,6 +21,8 @@ class Daemon {
   /// Whether to print its log at the end. CTest shows that only for a test that fails, and fails a
   /// test if it holds a sanitizer's report.
   bool show_log = true;
+  /// Whether it only makes load, for which the daemon that is built with TSan is too slow.
+  bool needs_speed = false;
   /// A command that goes before tesserad's, and execs it.
   Words wrapper;
 

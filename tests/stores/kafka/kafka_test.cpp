@@ -396,7 +396,8 @@ TEST_CASE("a daemon rides out an outage, and a restart within it, with nothing m
 
   set_all(rd_kafka_mock_broker_set_down);
   REQUIRE(reaches_state(daemon, "sinks", "kafka", "failing"));
-  CHECK_THAT(daemon.log(), has_text("store kafka: cannot write to topic tessera"));
+  CHECK(eventually(
+      [&] { return count_of(daemon.log(), "store kafka: cannot write to topic tessera") > 0; }));
   REQUIRE(daemon.takes_samples("t", 10));
   CHECK(catches_up(daemon, "csv"));
   daemon.stop();

@@ -23,7 +23,8 @@ TEST_CASE("samples_lost fires again after a node's count of losses has fallen") 
     now.wall += pipeline::loss_counts_for + 5min;
     rules.judge(book, now);
     std::string told;
-    for (const analysis::Notice& notice : book.take_notices(now.steady, now.wall, true))
+    for (const analysis::Notice& notice :
+         book.take_notices(now.steady, now.wall, analysis::AlertBook::Hurry::ends))
       told += notice.has_ended ? notice.kind() : notice.first().message;
     return told;
   };

@@ -50,6 +50,12 @@ struct Served {
   bool shows(const std::string& text) const {
     return eventually([&] { return get().find(text) != std::string::npos; });
   }
+  /// The first text that has `part`. A second request might find its set stale.
+  std::string text_with(const std::string& part) const {
+    std::string text;
+    REQUIRE(eventually([&] { return (text = get()).find(part) != std::string::npos; }));
+    return text;
+  }
 
   /// Makes a daemon's wall clock wrong, from its start or while it runs. Returns its environment.
   Words shift_clock(const std::string& name, Nanos shift) const {
@@ -200,13 +206,11 @@ TEST_CASE_METHOD(Served, "a name keeps its meaning as files come and go, and ove
   const std::string plain = "\ntessera_file_x_y{producer=\"n1\",set=\"f\"} ";
   REQUIRE(shows(plain + "1\n"));
   site.write("root/run/x-y", "2\n");
-  REQUIRE(shows("set=\"f\"} 2\n"));
-  CHECK_THAT(get(), has_text(plain + "1\n"));
+  CHECK_THAT(text_with("set=\"f\"} 2\n"), has_text(plain + "1\n"));
   node.stop();
   REQUIRE(unlink((site / "root/run/x_y").c_str()) == 0);
   node.start();
-  REQUIRE(shows("set=\"f\"} 2\n"));
-  CHECK_THAT(get(), !has_text(plain + "2\n"));
+  CHECK_THAT(text_with("set=\"f\"} 2\n"), !has_text(plain + "2\n"));
 }
 
 TEST_CASE("promtool accepts every metric of every shipped sampler") {
@@ -249,7 +253,7 @@ TEST_CASE_METHOD(Served, "stale sets are left out, filters work, and idle time n
   REQUIRE(shows("cpu=\"cpu0\"} 1000 "));
   write_stat(99'998);
   REQUIRE(eventually([&] { return node.latest("cpustat")["rows"]["cpu0"]["idle"] == 99'998; }));
-  CHECK_THAT(get(), has_text("cpu=\"cpu0\"} 1000 ") && !has_text("iowait"));
+  CHECK_THAT(text_with("tessera_cpustat"), has_text("cpu=\"cpu0\"} 1000 ") && !has_text("iowait"));
   write_stat(100'001);
   CHECK(shows("cpu=\"cpu0\"} 1000.01 "));
 
@@ -257,8 +261,7 @@ TEST_CASE_METHOD(Served, "stale sets are left out, filters work, and idle time n
   CHECK_THAT(get("/metrics?set=mem*&node=n%5B1-3%5D"), has_text("meminfo") && !has_text("cpustat"));
   CHECK(get("/metrics?node=n2").empty());
   pause_sampler(node, "meminfo");
-  CHECK(eventually([&] { return get().find("tessera_meminfo") == std::string::npos; }));
-  CHECK_THAT(get(), has_text("tessera_cpustat"));
+  CHECK(eventually([&] { return count_of(text_with("tessera_cpustat"), "tessera_meminfo") == 0; }));
 }
 
 TEST_CASE_METHOD(Served, "a 32-bit counter goes on past its wrap, new rows and a restart") {
@@ -287,8 +290,7 @@ TEST_CASE_METHOD(Served, "idle time is also held while the CPUs change") {
   node.start();
   REQUIRE(shows("cpu=\"cpu0\"} 1000"));
   site.replace("root/proc/stat", "cpu 150 0 2 99998\ncpu0 150 0 2 99998\ncpu1 0 0 0 0\nctxt 9\n");
-  REQUIRE(shows("cpu=\"cpu1\""));
-  CHECK_THAT(get(), has_text("cpu=\"cpu0\"} 1000 ") && !has_text("} 999.98"));
+  CHECK_THAT(text_with("cpu=\"cpu1\""), has_text("cpu=\"cpu0\"} 1000 ") && !has_text("} 999.98"));
 }
 
 TEST_CASE_METHOD(Served, "counters have time stamps, unless the daemon's own clock is in doubt") {
@@ -312,7 +314,7 @@ TEST_CASE_METHOD(Served, "counters have time stamps, unless the daemon's own clo
 }
 
 TEST_CASE_METHOD(Served, "the text is compressed for a client that takes gzip") {
-  node.trial("t", "100ms", R"("values": 5000)").start();  // enough for several pieces
+  node.trial("t", "2s", R"("values": 5000)").start();  // enough for several pieces
   REQUIRE(shows("tessera_trial_v4999"));
   const auto download = [&](const std::string& accepted, const char* version = "--http1.1") {
     const Outcome outcome =

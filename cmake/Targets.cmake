@@ -70,6 +70,11 @@ function(tessera_program name)
   install(TARGETS ${name} RUNTIME DESTINATION ${directory} COMPONENT ${component})
 endfunction()
 
+# tessera_optimize_for_size(SOURCE...) is for code that a node keeps in memory, and seldom runs.
+function(tessera_optimize_for_size)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+endfunction()
+
 # tessera_add_folders([EXCEPT ...]) adds each folder here that has a CMakeLists.txt.
 function(tessera_add_folders)
   cmake_parse_arguments(ARG "" "" "EXCEPT" ${ARGN})

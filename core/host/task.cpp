@@ -1,5 +1,6 @@
 #include "core/host/task.hpp"
 
+#include <malloc.h>
 #include <sys/epoll.h>
 
 #include "core/base/pack.hpp"
@@ -153,7 +154,8 @@ void Task::close() {
 void Task::sample() {
   LeakAudit& audit = resources_.audit;
   // The first sample is not audited, since it has to grow buffers and open files.
-  const bool audited = std::exchange(has_sampled_, true) && audit.active();
+  const bool is_first = !std::exchange(has_sampled_, true);
+  const bool audited = !is_first && audit.active();
   const LeakAudit::Usage before = audited ? audit.measure() : LeakAudit::Usage();
   const bool sampled = attempt([&] { instance_->sample(); });
   if (audited) {
@@ -173,6 +175,8 @@ void Task::sample() {
                               Nanos(slot_.finished_at) + order_.setup.interval * 3 / 2 + 100ms);
   }
   publish();
+  // Declaring sets leaves about a quarter of the heap free.
+  if (is_first) malloc_trim(0);
 }
 
 void Task::publish() {

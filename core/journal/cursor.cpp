@@ -94,7 +94,8 @@ Cursor::Cursor(const SegmentDirectory& segments, uint64_t journal_id, std::strin
       journal_id_(journal_id),
       name_(std::move(name)),
       path_(cursor_path(segments, name_)) {
-  state_.kept = segments.start();
+  state_.read = state_.kept = segments.start();
+  if (!path_exists(path_)) return;
   try {
     const std::string bytes = read_file(path_, 4096);
     ByteReader input(bytes);

@@ -46,8 +46,17 @@ add_library(tessera_daemon STATIC
   pipeline/node_clock.cpp
   pipeline/pipeline.cpp pipeline/store_runner.cpp pipeline/stores.cpp
   plugin/description.cpp
-  supervisor/control_socket.cpp supervisor/host_pool.cpp supervisor/notify_ready.cpp
+  supervisor/config_reader.cpp supervisor/control_socket.cpp supervisor/host_pool.cpp
+  supervisor/notify_ready.cpp
   supervisor/process_setup.cpp supervisor/privileges.cpp supervisor/sockets.cpp
   supervisor/state_dir.cpp supervisor/supervisor.cpp supervisor/watchdog.cpp
   supervisor/worker_checks.cpp supervisor/worker_process.cpp)
 target_link_libraries(tessera_daemon PUBLIC tessera_core PRIVATE Boost::boost PkgConfig::jsoncpp ZLIB::ZLIB)
+
+file(GLOB supervisor_sources CONFIGURE_DEPENDS supervisor/*.cpp)
+tessera_optimize_for_size(${supervisor_sources}
+  base/channel.cpp base/companion.cpp base/installation.cpp base/process.cpp base/resource_limits.cpp
+  journal/recovery.cpp
+  pipeline/daemon_events.cpp pipeline/health.cpp pipeline/health_samplers.cpp
+  pipeline/health_sinks.cpp pipeline/stores.cpp
+  plugin/description.cpp plugin/library.cpp plugin/settings.cpp)

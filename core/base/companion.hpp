@@ -5,17 +5,40 @@
 #include <string>
 #include <vector>
 
-#include "core/base/clock.hpp"
+#include "core/base/channel.hpp"
 
 namespace tessera {
+
+/// A running companion, which has a Channel as its first inherited descriptor.
+class Companion {
+ public:
+  /// Sends it the question, if there is one. Throws if it cannot start.
+  Companion(const std::string& name, std::vector<std::string> arguments,
+            const std::string& question);
+  Companion(const Companion&) = delete;
+  Companion& operator=(const Companion&) = delete;
+  /// Kills it.
+  ~Companion();
+
+  /// Its first message. Nothing if it ends or time is up first, or if this process is told to stop.
+  /// Throws if it could not start.
+  std::optional<std::string> await_answer(Nanos timeout);
+  bool has_ended() const { return channel_->closed(); }
+  pollfd awaited() const { return {channel_->fd(), channel_->poll_events(), 0}; }
+
+ private:
+  std::string program_;
+  std::optional<Channel> channel_;
+  pid_t pid_ = 0;
+  bool has_answered_ = false;
+};
 
 struct CompanionAnswer {
   std::optional<std::string> bytes;
   bool has_crashed = false;  ///< Without an answer, it has otherwise hung.
 };
 
-/// Runs a companion with a Channel as its first inherited descriptor, sends it the question if
-/// there is one, and kills it after its first message or 5 s. Throws if it cannot start.
+/// Runs a companion for 5 s at most.
 CompanionAnswer ask_companion(const std::string& name, const std::vector<std::string>& arguments,
                               const std::string& question = "");
 

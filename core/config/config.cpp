@@ -233,16 +233,6 @@ std::string digest_of(const Config& config) {
   return fmt::format("{:08x}", static_cast<uint32_t>(hash ^ hash >> 32));
 }
 
-bool can_change_in_place(const PipelineConfig& before, const PipelineConfig& after) {
-  // Each of these is built into the sets, the journal or every connection.
-  const auto fixed = [](const PipelineConfig& config) {
-    return std::tuple(config.producer, config.component_id, config.collects, config.ldms,
-                      config.forward.to.empty(), config.security.keys.empty(),
-                      config.collects || !config.stores.empty());
-  };
-  return fixed(before) == fixed(after);
-}
-
 void add_port(ProcessConfig& process, const Port& port, const ConfigValue& value) {
   for (const Port& other : process.ports) {
     if (other.endpoint == port.endpoint)

@@ -160,9 +160,6 @@ Config load_config(const std::string& directory, const std::optional<std::string
 /// It leaves out what tells nodes apart, such as their names and addresses, and all secrets.
 std::string digest_of(const Config& config);
 
-/// Whether a running worker can go from one to the other, and keep its connections.
-bool can_change_in_place(const PipelineConfig& before, const PipelineConfig& after);
-
 /// Adds a port, and refuses `value` if another port has the same address.
 void add_port(ProcessConfig& process, const Port& port, const ConfigValue& value);
 

@@ -1,7 +1,5 @@
 #include "core/plugin/description.hpp"
 
-#include <sys/stat.h>
-
 #include <map>
 
 #include "core/base/companion.hpp"
@@ -38,27 +36,10 @@ Description ask_host(const std::string& path, PluginRole role) {
 }  // namespace
 
 Description describe_plugin(const std::string& path, PluginRole role) {
-  // Answers are cached, since the supervisor cannot watch its hosts while it waits for one.
-  struct Known {
-    Description description;
-    Nanos until;
-  };
-  static std::map<std::string, Known> known;
-  struct stat file{};
-  stat(path.c_str(), &file);
-  const std::string key = fmt::format("{} {} {} {}.{}", path, name_of(role), file.st_ino,
-                                      file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
-  if (const auto found = known.find(key);
-      found != known.end() && steady_now() < found->second.until) {
-    return found->second.description;
-  }
-  const Description description = ask_host(path, role);
-  // A missing library may be installed at any time, and a hang may have been the node's.
-  const Nanos until = description.info     ? Nanos::max()
-                      : description.broken ? steady_now() + 1min
-                                           : 0ns;
-  known[key] = {description, until};
-  return description;
+  // Many files may name one plugin, and one that hangs takes seconds.
+  static std::map<std::pair<std::string, PluginRole>, Description> known;
+  if (const auto found = known.find({path, role}); found != known.end()) return found->second;
+  return known[{path, role}] = ask_host(path, role);
 }
 
 void answer_description(const std::string& role, const std::string& path) {

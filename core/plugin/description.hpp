@@ -15,7 +15,8 @@ struct Description {
   bool broken = false;             ///< It crashes or hangs, rather than lack a library.
 };
 
-/// Asks a short-lived plugin host. Throws UsageError if the file is no plugin of this role.
+/// Asks a short-lived plugin host, once in the life of this process. Throws UsageError if the file
+/// is no plugin of this role.
 Description describe_plugin(const std::string& path, PluginRole role);
 
 /// That host's side, for `tessera-host --describe ROLE PATH`.

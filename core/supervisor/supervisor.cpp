@@ -17,7 +17,6 @@
 #include "core/supervisor/control.hpp"
 #include "core/supervisor/privileges.hpp"
 #include "core/supervisor/process_setup.hpp"
-#include "core/supervisor/worker_checks.hpp"
 
 namespace tessera::supervisor {
 namespace {
@@ -49,10 +48,9 @@ bool has_store_in(const Config& config, const std::string& directory) {
 
 }  // namespace
 
-Supervisor::Supervisor(std::function<Config()> load)
+Supervisor::Supervisor(const std::vector<std::string>& arguments)
     : signals_(catch_signals()),
-      load_(std::move(load)),
-      config_(load_()),
+      config_(read_first_config(arguments, config_dir_)),
       run_(random_u64()),
       state_dir_(config_.process.state_dir),
       paused_(state_dir_.load_paused()),
@@ -87,8 +85,9 @@ void Supervisor::run() {
     for (const worker::Request& request : worker_->take_requests()) handle_request(request);
     if (!worker_->running()) restore_state_dir();
     answer_for_worker();
+    Nanos next = continue_reload();
     const Nanos now = steady_now();
-    Nanos next = hosts_.supervise(now);
+    next = std::min(next, hosts_.supervise(now));
     // The hosts go first, so that the worker can deliver their last samples.
     if (stop_by_ && hosts_.empty()) worker_->stop(*stop_by_);
     next = std::min(next, worker_->supervise(now, hosts_));
@@ -103,6 +102,10 @@ void Supervisor::run() {
 void Supervisor::begin_stop() {
   stop_by_ = steady_now() + time_for_all;
   hosts_.stop(steady_now() + time_for_hosts);
+  reader_.reset();
+  if (const auto clients = std::exchange(next_reload_, std::nullopt))
+    reload_clients_.insert(reload_clients_.end(), clients->begin(), clients->end());
+  answer_reload(1, "the daemon is stopping");
 }
 
 void Supervisor::sleep_until(Nanos time) {
@@ -110,6 +113,7 @@ void Supervisor::sleep_until(Nanos time) {
   watched.push_back({signals_.get(), POLLIN, 0});
   if (const Channel* channel = worker_->channel())
     watched.push_back({channel->fd(), channel->poll_events(), 0});
+  if (reader_) watched.push_back(reader_->awaited());
   if (!worker_->outage().empty()) watched.push_back({control_.get(), POLLIN, 0});
   const timespec left = to_timespec(std::max(time - steady_now(), 0ns));
   ppoll(watched.data(), watched.size(), time == Nanos::max() ? nullptr : &left, nullptr);
@@ -122,8 +126,7 @@ void Supervisor::take_signals() {
     restore_state_dir();  // so that the worker can leave its journal there
     if (stop_by_) continue;
     if (caught.ssi_signo == SIGHUP) {
-      reload();
-      worker_->reconfigure(config_.pipeline);
+      ask_for_reload(std::nullopt);
     } else {
       begin_stop();
     }
@@ -141,11 +144,7 @@ void Supervisor::handle_request(const worker::Request& request) {
     if (restore_state_dir()) worker_->restart(control_.get());
     return;
   }
-  if (request.verb == worker::Verb::reload) {
-    worker::Reply reply = reload();
-    reply.id = request.id;
-    return worker_->reconfigure(config_.pipeline, reply);
-  }
+  if (request.verb == worker::Verb::reload) return ask_for_reload(request.id);
   if (request.verb == worker::Verb::restart) return worker_->restart(control_.get());
   if (hosts_.find(request.name) == nullptr) {
     return worker_->reply({request.id, 2,
@@ -190,22 +189,38 @@ void Supervisor::answer_when_done() {
   });
 }
 
-worker::Reply Supervisor::reload() try {
-  Config config = load_();
-  if (config.process != config_.process) {
-    throw UsageError(
-        "state_dir, user, cpu_affinity, nice and the addresses to listen on change only with a "
-        "restart");
+void Supervisor::ask_for_reload(std::optional<uint64_t> client) {
+  if (!next_reload_) next_reload_.emplace();
+  if (client) next_reload_->push_back(*client);
+}
+
+/// Returns when it next has something to do, unless the reader answers before.
+Nanos Supervisor::continue_reload() {
+  while (reader_ || next_reload_) {
+    try {
+      if (!reader_) {
+        reload_clients_ = *std::exchange(next_reload_, std::nullopt);
+        reader_.emplace(config_dir_, config_);
+      }
+      std::optional<Config> config = reader_->take_config();
+      if (!config) return reader_->deadline();
+      apply_config(std::move(*config));
+      const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());
+      log_line(text);
+      worker_->reconfigure(config_.pipeline, [&] { answer_reload(0, text); });
+    } catch (const std::exception& error) {
+      const std::string text = fmt::format("the old configuration stays: {}", error.what());
+      log_line(text);
+      answer_reload(2, text);
+    }
+    reader_.reset();
   }
-  check_changes_for_worker(config, config_);
-  apply_config(std::move(config));
-  const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());
-  log_line(text);
-  return {.text = text};
-} catch (const std::exception& error) {
-  const std::string text = fmt::format("the old configuration stays: {}", error.what());
-  log_line(text);
-  return {.status = 2, .text = text};
+  return Nanos::max();
+}
+
+void Supervisor::answer_reload(uint8_t status, const std::string& text) {
+  for (const uint64_t client : std::exchange(reload_clients_, {}))
+    worker_->reply({client, status, text});
 }
 
 void Supervisor::apply_config(Config config) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <functional>
-
+#include "core/supervisor/config_reader.hpp"
 #include "core/supervisor/host_pool.hpp"
 #include "core/supervisor/sockets.hpp"
 #include "core/supervisor/state_dir.hpp"
@@ -9,12 +8,12 @@
 
 namespace tessera::supervisor {
 
-/// The daemon's first process. It keeps the privileges, reads the configuration, binds the ports,
-/// and runs the worker and the plugin hosts. It parses nothing from the network.
+/// The daemon's first process. It keeps the privileges, binds the ports, and runs the worker and
+/// the plugin hosts. It parses neither files nor anything from the network.
 class Supervisor {
  public:
-  /// `load` reads the configuration, now and at each reload.
-  explicit Supervisor(std::function<Config()> load);
+  /// Reads the configuration that tesserad's arguments name. Throws as read_first_config() does.
+  explicit Supervisor(const std::vector<std::string>& arguments);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();
@@ -26,8 +25,10 @@ class Supervisor {
   void sleep_until(Nanos time);
   void take_signals();
   void begin_stop();
+  void ask_for_reload(std::optional<uint64_t> client);
   void handle_request(const worker::Request& request);
-  worker::Reply reload();
+  Nanos continue_reload();
+  void answer_reload(uint8_t status, const std::string& text);
   void answer_when_done();
   void apply_config(Config config);
   void share_state_dir() const;
@@ -35,7 +36,7 @@ class Supervisor {
   void answer_for_worker();
 
   Fd signals_;
-  std::function<Config()> load_;
+  std::string config_dir_;
   Config config_;
   uint64_t run_;
   StateDir state_dir_;
@@ -47,6 +48,11 @@ class Supervisor {
   HostPool hosts_;
   std::optional<WorkerProcess> worker_;
   std::vector<worker::Request> unanswered_;
+  /// The clients that asked for a reload, or none for a signal. Whoever asks while the files are
+  /// being read may have changed them since, and so gets the next.
+  std::optional<std::vector<uint64_t>> next_reload_;
+  std::vector<uint64_t> reload_clients_;
+  std::optional<ConfigReader> reader_;
   std::optional<Nanos> stop_by_;
   std::string fatal_;  // why it stops, if nobody asked it to
   LimitedLog restore_log_;

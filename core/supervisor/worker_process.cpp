@@ -17,18 +17,29 @@ constexpr Nanos time_to_finish = 7s;
 /// A worker that has lived this long starts the count of failures anew.
 constexpr Nanos steady_after = 1min;
 
+/// Whether a running worker can go from one to the other, and keep its connections.
+bool can_change_in_place(const PipelineConfig& before, const PipelineConfig& after) {
+  // Each of these is built into the sets, the journal or every connection.
+  const auto fixed = [](const PipelineConfig& config) {
+    return std::tuple(config.producer, config.component_id, config.collects, config.ldms,
+                      config.forward.to.empty(), config.security.keys.empty(),
+                      config.collects || !config.stores.empty());
+  };
+  return fixed(before) == fixed(after);
+}
+
 }  // namespace
 
 WorkerProcess::WorkerProcess(worker::Setup setup, std::vector<int> descriptors)
     : setup_(std::move(setup)), descriptors_(std::move(descriptors)) {}
 
 void WorkerProcess::reconfigure(const PipelineConfig& pipeline,
-                                const std::optional<worker::Reply>& reply) {
+                                const std::function<void()>& answer) {
   const PipelineConfig before = std::exchange(setup_.pipeline, pipeline);
   const bool is_in_place = can_change_in_place(before, pipeline);
   // The reply tells that the change is made, but a worker that is stopping would pass none on.
   if (is_in_place && pipeline != before) send_order(worker::Reconfigure{pipeline});
-  if (reply) send_order(*reply);
+  answer();
   if (!is_in_place) ask_to_finish(steady_now() + time_to_finish);
 }
 

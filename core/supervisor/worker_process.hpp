@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -17,8 +18,8 @@ class WorkerProcess {
   WorkerProcess(worker::Setup setup, std::vector<int> descriptors);
 
   /// Gives the worker this configuration, or else lets it finish and starts one that has it.
-  /// `reply` is for the command that asked.
-  void reconfigure(const PipelineConfig& pipeline, const std::optional<worker::Reply>& reply = {});
+  /// `answer` is called when it is time to reply to the commands that asked.
+  void reconfigure(const PipelineConfig& pipeline, const std::function<void()>& answer);
 
   /// Lets the worker finish, and starts another with this control socket.
   void restart(int control_socket);

@@ -19,6 +19,11 @@ namespace {
   if (trigger != nullptr && access(trigger, F_OK) == 0) raise(SIGABRT);
 }
 
+[[gnu::constructor]] void hang_on_request() {
+  const char* trigger = getenv("TRIAL_HANGS_ON_LOAD_WHILE");
+  while (trigger != nullptr && access(trigger, F_OK) == 0) usleep(10'000);
+}
+
 class Trial {
  public:
   static PluginInfo info() {

@@ -1,0 +1,36 @@
+// A short-lived tessera-config reads and checks the configuration. So the supervisor holds no
+// parser, and goes on watching its hosts while a file system or a plugin is slow.
+#pragma once
+
+#include "core/base/companion.hpp"
+#include "core/config/config.hpp"
+
+namespace tessera::supervisor {
+
+/// tesserad ends with this status, and logs the text if there is one.
+struct Exit : std::runtime_error {
+  Exit(int exit_status, const std::string& text) : runtime_error(text), status(exit_status) {}
+
+  int status;
+};
+
+/// Waits for the configuration that tesserad's arguments name, and sets `directory` to its place.
+/// Throws Exit if they or it are refused, if they only ask for help, and at a signal to stop.
+Config read_first_config(const std::vector<std::string>& arguments, std::string& directory);
+
+/// Reads the configuration for a reload, without blocking.
+class ConfigReader {
+ public:
+  ConfigReader(const std::string& directory, const Config& running);
+
+  /// Nothing while it is being read. Throws if it cannot be, or must not replace the running one.
+  std::optional<Config> take_config();
+  pollfd awaited() const { return program_.awaited(); }
+  Nanos deadline() const { return deadline_; }
+
+ private:
+  Companion program_;
+  Nanos deadline_;
+};
+
+}  // namespace tessera::supervisor

@@ -1,0 +1,140 @@
+// The supervisor has its configuration read by a short-lived process, and works on meanwhile.
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include <tessera/text.hpp>
+
+#include "core/base/files.hpp"
+#include "core/base/installation.hpp"
+#include "tests/e2e/site/checks.hpp"
+
+namespace tessera::test {
+namespace {
+
+bool has_child(pid_t pid) {
+  return std::ranges::any_of(list_directory("/proc"), [&](const std::string& name) {
+    const auto other = to_number<pid_t>(name);
+    return other && process_status(*other, "PPid") == std::to_string(pid);
+  });
+}
+
+/// A node whose reload has begun, and stands still until the test lets it go on.
+struct SlowReload {
+  SlowReload() {
+    node.sampler("load", R"("plugin": "loadavg", "interval": "20ms")")
+        .start({"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
+    site.write("trigger", "");
+    node.trial("added", "20ms");
+    first.emplace(reload_command());
+    // The first file is that of `added`, so the reader's first child loads the plugin that hangs.
+    REQUIRE(eventually(
+        [&] { return std::ranges::any_of(node.children("tessera-config"), has_child); }));
+    reader = node.children("tessera-config").at(0);
+    ::kill(reader, SIGSTOP);
+  }
+
+  Words reload_command() const {
+    return {build_path("bin/tessera"), "ctl", "reload", "--config", node.path()};
+  }
+
+  void go_on() const {
+    site.remove("trigger");
+    ::kill(reader, SIGCONT);
+  }
+
+  Scratch site;
+  Daemon node{site, "node"};
+  std::optional<Process> first;
+  pid_t reader = 0;
+};
+
+TEST_CASE_METHOD(SlowReload, "during a slow reload, a host is replaced and a pause is answered") {
+  const pid_t host = node.children("tessera-host").at(0);
+  ::kill(host, SIGKILL);
+  REQUIRE(eventually([&] { return !is_alive(host); }));
+  CHECK(node.takes_samples("load", 5));
+  CHECK(node.tessera({"ctl", "pause", "load"}).status == 0);
+  CHECK(first->running());
+
+  go_on();
+  CHECK(first->wait().status == 0);
+  CHECK(node.takes_samples("added", 2));
+  CHECK(node.health("samplers", "load")["state"] == "paused");
+}
+
+TEST_CASE_METHOD(SlowReload, "a reload that is asked for during another reads the files anew") {
+  node.trial("later", "20ms");
+  const bool by_signal = GENERATE(true, false);
+  std::optional<Process> second;
+  if (by_signal) {
+    ::kill(node.pid(), SIGHUP);
+  } else {
+    second.emplace(reload_command());
+  }
+  // The supervisor takes signals before requests.
+  CHECK(node.tessera({"ctl", "resume", "load"}).status == 0);
+  go_on();
+  CHECK_THAT(first->wait().err, has_text("reloaded, with 2 samplers"));
+  if (second) CHECK_THAT(second->wait().err, has_text("reloaded, with 3 samplers"));
+  CHECK(node.takes_samples("later", 2));
+}
+
+TEST_CASE_METHOD(SlowReload, "a reload whose reader dies is refused, and the next one works") {
+  ::kill(reader, SIGKILL);
+  const Outcome refused = first->wait();
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, has_text("the old configuration stays: tessera-config ended"));
+  CHECK(node.takes_samples("load", 2));
+  site.remove("trigger");
+  CHECK(node.reload().status == 0);
+  CHECK(node.takes_samples("added", 2));
+}
+
+TEST_CASE_METHOD(SlowReload, "a stop does not wait for a slow reload") {
+  node.stop();
+  CHECK(first->wait().status == 1);
+  CHECK(eventually([&] { return !is_alive(reader); }));
+}
+
+TEST_CASE("a stop does not wait for the first configuration, and starts nothing") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("t", "20ms").write_config();
+  site.write("trigger", "");
+  Process daemon({build_path("bin/tesserad"), "--config", node.path()},
+                 {"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
+  REQUIRE(eventually([&] { return has_child(daemon.pid()); }));
+  daemon.signal(SIGTERM);
+  CHECK(daemon.wait().status == 0);
+  CHECK_FALSE(std::filesystem::exists(node.path("state")));
+}
+
+TEST_CASE("the supervisor loads no parser") {
+  const Scratch site;
+  Daemon node(site, "node");
+  REQUIRE(node.trial("t", "20ms").start().reload().status == 0);
+  const std::string maps = slurp(fmt::format("/proc/{}/maps", node.pid()));
+  CHECK_THAT(maps, has_text("libstdc++"));
+  CHECK_THAT(maps, !has_text("libjsoncpp") && !has_text("libboost"));
+  CHECK(eventually([&] { return node.children("tessera-config").empty(); }));
+}
+
+TEST_CASE("a supervisor takes no configuration from another release's reader") {
+  namespace fs = std::filesystem;
+  const Scratch site;
+  std::string program = slurp(build_path("bin/tesserad"));
+  const size_t at = program.find(std::string(version()) + '\0');
+  REQUIRE(at != std::string::npos);
+  program[at] = 'x';
+  site.write("other/bin/tesserad", program);
+  fs::permissions(site / "other/bin/tesserad", fs::perms::owner_all);
+  fs::create_directory_symlink(build_path("libexec"), site / "other/libexec");
+
+  const Outcome refused = run({site / "other/bin/tesserad", "--config", site / "node"});
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, has_text("of another release than the installed one; restart it"));
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -10,6 +10,7 @@
 #include "core/base/pack.hpp"
 #include "core/base/process.hpp"
 #include "core/base/resource_limits.hpp"
+#include "core/plugin/description.hpp"
 #include "core/supervisor/config_messages.hpp"
 #include "core/supervisor/process_setup.hpp"
 #include "core/supervisor/worker_checks.hpp"
@@ -18,16 +19,16 @@
 namespace tessera::supervisor {
 namespace {
 
-ConfigInDirectory read_config(const std::string& directory) {
+LoadedConfig read_config(const std::string& directory) {
   Config config = load_config(directory);
   ldms::configure(config, directory);
   analysis::check_alerts(config.pipeline.alerts);
   config.pipeline.digest = digest_of(config);
-  return {directory, std::move(config)};
+  return {std::move(config), directory, save_descriptions()};
 }
 
 ConfigAnswer answer_for_start(int argc, char** argv) {
-  std::optional<ConfigInDirectory> first;
+  std::optional<LoadedConfig> first;
   const int status = cli::run("tesserad", argc, argv, [&](const cli::Words& words) {
     const cli::Arguments arguments(
         {.usage = "tesserad [--config DIR]",
@@ -35,6 +36,7 @@ ConfigAnswer answer_for_start(int argc, char** argv) {
                         "SIGHUP reloads the configuration. SIGTERM flushes and exits.",
          .flags = {{"config", "DIR", "holds tesserad.json and plugins.d", default_config_dir}}},
         words);
+    claim_open_files();
     first = read_config(absolute_path(arguments.text("config")));
     return 0;
   });
@@ -43,8 +45,9 @@ ConfigAnswer answer_for_start(int argc, char** argv) {
   return Refusal{static_cast<uint8_t>(status)};
 }
 
-ConfigAnswer answer_for_reload(const ConfigInDirectory& running) {
-  ConfigInDirectory changed = read_config(running.directory);
+ConfigAnswer answer_for_reload(const LoadedConfig& running) {
+  restore_descriptions(running.descriptions);
+  LoadedConfig changed = read_config(running.directory);
   if (changed.config.process != running.config.process) {
     throw UsageError(
         "state_dir, user, cpu_affinity, nice and the addresses to listen on change only with a "
@@ -57,7 +60,7 @@ ConfigAnswer answer_for_reload(const ConfigInDirectory& running) {
 ConfigAnswer answer(const std::string& bytes, int argc, char** argv) try {
   if (unpack<std::string>(bytes) != version())
     fail("the running tesserad is of another release than the installed one; restart it");
-  const std::optional<ConfigInDirectory> running = unpack<ConfigQuestion>(bytes).running;
+  const std::optional<LoadedConfig> running = unpack<ConfigQuestion>(bytes).running;
   return running ? answer_for_reload(*running) : answer_for_start(argc, argv);
 } catch (const std::exception& error) {
   return Refusal{1, explain_with_limits(error)};

@@ -1,5 +1,6 @@
 // The supervisor. Its arguments are read in apps/config.
 #include "core/base/log.hpp"
+#include "core/base/process.hpp"
 #include "core/base/resource_limits.hpp"
 #include "core/supervisor/process_setup.hpp"
 #include "core/supervisor/supervisor.hpp"
@@ -8,7 +9,7 @@ int main(int argc, char** argv) try {
   using namespace tessera;
   occupy_standard_descriptors();
   set_log_name("tesserad");
-  claim_open_files();
+  raise_open_file_limit();
   const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
   supervisor::Supervisor(arguments).run();
   return 0;

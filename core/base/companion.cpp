@@ -14,18 +14,17 @@ namespace {
 
 constexpr Nanos patience = 5s;
 
-/// The supervisor keeps these signals blocked until it is ready for them.
-bool asked_to_stop() {
-  sigset_t pending;
-  sigpending(&pending);
-  return sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1;
-}
-
 Channel channel_to_asker() {
   return Channel(Fd(fcntl(first_inherited_fd, F_DUPFD_CLOEXEC, 0)));
 }
 
 }  // namespace
+
+bool is_asked_to_stop() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGTERM) == 1 || sigismember(&pending, SIGINT) == 1;
+}
 
 Companion::Companion(const std::string& name, std::vector<std::string> arguments,
                      const std::string& question)
@@ -53,7 +52,7 @@ std::optional<std::string> Companion::await_answer(Nanos timeout) {
       has_answered_ = true;
       return std::move(message->bytes);
     }
-  } while (!has_ended() && steady_now() - start < timeout && !asked_to_stop());
+  } while (!has_ended() && steady_now() - start < timeout && !is_asked_to_stop());
   if (!has_ended()) return std::nullopt;
   int status = 0;
   if (waitpid(pid_, &status, WNOHANG) == 0) {

@@ -9,6 +9,9 @@
 
 namespace tessera {
 
+/// Whether SIGTERM or SIGINT is pending. The supervisor keeps them blocked until it is ready.
+bool is_asked_to_stop();
+
 /// A running companion, which has a Channel as its first inherited descriptor.
 class Companion {
  public:

@@ -1,6 +1,8 @@
 #include "core/plugin/description.hpp"
 
-#include <map>
+#include <sys/stat.h>
+
+#include <algorithm>
 
 #include "core/base/companion.hpp"
 #include "core/base/pack.hpp"
@@ -33,13 +35,38 @@ Description ask_host(const std::string& path, PluginRole role) {
   return std::get<Description>(std::move(answer));
 }
 
+struct Known {
+  std::string file;  ///< Its path, role, inode and time of change.
+  Description description;
+};
+
+/// What an earlier process has learnt, and what this one has been asked for.
+std::vector<Known> remembered;
+std::vector<Known> asked_for;
+
 }  // namespace
 
 Description describe_plugin(const std::string& path, PluginRole role) {
-  // Many files may name one plugin, and one that hangs takes seconds.
-  static std::map<std::pair<std::string, PluginRole>, Description> known;
-  if (const auto found = known.find({path, role}); found != known.end()) return found->second;
-  return known[{path, role}] = ask_host(path, role);
+  struct stat status{};
+  stat(path.c_str(), &status);
+  const std::string file = fmt::format("{} {} {} {}.{}", path, name_of(role), status.st_ino,
+                                       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  if (const auto found = std::ranges::find(asked_for, file, &Known::file); found != asked_for.end())
+    return found->description;
+  const auto earlier = std::ranges::find(remembered, file, &Known::file);
+  asked_for.push_back(earlier != remembered.end() ? *earlier : Known{file, ask_host(path, role)});
+  return asked_for.back().description;
+}
+
+std::string save_descriptions() {
+  // A missing library may be installed at any time, and a hang may have been the node's.
+  std::vector<Known> good = asked_for;
+  std::erase_if(good, [](const Known& known) { return !known.description.info; });
+  return pack(good);
+}
+
+void restore_descriptions(std::string_view saved) {
+  remembered = unpack<std::vector<Known>>(saved);
 }
 
 void answer_description(const std::string& role, const std::string& path) {

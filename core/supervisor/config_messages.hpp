@@ -15,9 +15,10 @@ inline auto members(Config& x) {
 
 namespace supervisor {
 
-struct ConfigInDirectory {
-  std::string directory;
+struct LoadedConfig {
   Config config;
+  std::string directory;
+  std::string descriptions;  ///< See save_descriptions().
 };
 
 /// The daemon is not to run, or not with this configuration.
@@ -29,11 +30,11 @@ struct Refusal {
 struct ConfigQuestion {
   std::string version;  ///< First, so that any release can read it.
   /// At a reload. At the start, the program gets tesserad's arguments instead.
-  std::optional<ConfigInDirectory> running;
+  std::optional<LoadedConfig> running;
 };
 
 /// Refusal is first, so that any release can read it.
-using ConfigAnswer = std::variant<Refusal, ConfigInDirectory>;
+using ConfigAnswer = std::variant<Refusal, LoadedConfig>;
 
 }  // namespace supervisor
 }  // namespace tessera

@@ -2,47 +2,47 @@
 
 #include "core/base/installation.hpp"
 #include "core/base/pack.hpp"
-#include "core/supervisor/config_messages.hpp"
 
 namespace tessera::supervisor {
 namespace {
 
 constexpr const char* program_name = "tessera-config";
-/// Each plugin that hangs as it is loaded takes 5 s of this.
-constexpr Nanos time_for_reload = 1min;
+/// Less than `tessera ctl` waits. Each plugin that hangs as it is loaded takes 5 s of it.
+constexpr Nanos time_for_reload = 25s;
 
-std::string question(std::optional<ConfigInDirectory> running) {
+std::string question(std::optional<LoadedConfig> running) {
   return pack(ConfigQuestion{std::string(version()), std::move(running)});
 }
 
-std::optional<ConfigInDirectory> await_config(Companion& program, Nanos timeout) {
+std::optional<LoadedConfig> await_config(Companion& program, Nanos timeout) {
   const std::optional<std::string> bytes = program.await_answer(timeout);
-  if (!bytes && program.has_ended()) fail("{} ended without an answer", program_name);
+  // Ctrl-C reaches the program too, perhaps before it has begun to ignore that.
+  if (!bytes && program.has_ended() && !is_asked_to_stop())
+    fail("{} ended without an answer", program_name);
   if (!bytes) return std::nullopt;
   auto answer = unpack<ConfigAnswer>(*bytes);
   if (const auto* refusal = std::get_if<Refusal>(&answer))
     throw Exit(refusal->status, refusal->cause);
-  return std::get<ConfigInDirectory>(std::move(answer));
+  return std::get<LoadedConfig>(std::move(answer));
 }
 
 }  // namespace
 
-Config read_first_config(const std::vector<std::string>& arguments, std::string& directory) {
+LoadedConfig read_first_config(const std::vector<std::string>& arguments) {
   Companion program(program_name, arguments, question(std::nullopt));
-  std::optional<ConfigInDirectory> first = await_config(program, Nanos::max());
+  std::optional<LoadedConfig> first = await_config(program, Nanos::max());
   if (!first) throw Exit(0, "");
-  directory = first->directory;
-  return std::move(first->config);
+  return std::move(*first);
 }
 
-ConfigReader::ConfigReader(const std::string& directory, const Config& running)
-    : program_(program_name, {}, question(ConfigInDirectory{directory, running})),
-      deadline_(steady_now() + time_for_reload) {}
+ConfigReader::ConfigReader(const LoadedConfig& running)
+    : program_(program_name, {}, question(running)), deadline_(steady_now() + time_for_reload) {}
 
-std::optional<Config> ConfigReader::take_config() {
-  if (auto read = await_config(program_, 0ns)) return std::move(read->config);
-  if (steady_now() >= deadline_) fail("the new one could not be read within a minute");
-  return std::nullopt;
+std::optional<LoadedConfig> ConfigReader::take_config() {
+  std::optional<LoadedConfig> read = await_config(program_, 0ns);
+  if (!read && steady_now() >= deadline_)
+    fail("the new one could not be read in {} seconds", time_for_reload / 1s);
+  return read;
 }
 
 }  // namespace tessera::supervisor

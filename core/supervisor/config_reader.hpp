@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/companion.hpp"
-#include "core/config/config.hpp"
+#include "core/supervisor/config_messages.hpp"
 
 namespace tessera::supervisor {
 
@@ -14,17 +14,17 @@ struct Exit : std::runtime_error {
   int status;
 };
 
-/// Waits for the configuration that tesserad's arguments name, and sets `directory` to its place.
-/// Throws Exit if they or it are refused, if they only ask for help, and at a signal to stop.
-Config read_first_config(const std::vector<std::string>& arguments, std::string& directory);
+/// Waits for the configuration that tesserad's arguments name. Throws Exit if they or it are
+/// refused, if they only ask for help, and at a signal to stop.
+LoadedConfig read_first_config(const std::vector<std::string>& arguments);
 
 /// Reads the configuration for a reload, without blocking.
 class ConfigReader {
  public:
-  ConfigReader(const std::string& directory, const Config& running);
+  explicit ConfigReader(const LoadedConfig& running);
 
   /// Nothing while it is being read. Throws if it cannot be, or must not replace the running one.
-  std::optional<Config> take_config();
+  std::optional<LoadedConfig> take_config();
   pollfd awaited() const { return program_.awaited(); }
   Nanos deadline() const { return deadline_; }
 

@@ -50,7 +50,7 @@ bool has_store_in(const Config& config, const std::string& directory) {
 
 Supervisor::Supervisor(const std::vector<std::string>& arguments)
     : signals_(catch_signals()),
-      config_(read_first_config(arguments, config_dir_)),
+      loaded_(read_first_config(arguments)),
       run_(random_u64()),
       state_dir_(config_.process.state_dir),
       paused_(state_dir_.load_paused()),
@@ -72,7 +72,8 @@ Supervisor::Supervisor(const std::vector<std::string>& arguments)
   worker_.emplace(std::move(setup), std::move(inherited));
   log("version {} is starting as {}, with {} samplers and {} stores", version(),
       config_.pipeline.producer, config_.samplers.size(), config_.pipeline.stores.size());
-  apply_config(config_);
+  share_state_dir(config_);
+  apply_config();
 }
 
 Supervisor::~Supervisor() {
@@ -86,6 +87,8 @@ void Supervisor::run() {
     if (!worker_->running()) restore_state_dir();
     answer_for_worker();
     Nanos next = continue_reload();
+    // A worker that is stopping would pass no reply on.
+    if (!is_reloading()) worker_->replace_if_outdated();
     const Nanos now = steady_now();
     next = std::min(next, hosts_.supervise(now));
     // The hosts go first, so that the worker can deliver their last samples.
@@ -102,10 +105,9 @@ void Supervisor::run() {
 void Supervisor::begin_stop() {
   stop_by_ = steady_now() + time_for_all;
   hosts_.stop(steady_now() + time_for_hosts);
-  reader_.reset();
   if (const auto clients = std::exchange(next_reload_, std::nullopt))
     reload_clients_.insert(reload_clients_.end(), clients->begin(), clients->end());
-  answer_reload(1, "the daemon is stopping");
+  end_reload(1, "the daemon is stopping");
 }
 
 void Supervisor::sleep_until(Nanos time) {
@@ -145,8 +147,9 @@ void Supervisor::handle_request(const worker::Request& request) {
     return;
   }
   if (request.verb == worker::Verb::reload) return ask_for_reload(request.id);
-  if (request.verb == worker::Verb::restart) return worker_->restart(control_.get());
+  if (request.verb == worker::Verb::restart) return worker_->mark_outdated();
   if (hosts_.find(request.name) == nullptr) {
+    if (is_reloading()) return after_reload_.push_back(request);
     return worker_->reply({request.id, 2,
                            fmt::format("there is no sampler '{}'{}", request.name,
                                        suggestion(request.name, hosts_.names()))});
@@ -196,45 +199,47 @@ void Supervisor::ask_for_reload(std::optional<uint64_t> client) {
 
 /// Returns when it next has something to do, unless the reader answers before.
 Nanos Supervisor::continue_reload() {
-  while (reader_ || next_reload_) {
+  while (is_reloading()) {
     try {
       if (!reader_) {
         reload_clients_ = *std::exchange(next_reload_, std::nullopt);
-        reader_.emplace(config_dir_, config_);
+        reader_.emplace(loaded_);
       }
-      std::optional<Config> config = reader_->take_config();
-      if (!config) return reader_->deadline();
-      apply_config(std::move(*config));
+      std::optional<LoadedConfig> read = reader_->take_config();
+      if (!read) return reader_->deadline();
+      share_state_dir(read->config);
+      loaded_ = std::move(*read);
+      apply_config();
       const std::string text = fmt::format("reloaded, with {} samplers", config_.samplers.size());
       log_line(text);
-      worker_->reconfigure(config_.pipeline, [&] { answer_reload(0, text); });
+      worker_->reconfigure(config_.pipeline);
+      end_reload(0, text);
     } catch (const std::exception& error) {
       const std::string text = fmt::format("the old configuration stays: {}", error.what());
       log_line(text);
-      answer_reload(2, text);
+      end_reload(2, text);
     }
-    reader_.reset();
   }
   return Nanos::max();
 }
 
-void Supervisor::answer_reload(uint8_t status, const std::string& text) {
+void Supervisor::end_reload(uint8_t status, const std::string& text) {
+  reader_.reset();
   for (const uint64_t client : std::exchange(reload_clients_, {}))
     worker_->reply({client, status, text});
+  for (const worker::Request& request : std::exchange(after_reload_, {})) handle_request(request);
 }
 
-void Supervisor::apply_config(Config config) {
-  config_ = std::move(config);
+void Supervisor::apply_config() {
   for (const SkippedFile& file : config_.skipped_files) {
     if (file.surprising) log("passing over {}: {}", file.file, file.reason);
   }
-  share_state_dir();
   hosts_.configure(config_, run_, paused_);
 }
 
-void Supervisor::share_state_dir() const {
-  const std::string& user = config_.process.user;
-  if (!user.empty() && has_store_in(config_, state_dir_.path()))
+void Supervisor::share_state_dir(const Config& config) const {
+  const std::string& user = config.process.user;
+  if (!user.empty() && has_store_in(config, state_dir_.path()))
     share_directory(state_dir_.path(), user);
 }
 
@@ -248,7 +253,7 @@ bool Supervisor::restore_state_dir() try {
   if (!state_dir_.is_locked()) state_dir_.lock();
   log("{} was removed, or a part of it; making it again", path);
   if (!paused_.empty()) state_dir_.save_paused(paused_);
-  share_state_dir();
+  share_state_dir(config_);
   make_private_directory(state_dir_.journal_dir(), config_.process.user);
   control_ = listen_for_control(path);
   worker_->restart(control_.get());

@@ -9,7 +9,7 @@
 namespace tessera::supervisor {
 
 /// The daemon's first process. It keeps the privileges, binds the ports, and runs the worker and
-/// the plugin hosts. It parses neither files nor anything from the network.
+/// the plugin hosts. It parses no configuration, and nothing from the network.
 class Supervisor {
  public:
   /// Reads the configuration that tesserad's arguments name. Throws as read_first_config() does.
@@ -27,17 +27,18 @@ class Supervisor {
   void begin_stop();
   void ask_for_reload(std::optional<uint64_t> client);
   void handle_request(const worker::Request& request);
+  bool is_reloading() const { return reader_ || next_reload_; }
   Nanos continue_reload();
-  void answer_reload(uint8_t status, const std::string& text);
+  void end_reload(uint8_t status, const std::string& text);
   void answer_when_done();
-  void apply_config(Config config);
-  void share_state_dir() const;
+  void apply_config();
+  void share_state_dir(const Config& config) const;
   bool restore_state_dir();
   void answer_for_worker();
 
   Fd signals_;
-  std::string config_dir_;
-  Config config_;
+  LoadedConfig loaded_;
+  const Config& config_ = loaded_.config;
   uint64_t run_;
   StateDir state_dir_;
   std::set<std::string> paused_;
@@ -53,6 +54,7 @@ class Supervisor {
   std::optional<std::vector<uint64_t>> next_reload_;
   std::vector<uint64_t> reload_clients_;
   std::optional<ConfigReader> reader_;
+  std::vector<worker::Request> after_reload_;  ///< For samplers that it may bring.
   std::optional<Nanos> stop_by_;
   std::string fatal_;  // why it stops, if nobody asked it to
   LimitedLog restore_log_;

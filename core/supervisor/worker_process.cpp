@@ -33,14 +33,14 @@ bool can_change_in_place(const PipelineConfig& before, const PipelineConfig& aft
 WorkerProcess::WorkerProcess(worker::Setup setup, std::vector<int> descriptors)
     : setup_(std::move(setup)), descriptors_(std::move(descriptors)) {}
 
-void WorkerProcess::reconfigure(const PipelineConfig& pipeline,
-                                const std::function<void()>& answer) {
+void WorkerProcess::reconfigure(const PipelineConfig& pipeline) {
   const PipelineConfig before = std::exchange(setup_.pipeline, pipeline);
-  const bool is_in_place = can_change_in_place(before, pipeline);
-  // The reply tells that the change is made, but a worker that is stopping would pass none on.
-  if (is_in_place && pipeline != before) send_order(worker::Reconfigure{pipeline});
-  answer();
-  if (!is_in_place) ask_to_finish(steady_now() + time_to_finish);
+  if (!can_change_in_place(before, pipeline)) mark_outdated();
+  if (!is_outdated_ && pipeline != before) send_order(worker::Reconfigure{pipeline});
+}
+
+void WorkerProcess::replace_if_outdated() {
+  if (is_outdated_ && !kill_at_) ask_to_finish(steady_now() + time_to_finish);
 }
 
 void WorkerProcess::restart(int control_socket) {
@@ -87,6 +87,7 @@ void WorkerProcess::start() try {
   pid_ = spawn({companion_path("tessera-worker")}, inherited);
   only_forwards_ = !setup_.pipeline.collects && setup_.pipeline.stores.empty();
   channel_.emplace(std::move(ours), max_report_size);
+  is_outdated_ = false;
   started_ = steady_now();
   rings_sent_ = 0;
   roster_sent_.reset();

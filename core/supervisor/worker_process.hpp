@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -17,9 +16,11 @@ class WorkerProcess {
   /// `descriptors` are those of worker::InheritedFd after the channel.
   WorkerProcess(worker::Setup setup, std::vector<int> descriptors);
 
-  /// Gives the worker this configuration, or else lets it finish and starts one that has it.
-  /// `answer` is called when it is time to reply to the commands that asked.
-  void reconfigure(const PipelineConfig& pipeline, const std::function<void()>& answer);
+  /// Gives the worker this configuration, or else marks it as outdated.
+  void reconfigure(const PipelineConfig& pipeline);
+  void mark_outdated() { is_outdated_ = true; }
+  /// Lets such a worker finish, and starts one that has the configuration.
+  void replace_if_outdated();
 
   /// Lets the worker finish, and starts another with this control socket.
   void restart(int control_socket);
@@ -52,6 +53,7 @@ class WorkerProcess {
   std::vector<int> descriptors_;
   pid_t pid_ = 0;
   bool only_forwards_ = false;
+  bool is_outdated_ = false;
   std::optional<Channel> channel_;
   size_t rings_sent_ = 0;
   std::optional<uint64_t> roster_sent_;

@@ -21,11 +21,12 @@ bool has_child(pid_t pid) {
 
 /// A node whose reload has begun, and stands still until the test lets it go on.
 struct SlowReload {
-  SlowReload() {
+  explicit SlowReload(const std::string& producer = "node") {
     node.sampler("load", R"("plugin": "loadavg", "interval": "20ms")")
         .start({"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
     site.write("trigger", "");
-    node.trial("added", "20ms");
+    node.trial("added", "20ms").config["producer"] = producer;
+    node.write_config();
     first.emplace(reload_command());
     // The first file is that of `added`, so the reader's first child loads the plugin that hangs.
     REQUIRE(eventually(
@@ -38,6 +39,14 @@ struct SlowReload {
     return {build_path("bin/tessera"), "ctl", "reload", "--config", node.path()};
   }
 
+  /// Returns once the supervisor has the request, since it takes them in order.
+  void send(std::optional<Process>& command, const Words& words) const {
+    command.emplace(words);
+    // It sleeps only once it has sent its question.
+    REQUIRE(eventually([&] { return process_status(command->pid(), "State").starts_with('S'); }));
+    REQUIRE(node.tessera({"ctl", "resume", "load"}).status == 0);
+  }
+
   void go_on() const {
     site.remove("trigger");
     ::kill(reader, SIGCONT);
@@ -47,6 +56,10 @@ struct SlowReload {
   Daemon node{site, "node"};
   std::optional<Process> first;
   pid_t reader = 0;
+};
+
+struct SlowReloadToNewName : SlowReload {
+  SlowReloadToNewName() : SlowReload("renamed") {}
 };
 
 TEST_CASE_METHOD(SlowReload, "during a slow reload, a host is replaced and a pause is answered") {
@@ -70,14 +83,39 @@ TEST_CASE_METHOD(SlowReload, "a reload that is asked for during another reads th
   if (by_signal) {
     ::kill(node.pid(), SIGHUP);
   } else {
-    second.emplace(reload_command());
+    send(second, reload_command());
   }
-  // The supervisor takes signals before requests.
-  CHECK(node.tessera({"ctl", "resume", "load"}).status == 0);
   go_on();
   CHECK_THAT(first->wait().err, has_text("reloaded, with 2 samplers"));
   if (second) CHECK_THAT(second->wait().err, has_text("reloaded, with 3 samplers"));
   CHECK(node.takes_samples("later", 2));
+}
+
+TEST_CASE_METHOD(SlowReload, "a pause of a sampler that a slow reload brings waits for that") {
+  std::optional<Process> pause;
+  send(pause, {build_path("bin/tessera"), "ctl", "pause", "added", "--config", node.path()});
+  go_on();
+  CHECK_THAT(pause->wait().err, has_text("added: paused"));
+}
+
+TEST_CASE_METHOD(SlowReloadToNewName,
+                 "a reload that replaces the worker lets the next be answered") {
+  const pid_t worker = node.children("tessera-worker").at(0);
+  std::optional<Process> second;
+  send(second, reload_command());
+  go_on();
+  CHECK(first->wait().status == 0);
+  CHECK(second->wait().status == 0);
+  CHECK(eventually([&] { return !is_alive(worker); }));
+  CHECK(eventually([&] { return node.latest("added")["producer"] == "renamed"; }));
+}
+
+TEST_CASE_METHOD(SlowReload, "a reload that cannot read its files is refused in time") {
+  const Outcome refused = first->wait();
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, has_text("could not be read in 25 seconds"));
+  CHECK(eventually([&] { return !is_alive(reader); }));
+  CHECK(node.takes_samples("load", 2));
 }
 
 TEST_CASE_METHOD(SlowReload, "a reload whose reader dies is refused, and the next one works") {
@@ -93,7 +131,9 @@ TEST_CASE_METHOD(SlowReload, "a reload whose reader dies is refused, and the nex
 
 TEST_CASE_METHOD(SlowReload, "a stop does not wait for a slow reload") {
   node.stop();
-  CHECK(first->wait().status == 1);
+  const Outcome refused = first->wait();
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, has_text("the daemon is stopping"));
   CHECK(eventually([&] { return !is_alive(reader); }));
 }
 
@@ -108,6 +148,19 @@ TEST_CASE("a stop does not wait for the first configuration, and starts nothing"
   daemon.signal(SIGTERM);
   CHECK(daemon.wait().status == 0);
   CHECK_FALSE(std::filesystem::exists(node.path("state")));
+}
+
+TEST_CASE("a reload leaves a sampler alone whose unchanged plugin would now hang as it is loaded") {
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("t", "20ms").start({"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
+  REQUIRE(node.takes_samples("t", 2));
+  const Json::Value epoch = node.latest("t")["epoch"];
+  site.write("trigger", "");
+  for (int reload = 0; reload < 2; ++reload) CHECK(node.reload().status == 0);
+  REQUIRE(node.takes_samples("t", 10));
+  CHECK(node.latest("t")["epoch"] == epoch);
+  CHECK(count_of(node.log(), "not checked") == 0);
 }
 
 TEST_CASE("the supervisor loads no parser") {

@@ -153,7 +153,7 @@ class ClickHouseStore {
   StoreHealth health() { return upkeep_.health(); }
 
  private:
-  Server& entrance() { return cluster_.servers().front(); }
+  Server& entrance() { return cluster_.topology().entrance(); }
 
   /// The table's batch, ready to take the columns of `use`.
   Batch& batch_for(const TableUse& use, bool of_rows) {

@@ -64,9 +64,13 @@ void Cluster::settle(const std::function<bool()>& step) {
       if (build_catalogues() || share_changes() || !step()) continue;
       unused_ = describe_unused(catalogue_, surveys_);
       return;
-    } catch (const Refusal&) {
+    } catch (const Refusal& refusal) {
+      if (++refusals == most_refusals) {
+        if (!topology_.set_aside(refusal)) throw;
+        refusals = 0;
+        continue;
+      }
       // Another store may be making the same change. Which error that gives depends on the release.
-      if (++refusals == most_refusals) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds(random() % (20U * refusals)));
     }
   }

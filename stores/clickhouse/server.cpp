@@ -75,6 +75,10 @@ std::string summary_of(std::string_view message) {
 
 }  // namespace
 
+bool Refusal::is_from(const std::string& url) const {
+  return std::string_view(what()).starts_with(url + ": ");
+}
+
 bool Refusal::has_code(int code) const {
   const std::string_view message = what();
   const std::string_view label = "Code: ";
@@ -214,13 +218,12 @@ std::string Server::perform(const std::string& parameters) {
   }
   long status = 0;
   curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
-  if (status != 200)
-    throw Refusal(fmt::format("{}: HTTP {}: {}", url_, status, summary_of(answer)));
+  if (status != 200) throw Refusal(url_, fmt::format("HTTP {}: {}", status, summary_of(answer)));
   return answer;
 }
 
 void Server::require_empty(const std::string& answer) const {
-  if (!answer.empty()) throw Refusal(url_ + ": unexpected answer: " + summary_of(answer));
+  if (!answer.empty()) throw Refusal(url_, "unexpected answer: " + summary_of(answer));
 }
 
 }  // namespace tessera::clickhouse

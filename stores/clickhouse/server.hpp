@@ -13,8 +13,9 @@ namespace tessera::clickhouse {
 
 /// The server answered, and the answer was an error.
 struct Refusal : std::runtime_error {
-  using runtime_error::runtime_error;
+  Refusal(const std::string& url, const std::string& cause) : runtime_error(url + ": " + cause) {}
 
+  bool is_from(const std::string& url) const;
   bool has_code(int code) const;
 };
 

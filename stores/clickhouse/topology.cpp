@@ -148,6 +148,30 @@ void Topology::group_replicas(size_t shard_count) {
   for (auto& [name, shard] : by_macro) shards_.push_back(std::move(shard));
 }
 
+/// A server keeps its own shard's rows, and gives the others' to any replica that answers, even one
+/// that cannot take them. So the shard that lacks a replica is entered directly.
+Server& Topology::entrance() {
+  if (has_all()) return servers_.front();
+  return servers_[std::ranges::min_element(shards_, {}, &Shard::size)->front()];
+}
+
+bool Topology::set_aside(const Refusal& refusal) {
+  for (Shard& shard : shards_) {
+    const auto found = std::ranges::find_if(
+        shard, [&](size_t index) { return refusal.is_from(servers_[index].url()); });
+    if (found == shard.end() || shard.size() == 1) continue;
+    const size_t gone = *found;
+    shard.erase(found);
+    away_.push_back({servers_[gone].url(), refusal.what()});
+    servers_.erase(servers_.begin() + static_cast<ptrdiff_t>(gone));
+    for (Shard& other : shards_) {
+      for (size_t& index : other) index -= index > gone ? 1 : 0;
+    }
+    return true;
+  }
+  return false;
+}
+
 bool Topology::readmit() {
   Access probe = access_;
   probe.timeout = std::min(probe.timeout, probe_timeout);

@@ -26,7 +26,11 @@ class Topology {
   const std::vector<Shard>& shards() const { return shards_; }
   bool has_replicas() const { return urls_.size() > shards_.size(); }
   bool has_all() const { return away_.empty(); }
+  /// The server that inserts go to, which passes them on.
+  Server& entrance();
 
+  /// Counts the server that refused as away, if its shard has another. Returns whether it did.
+  bool set_aside(const Refusal& refusal);
   /// Returns whether a replica has come back. That makes servers() and shards() anew.
   bool readmit();
   /// What is wrong with the replicas. Empty if all is well. Throws if one can no longer be used.

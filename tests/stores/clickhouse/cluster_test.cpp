@@ -175,6 +175,8 @@ TEST_CASE("a replica is killed under load, and every sample is stored once on ea
   CHECK_THAT(collector.health("sinks", "clickhouse")["detail"].asString(), has_text(shards.url(1)));
   CHECK(shards.query({"trial"}, shards.url(2)).status == 0);
 
+  // The manual's step for a server that died during a table's first insert, as this one may have.
+  shards.folder.write("server1/data/flags/force_restore_data", "");
   shards.start(1);
   REQUIRE(eventually([&] { return collector.tessera({"status"}).status == 0; }, 120s));
   uint64_t total = 0;
@@ -188,6 +190,38 @@ TEST_CASE("a replica is killed under load, and every sample is stored once on ea
   for (const auto& [name, last_seq] : last_seqs) require_trial_samples(shards, name, last_seq);
   CHECK(shards.sql("SELECT count(v2) FROM tessera.trial FINAL") ==
         Words{std::to_string(last_seqs["n2"])});
+}
+
+TEST_CASE("a replica that refuses a table is left out, and catches up once it has it") {
+  NEED_REPLICAS();
+  const Shards shards("", Replicas::two);
+  const auto all_have = [&](uint64_t count) {
+    const std::string sum = "count(user) FROM tessera.cpus__rows__local";
+    return eventually([&] { return all_replicas_have(shards, sum, count); }, 120s);
+  };
+  store_all(shards.options(), from_all_nodes({cpus(), {"1"}, {"cpu0"}}));
+  REQUIRE(all_have(20));
+
+  // Its files stay, as when the server could not load it at its start.
+  shards.sql("DETACH TABLE tessera.cpus__rows__local", 1);
+  StoreRig store("clickhouse", shards.options());
+  CHECK_THAT(store->health().problem,
+             has_text("a replica is away") && has_text(shards.url(1) + ": HTTP 500: Code: 117"));
+  // Another shard's server would give about half of these to the replica that refuses them.
+  for (uint64_t seq = 2; seq <= 11; ++seq) {
+    for (const SampleSpec& sample :
+         from_all_nodes({cpus({"user", "idle"}), {"1", "2"}, {"c"}, seq}))
+      store.write(sample);
+    store->commit("c");
+  }
+
+  shards.sql("ATTACH TABLE tessera.cpus__rows__local", 1);
+  CHECK(commits_until(store, [&] { return store->health().problem.empty(); }));
+  CHECK(all_have(220));
+
+  // The last replica of a shard is not left out.
+  for (const int server : {1, 3}) shards.sql("DETACH TABLE tessera.cpus__rows__local", server);
+  CHECK_THROWS_WITH(store_all(shards.options(), {}), has_text("Code: 117"));
 }
 
 TEST_CASE("replicas delete together, warn of lag, and fill one that has lost its disk") {

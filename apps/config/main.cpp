@@ -58,8 +58,7 @@ ConfigAnswer answer_for_reload(const LoadedConfig& running) {
 }
 
 ConfigAnswer answer(const std::string& bytes, int argc, char** argv) try {
-  if (unpack<std::string>(bytes) != version())
-    fail("the running tesserad is of another release than the installed one; restart it");
+  if (unpack<std::string>(bytes) != version()) fail("{}", another_release);
   const std::optional<LoadedConfig> running = unpack<ConfigQuestion>(bytes).running;
   return running ? answer_for_reload(*running) : answer_for_start(argc, argv);
 } catch (const std::exception& error) {

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "apps/worker/worker.hpp"
+#include "core/base/installation.hpp"
 #include "core/base/pack.hpp"
 #include "core/base/resource_limits.hpp"
 #include "core/supervisor/privileges.hpp"
@@ -28,7 +29,7 @@ int main(int argc, char** argv) try {
   try {
     setup = std::get<worker::Setup>(unpack<worker::Order>(first->bytes));
   } catch (const std::exception&) {
-    log("the running tesserad is of another release than the installed one; restart it");
+    log_line(another_release);
     return 1;
   }
 

@@ -38,8 +38,7 @@ Companion::Companion(const std::string& name, std::vector<std::string> arguments
 }
 
 Companion::~Companion() {
-  // The supervisor waits for any child, and the number of one that has ended may be another's now.
-  if (waitpid(pid_, nullptr, WNOHANG) != 0) return;
+  if (status_ || waitpid(pid_, nullptr, WNOHANG) != 0) return;
   kill(pid_, SIGKILL);
   // One that hangs may be stuck in the kernel, and never end.
   waitpid(pid_, nullptr, has_answered_ ? 0 : WNOHANG);
@@ -52,23 +51,31 @@ std::optional<std::string> Companion::await_answer(Nanos timeout) {
       has_answered_ = true;
       return std::move(message->bytes);
     }
-  } while (!has_ended() && steady_now() - start < timeout && !is_asked_to_stop());
-  if (!has_ended()) return std::nullopt;
-  int status = 0;
-  if (waitpid(pid_, &status, WNOHANG) == 0) {
+  } while (!channel_->closed() && steady_now() - start < timeout && !is_asked_to_stop());
+  if (!channel_->closed()) return std::nullopt;
+  if (!status_ && waitpid(pid_, &status_.emplace(), WNOHANG) == 0) {
+    // One that is already ending keeps its own status.
     kill(pid_, SIGKILL);
-    waitpid(pid_, &status, 0);
+    waitpid(pid_, &*status_, 0);
   }
   // The loader and spawn() end with this, once they have logged why.
-  if (WIFEXITED(status) && WEXITSTATUS(status) == 127) fail("{} could not start", program_);
+  if (WIFEXITED(*status_) && WEXITSTATUS(*status_) == 127) fail("{} could not start", program_);
   return std::nullopt;
+}
+
+std::string Companion::ending() const {
+  return status_ && channel_->closed() ? describe_exit(*status_) : "";
+}
+
+void Companion::ended(pid_t child, int status) {
+  if (child == pid_ && !status_) status_ = status;
 }
 
 CompanionAnswer ask_companion(const std::string& name, const std::vector<std::string>& arguments,
                               const std::string& question) {
   Companion companion(name, arguments, question);
   std::optional<std::string> bytes = companion.await_answer(patience);
-  return {std::move(bytes), companion.has_ended()};
+  return {std::move(bytes), companion.ending()};
 }
 
 std::optional<std::string> read_question() {

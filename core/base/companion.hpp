@@ -26,19 +26,23 @@ class Companion {
   /// Its first message. Nothing if it ends or time is up first, or if this process is told to stop.
   /// Throws if it could not start.
   std::optional<std::string> await_answer(Nanos timeout);
-  bool has_ended() const { return channel_->closed(); }
+  /// How it ended, once await_answer() has given nothing. Empty if it still runs.
+  std::string ending() const;
   pollfd awaited() const { return {channel_->fd(), channel_->poll_events(), 0}; }
+  /// A process that waits for any of its children must pass each one's status on.
+  void ended(pid_t child, int status);
 
  private:
   std::string program_;
   std::optional<Channel> channel_;
   pid_t pid_ = 0;
+  std::optional<int> status_;  ///< With this, the pid may be another process's.
   bool has_answered_ = false;
 };
 
 struct CompanionAnswer {
   std::optional<std::string> bytes;
-  bool has_crashed = false;  ///< Without an answer, it has otherwise hung.
+  std::string ending;  ///< Without an answer, how it ended. Empty if it hangs.
 };
 
 /// Runs a companion for 5 s at most.

@@ -6,6 +6,10 @@
 
 namespace tessera {
 
+/// What a program of the daemon says when it finds that an upgrade has replaced its files.
+constexpr const char* another_release =
+    "the running tesserad is of another release than the installed one; restart it";
+
 std::string_view version();
 std::string plugin_directory();
 std::string companion_path(std::string_view name);

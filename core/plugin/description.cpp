@@ -23,12 +23,11 @@ namespace {
 using Answer = std::variant<Description, std::string>;
 
 Description ask_host(const std::string& path, PluginRole role) {
-  const auto [bytes, has_crashed] =
-      ask_companion("tessera-host", {"--describe", name_of(role), path});
+  const auto [bytes, ending] = ask_companion("tessera-host", {"--describe", name_of(role), path});
   if (!bytes) {
-    return {
-        .cause = fmt::format("{} {} when it is loaded", path, has_crashed ? "crashes" : "hangs"),
-        .broken = true};
+    return {.cause = path + (ending.empty() ? " hangs when it is loaded"
+                                            : " crashes when it is loaded: its host " + ending),
+            .broken = true};
   }
   auto answer = unpack<Answer>(*bytes);
   if (const auto* cause = std::get_if<std::string>(&answer)) throw UsageError(*cause);

@@ -17,8 +17,8 @@ std::string question(std::optional<LoadedConfig> running) {
 std::optional<LoadedConfig> await_config(Companion& program, Nanos timeout) {
   const std::optional<std::string> bytes = program.await_answer(timeout);
   // Ctrl-C reaches the program too, perhaps before it has begun to ignore that.
-  if (!bytes && program.has_ended() && !is_asked_to_stop())
-    fail("{} ended without an answer", program_name);
+  if (!bytes && !program.ending().empty() && !is_asked_to_stop())
+    fail("{} {} before it answered", program_name, program.ending());
   if (!bytes) return std::nullopt;
   auto answer = unpack<ConfigAnswer>(*bytes);
   if (const auto* refusal = std::get_if<Refusal>(&answer))

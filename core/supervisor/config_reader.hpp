@@ -26,6 +26,7 @@ class ConfigReader {
   /// Nothing while it is being read. Throws if it cannot be, or must not replace the running one.
   std::optional<LoadedConfig> take_config();
   pollfd awaited() const { return program_.awaited(); }
+  void ended(pid_t child, int status) { program_.ended(child, status); }
   Nanos deadline() const { return deadline_; }
 
  private:

@@ -137,6 +137,7 @@ void Supervisor::take_signals() {
   for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
     hosts_.ended(child, status);
     worker_->ended(child, status);
+    if (reader_) reader_->ended(child, status);
   }
 }
 

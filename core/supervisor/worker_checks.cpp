@@ -140,8 +140,8 @@ void check_changes_for_worker(const Config& config, const Config& running) {
   question.running = running.pipeline.stores;
   if (question.command == running.pipeline.alerts.command) question.command.clear();
   if (question.stores == question.running && question.command.empty()) return;
-  const auto [answer, has_crashed] = ask_companion("tessera-worker", {"--check"}, pack(question));
-  if (!answer) fail("the check of the stores {}", has_crashed ? "crashed" : "hangs");
+  const auto [answer, ending] = ask_companion("tessera-worker", {"--check"}, pack(question));
+  if (!answer) fail("the check of the stores {}", ending.empty() ? "hangs" : ending);
   if (const auto cause = unpack<std::optional<std::string>>(*answer)) throw UsageError(*cause);
 }
 

@@ -12,11 +12,17 @@
 namespace tessera::test {
 namespace {
 
-bool has_child(pid_t pid) {
-  return std::ranges::any_of(list_directory("/proc"), [&](const std::string& name) {
+/// 0 if it has none.
+pid_t child_of(pid_t pid) {
+  for (const std::string& name : list_directory("/proc")) {
     const auto other = to_number<pid_t>(name);
-    return other && process_status(*other, "PPid") == std::to_string(pid);
-  });
+    if (other && process_status(*other, "PPid") == std::to_string(pid)) return *other;
+  }
+  return 0;
+}
+
+bool has_child(pid_t pid) {
+  return child_of(pid) != 0;
 }
 
 /// A node whose reload has begun, and stands still until the test lets it go on.
@@ -122,7 +128,8 @@ TEST_CASE_METHOD(SlowReload, "a reload whose reader dies is refused, and the nex
   ::kill(reader, SIGKILL);
   const Outcome refused = first->wait();
   CHECK(refused.status == 2);
-  CHECK_THAT(refused.err, has_text("the old configuration stays: tessera-config ended"));
+  CHECK_THAT(refused.err,
+             has_text("the old configuration stays: tessera-config was killed by signal 9"));
   CHECK(node.takes_samples("load", 2));
   site.remove("trigger");
   CHECK(node.reload().status == 0);
@@ -148,6 +155,27 @@ TEST_CASE("a stop does not wait for the first configuration, and starts nothing"
   daemon.signal(SIGTERM);
   CHECK(daemon.wait().status == 0);
   CHECK_FALSE(std::filesystem::exists(node.path("state")));
+}
+
+TEST_CASE("a reader that dies at the start is a fault, unless Ctrl-C has reached both") {
+  const bool is_interrupted = GENERATE(false, true);
+  const Scratch site;
+  Daemon node(site, "node");
+  node.trial("t", "20ms").write_config();
+  site.write("trigger", "");
+  Process daemon({build_path("bin/tesserad"), "--config", node.path()},
+                 {"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
+  pid_t reader = 0;
+  REQUIRE(eventually([&] { return (reader = child_of(daemon.pid())) != 0; }));
+  // So that it finds both at once.
+  daemon.signal(SIGSTOP);
+  if (is_interrupted) daemon.signal(SIGINT);
+  ::kill(reader, SIGKILL);
+  REQUIRE(eventually([&] { return !is_alive(reader); }));
+  daemon.signal(SIGCONT);
+  const Outcome outcome = daemon.wait();
+  CHECK(outcome.status == (is_interrupted ? 0 : 1));
+  CHECK(count_of(outcome.err, "tessera-config was killed by signal 9") == (is_interrupted ? 0 : 1));
 }
 
 TEST_CASE("a reload leaves a sampler alone whose unchanged plugin would now hang as it is loaded") {

@@ -22,6 +22,9 @@ TEST_CASE("a daemon with too few open files refuses to start, and check blames n
   CHECK(refusal.status == 1);
   CHECK(refusal.err ==
         "tesserad: ulimit -n allows 12 open files, and the daemon needs at least 64\n");
+  const Outcome help = run({"prlimit", "--nofile=32", build_path("bin/tesserad"), "--help"});
+  CHECK(help.status == 0);
+  CHECK_THAT(help.out, has_text("tesserad [--config DIR]"));
 
 #ifdef __SANITIZE_ADDRESS__
   SKIP_TEST("a program needs descriptors of its own under a sanitizer");

@@ -226,7 +226,10 @@ TEST_CASE("a plugin that crashes as it is loaded stops no other, and later gets 
   node.trial("bad", "20ms", R"("values": 3)")
       .sampler("load", R"("plugin": "loadavg", "interval": "20ms")");
   REQUIRE(node.start(environment).takes_samples("load", 2));
-  CHECK(run_tessera({"check", "--config", node.path()}, environment).status == 1);
+  const Outcome check = run_tessera({"check", "--config", node.path()}, environment);
+  CHECK(check.status == 1);
+  CHECK_THAT(check.out + check.err,
+             has_text("crashes when it is loaded: its host was killed by signal"));
   REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 2; }));
 
   // Neither order waits for the back-off.

@@ -21,6 +21,8 @@ namespace {
 
 constexpr int most_rounds = 200;
 constexpr int most_refusals = 12;
+/// What CREATE TABLE gives on a server that has started without loading that table.
+constexpr int has_files_of_table = 117;
 
 }  // namespace
 
@@ -65,12 +67,10 @@ void Cluster::settle(const std::function<bool()>& step) {
       unused_ = describe_unused(catalogue_, surveys_);
       return;
     } catch (const Refusal& refusal) {
-      if (++refusals == most_refusals) {
-        if (!topology_.set_aside(refusal)) throw;
-        refusals = 0;
-        continue;
-      }
+      // Every store gets this answer, so all still agree on the server that takes a change.
+      if (refusal.has_code(has_files_of_table) && topology_.set_aside(refusal)) continue;
       // Another store may be making the same change. Which error that gives depends on the release.
+      if (++refusals == most_refusals) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds(random() % (20U * refusals)));
     }
   }

@@ -4,7 +4,7 @@
 // statement that does nothing if the catalogue has grown since it was read. It then copies the
 // change to the other servers, and makes the column. Any store finishes what another has begun.
 // No value is written before every server has been seen with the same catalogue, free of clashes.
-// A replica that is away, or keeps refusing, is left out of all this, and catches up later.
+// A replica that is away, or has not loaded a table, is left out of all this, and catches up later.
 #pragma once
 
 #include <string>

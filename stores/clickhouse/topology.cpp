@@ -68,6 +68,7 @@ void Topology::connect() {
   servers_.clear();
   shards_.clear();
   away_.clear();
+  entrance_ = 0;
   size_t shard_count = 1;
   for (const std::string& url : urls_) {
     try {
@@ -148,13 +149,6 @@ void Topology::group_replicas(size_t shard_count) {
   for (auto& [name, shard] : by_macro) shards_.push_back(std::move(shard));
 }
 
-/// A server keeps its own shard's rows, and gives the others' to any replica that answers, even one
-/// that cannot take them. So the shard that lacks a replica is entered directly.
-Server& Topology::entrance() {
-  if (has_all()) return servers_.front();
-  return servers_[std::ranges::min_element(shards_, {}, &Shard::size)->front()];
-}
-
 bool Topology::set_aside(const Refusal& refusal) {
   for (Shard& shard : shards_) {
     const auto found = std::ranges::find_if(
@@ -167,6 +161,8 @@ bool Topology::set_aside(const Refusal& refusal) {
     for (Shard& other : shards_) {
       for (size_t& index : other) index -= index > gone ? 1 : 0;
     }
+    // A server keeps its own shard's rows, but gives the others' to any replica that answers.
+    entrance_ = shard.front();
     return true;
   }
   return false;

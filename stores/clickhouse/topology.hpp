@@ -27,7 +27,7 @@ class Topology {
   bool has_replicas() const { return urls_.size() > shards_.size(); }
   bool has_all() const { return away_.empty(); }
   /// The server that inserts go to, which passes them on.
-  Server& entrance();
+  Server& entrance() { return servers_[entrance_]; }
 
   /// Counts the server that refused as away, if its shard has another. Returns whether it did.
   bool set_aside(const Refusal& refusal);
@@ -53,6 +53,7 @@ class Topology {
   std::vector<Server> servers_;
   std::vector<Shard> shards_;
   std::vector<Away> away_;
+  size_t entrance_ = 0;
 };
 
 }  // namespace tessera::clickhouse

@@ -111,6 +111,8 @@ uint64_t KnownNodes::fingerprint(Nanos now) const {
     const bool is_late = now - node.due > node.silent_after / 2;
     digest = digest * 31 + stable_hash(name) + static_cast<uint64_t>(node.state(now)) * 2 +
              (is_late ? 1 : 0);
+    // With an old interval, a node would be missed too soon or too late after a crash.
+    digest = digest * 31 + static_cast<uint64_t>(node.interval / 1s);
   });
   return digest;
 }

@@ -18,8 +18,8 @@ class KnownNodes {
   /// Whether there was a file. A node that it does not name was forgotten on purpose.
   bool was_loaded() const { return was_loaded_; }
 
-  /// Saves if a node has come, gone or changed its state, but spends at most a fiftieth of the
-  /// time on that. The samples are encoded, written and synced by another thread.
+  /// Saves if a node has come, gone or changed its state or interval, but spends at most a fiftieth
+  /// of the time on that. The samples are encoded, written and synced by another thread.
   void save_if_changed(Moment now);
   /// These two wait for the disk.
   void save_or_log(Moment now);
@@ -35,7 +35,7 @@ class KnownNodes {
   void load(std::string_view bytes, Moment now);
   std::string encode_nodes(Moment now) const;
   void await_writing();
-  /// A digest of the nodes' names and states.
+  /// A digest of the nodes' names, states and intervals.
   uint64_t fingerprint(Nanos now) const;
 
   std::string path_;

@@ -164,6 +164,29 @@ TEST_CASE_METHOD(Collector, "a node has moved only while a partner has heard fro
   CHECK(state() == State::silent);
 }
 
+TEST_CASE("a node's new interval outlasts a crash of its collector") {
+  const Scratch journal;
+  Collector before;
+  before.now = Moment::now();
+  {
+    pipeline::KnownNodes nodes(journal.path(), before.latest);
+    before.offer(1, 7, 0s);
+    nodes.save(before.now);
+    before.wait(20s);
+    SetInfo slow = *plain_set("s", 1, 2);
+    slow.interval = 5min;
+    Sample sample{.seq = 1, .time = before.now.wall};
+    sample.reset(make_set(std::move(slow)));
+    before.latest.offer(sample, live, before.now);
+    nodes.save_if_changed(before.now);
+  }
+  Collector after;
+  const pipeline::KnownNodes nodes(journal.path(), after.latest);
+  after.wait(4min);
+  CHECK(after.node().interval == 5min);
+  CHECK(after.state() != State::silent);
+}
+
 TEST_CASE("a damaged file of known nodes stops nothing") {
   const Scratch journal;
   Collector before;

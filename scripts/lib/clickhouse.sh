@@ -119,8 +119,8 @@ $4
 END
 }
 
-# configure_clickhouse DIR [SERVERS]. DIR is absolute. The cluster is named "site". It has 2 servers,
-# or 4, of which 3 and 4 are replicas of 1 and 2. Writes, for its owner:
+# configure_clickhouse DIR [SERVERS [FIRST_PORT]]. DIR is absolute. The cluster is named "site". It has
+# 2 servers, or 4, of which 3 and 4 are replicas of 1 and 2. Writes, for its owner:
 #   credentials, reader-credentials   of a store's user, and of one who may only read
 #   admin-credentials                 of one who may do anything
 #   certificate.pem                   what the servers show over HTTPS
@@ -132,7 +132,7 @@ configure_clickhouse() (
   umask 077
   count=${2:-2}
   password=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
-  first=$(free_ports)
+  first=${3:-$(free_ports)}
   cluster=
   for shard in 1 2; do
     cluster+="<shard><internal_replication>true</internal_replication>"

@@ -265,7 +265,9 @@ TEST_CASE_METHOD(
   };
   CHECK(eventually([&] { return count_of(stored_firing(), R"("nodes":"n1")") == 1; }));
 
-  REQUIRE(reaches_state(first.start(), "producers", "n1", "silent"));
+  // It may have been killed when it had saved only the interval of the node's health sets.
+  first.start();
+  REQUIRE(eventually([&] { return first.health("producers", "n1")["state"] == "silent"; }, 120s));
   REQUIRE(second.tessera({"ctl", "forget", "n1"}).status == 0);
   second.check_told("node_silent n1, node_forgotten n1");
   CHECK(eventually([&] { return first.health("producers", "n1")["state"].isNull(); }));

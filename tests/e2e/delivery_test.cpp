@@ -259,15 +259,14 @@ TEST_CASE("a daemon publishes its health as ordinary sets, at each minute") {
   REQUIRE(eventually(
       [&] {
         rows = sql(collector.database(),
-                   "SELECT * FROM tessera_samplers__rows WHERE producer = 'node'");
+                   "SELECT * FROM tessera_samplers__rows WHERE producer = 'node' ORDER BY seq");
         // The first sample comes with the start, and not with the minute.
-        return !rows.empty() &&
+        return rows.size() > 1 && rows.back()["state"] == "running" &&
                sql(collector.database(), "SELECT * FROM tessera_daemon WHERE producer = 'node'")
                        .size() > 1;
       },
       90s));
-  CHECK(rows[0]["row_label"] == "t");
-  CHECK(rows[0]["state"] == "running");
+  CHECK(rows.back()["row_label"] == "t");
   const int64_t skew = collector.health("peers", "node")["clock_skew"].asInt64();
   CHECK(std::abs(skew - ByteReader(shift).word<int64_t>() / 1'000'000) < 1000);
 }

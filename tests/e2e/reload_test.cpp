@@ -183,6 +183,7 @@ TEST_CASE("reload: a store that is renamed repeats no sample, and loses none") {
   rename("_d");
   GENERATE(false, true) ? node.kill() : node.stop();
   REQUIRE(node.start().takes_samples("t", 10));
+  for (const char* store : {"csv_d", "sqlite_d", "history_d"}) REQUIRE(catches_up(node, store));
   CHECK(node.tessera({"status"}).status == 0);
   node.stop();
   require_whole(trial_in_sqlite(node), 2, 100);
@@ -201,6 +202,9 @@ TEST_CASE("reload: a store moves by way of another name, and keeps that over a f
   REQUIRE(node.reload().status == 0);
   REQUIRE(reaches_state(node, "sinks", "other", "working"));
   REQUIRE(node.takes_samples("t", 50));
+  REQUIRE(catches_up(node, "other"));
+  // The worker saves the cursors after a commit.
+  REQUIRE(node.takes_samples("t", 5));
   node.kill();
 
   // The first name has a cursor of its own, from the first path.
@@ -280,7 +284,14 @@ TEST_CASE(
   site.remove("n2/plugins.d/loadavg.json");
   REQUIRE(failing.reload().status == 0);
   REQUIRE(shows("config," + digest_of(failing) + ",1,n2"));
-  CHECK_THAT(collector.tessera({"fleet"}).out, !has_text("failing"));
+  // The first health sample may come before the host has let the sampler go, and the next in a
+  // minute.
+  CHECK(eventually(
+      [&] {
+        const Outcome fleet = collector.tessera({"fleet"});
+        return count_of(fleet.out, "n2") > 0 && count_of(fleet.out, "failing") == 0;
+      },
+      90s));
 }
 
 TEST_CASE(

@@ -45,6 +45,12 @@ std::string free_address() {
   return fmt::format("{}:{}", host, ntohs(local.sin_port));
 }
 
+Fd listen_at(const std::string& address) {
+  Fd listener = bound_to(address);
+  if (listen(listener.get(), 128) != 0) throw_errno("cannot listen on " + address);
+  return listener;
+}
+
 Fd connect_to(const std::string& address) {
   Fd connection(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
@@ -90,8 +96,7 @@ Fd greet(const std::string& address, const std::string& name) {
   return connection;
 }
 
-Proxy::Proxy(std::string target) : target_(std::move(target)), listener_(bound_to(address_)) {
-  if (listen(listener_.get(), 128) != 0) throw_errno("cannot listen on " + address_);
+Proxy::Proxy(std::string target) : target_(std::move(target)), listener_(listen_at(address_)) {
   thread_ = std::thread([this] { run(); });
 }
 

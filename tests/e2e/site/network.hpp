@@ -14,6 +14,9 @@ namespace tessera::test {
 /// A HOST:PORT that nothing uses. The host is this process's own, so the port stays free.
 std::string free_address();
 
+/// Throws std::system_error if the address is taken.
+Fd listen_at(const std::string& address);
+
 /// No socket if nothing listens there.
 Fd connect_to(const std::string& address);
 

@@ -159,10 +159,12 @@ TEST_CASE("a replica is killed under load, and every sample is stored once on ea
   for (const std::string name : {"n0", "n1", "n3"}) add_node(name, 2);
   REQUIRE((has("1", 3) && has("1", 4)));
   // A server that dies while it makes a table leaves a replica for the administrator to drop. So
-  // the health sets must have their tables first, and this set comes last.
-  const std::string health = "SELECT count() > 0 FROM tessera.tessera_producers__rows";
-  REQUIRE(eventually([&] { return value_of(shards, health + " WHERE producer = 'n3'", 1) == "1"; },
-                     120s));
+  // the health sets must have their tables first: the last of a node's, and the collector's own.
+  for (const std::string rows :
+       {"tessera_producers__rows WHERE producer = 'n3'", "tessera_peers__rows"}) {
+    const std::string sql = "SELECT count() > 0 FROM tessera." + rows;
+    REQUIRE(eventually([&] { return value_of(shards, sql, 1) == "1"; }, 120s));
+  }
 
   // This is the server that takes the inserts. The new node needs a new column meanwhile.
   shards.kill(1);
@@ -192,7 +194,7 @@ TEST_CASE("a replica is killed under load, and every sample is stored once on ea
         Words{std::to_string(last_seqs["n2"])});
 }
 
-TEST_CASE("a replica that refuses a table is left out, and catches up once it has it") {
+TEST_CASE("a replica that has not loaded a table is left out, and catches up once it has") {
   NEED_REPLICAS();
   const Shards shards("", Replicas::two);
   const auto all_have = [&](uint64_t count) {

@@ -60,7 +60,7 @@ Shards::Shards(const std::string& settings, Replicas replicas)
     : servers_(2 * static_cast<size_t>(replicas)) {
   const int count = static_cast<int>(servers_.size());
   const Outcome outcome =
-      call_script({"configure_clickhouse", folder.path(), std::to_string(count)});
+      call_script({"configure_clickhouse", folder.path(), std::to_string(count), claim_ports()});
   if (outcome.status != 0) fail("cannot configure the shards: {}", outcome.err);
   const std::string credentials = slurp(folder / "admin-credentials");
   folder.write("curlrc", fmt::format("user = admin:{}\n", split(credentials, '=').back()));
@@ -71,6 +71,20 @@ Shards::Shards(const std::string& settings, Replicas replicas)
     launch(shard);
   }
   for (int shard = 1; shard <= count; ++shard) await(shard);
+}
+
+/// Returns the first port of a block. Servers take seconds to open theirs, so a port that none of
+/// them uses keeps other tests from the block.
+std::string Shards::claim_ports() {
+  for (int tries = 1;; ++tries) {
+    const int first = std::stoi(call_script({"free_ports"}).out);
+    try {
+      claim_ = listen_at(fmt::format("127.0.0.1:{}", first + 1));
+      return std::to_string(first);
+    } catch (const std::system_error&) {
+      if (tries == 10) throw;
+    }
+  }
 }
 
 void Shards::start_zookeeper() {

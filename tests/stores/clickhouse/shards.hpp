@@ -53,10 +53,12 @@ class Shards {
   Scratch folder;
 
  private:
+  std::string claim_ports();
   void start_zookeeper();
   void launch(int shard);
   void await(int shard);
 
+  Fd claim_;
   std::optional<Process> zookeeper_;
   std::vector<std::optional<Process>> servers_;
 };

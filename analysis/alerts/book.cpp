@@ -44,6 +44,8 @@ void AlertBook::holds(Alert alert, Nanos hold, Nanos now, Nanos stale_at) {
     if (Entry* adopted = adopt(key, now)) entry = adopted;
   }
   if (entry == nullptr) entry = &(entries_[key] = {.entered = now});
+  // Its rule has a new severity, so it starts again once its end has been told.
+  if (entry->state == State::ending && entry->alert.severity != alert.severity) return;
   // A long hold is not undone by a sample that is only a little late.
   if (const Nanos known_until = std::exchange(entry->stale_at, stale_at);
       entry->state == State::holding && now - hold / 10 > known_until)

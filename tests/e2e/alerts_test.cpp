@@ -393,6 +393,21 @@ TEST_CASE("alerts: a condition's time goes on over reloads that leave its rule a
   }));
 }
 
+TEST_CASE("alerts: one that goes on firing takes the severity that a reload gives its rule") {
+  const Scratch site;
+  Collector collector(site, "collector");
+  collector.config["alerts"]["group_wait"] = "1s";
+  Json::Value& rules = collector.config["alerts"]["rules"];
+  rules = parse_json(R"([{"name": "always", "schema": "trial", "metric": "v1", "at_least": 0}])");
+  collector.trial("t", "20ms").start();
+  collector.check_told("always collector");
+  rules[0]["severity"] = "critical";
+  REQUIRE(collector.reload().status == 0);
+  collector.check_told("always collector, always_ended collector, always collector");
+  CHECK(collector.events().at(0)["values"]["severity"] == "warning");
+  CHECK(collector.events().at(2)["values"]["severity"] == "critical");
+}
+
 TEST_CASE("alerts: a command that hangs or fails holds up nothing, and shows in status") {
   const Scratch site;
   Collector collector(site, "collector", "10m");

@@ -150,7 +150,7 @@ std::vector<Job> summarise(std::vector<JobSpan> spans, Nanos now) {
       first = end;
     }
     add_up(job, count_nodes(run, job));
-    add_servers(run.spans, job);
+    if (!run.shares_io) add_servers(run.spans, job);
   }
   return jobs;
 }

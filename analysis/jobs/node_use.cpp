@@ -118,13 +118,17 @@ struct Sources {
   std::map<std::string, Spans> node_gpus;
 };
 
+Nanos usual_wait(const JobSpan& span) {
+  return interval_of(span) > 0ns ? interval_of(span) : 1min;
+}
+
 double coverage_of(const Spans& spans, Period period) {
   if (spans.empty()) return 0;
   if (period.is_empty()) return 100;
   Nanos unknown{};
   const JobSpan* before = nullptr;
   const auto count_gap = [&](Nanos from, Nanos to, const JobSpan& span) {
-    const Nanos interval = interval_of(span) > 0ns ? interval_of(span) : 1min;
+    const Nanos interval = usual_wait(span);
     to = std::min(to, period.until);
     if (to - from > interval * 3 / 2) unknown += to - from - interval;
   };
@@ -204,6 +208,18 @@ void add_node_alone(const Sources& sources, Period period, NodeUse& use) {
   use.memory_limit = sources.peak_of_node(Peak::memory_limit);
 }
 
+/// A GPU's counters begin anew when it is no longer shared, or when the job first opens it. But the
+/// job may have held it all the time that it was on the node.
+bool misses_much_of_hold(const Spans& spans, const Growth& busy, const Spans& cgroups,
+                         Period period, const NodeUse& use) {
+  const double on_node = cgroups.empty() ? to_seconds(period.until - period.since)
+                                         : own_growth(cgroups, Total::cpu_time).seconds;
+  // At each end of a stay, up to an interval goes unseen.
+  const double ends = 2 * static_cast<double>(std::max<size_t>(cgroups.size(), 1));
+  return busy.seconds + ends * to_seconds(usual_wait(*spans.front())) <
+         least_measured_share * on_node * use.coverage / 100;
+}
+
 void add_gpus(const Sources& sources, Period period, NodeUse& use) {
   const bool are_held = !sources.held_gpus.empty();
   // A daemon that gives start times also says which GPUs a job holds. If it names none, the job has
@@ -217,16 +233,20 @@ void add_gpus(const Sources& sources, Period period, NodeUse& use) {
     };
     const Growth busy = growth_of(Total::gpu_time);
     const std::string& device = spans.back()->facts[Fact::device];
-    use.gpus.push_back({device.empty() ? part : device, percent(busy.amount, busy.seconds),
-                        peak_of(spans, Peak::memory), peak_of(spans, Peak::memory_limit),
-                        growth_of(Total::energy).amount});
+    GpuUse& gpu = use.gpus.emplace_back(
+        GpuUse{device.empty() ? part : device, percent(busy.amount, busy.seconds),
+               peak_of(spans, Peak::memory), peak_of(spans, Peak::memory_limit),
+               growth_of(Total::energy).amount});
     add_to(use.totals[Total::gpu_time], busy.amount);
-    // The GPUs' energy alone would pass for the whole.
-    if (use.totals[Total::energy]) add_to(use.totals[Total::energy], use.gpus.back().energy);
-    if (!is_partial(spans, busy, period, use)) continue;
-    lacks_time = true;
-    use.gpus.back().busy.reset();
-    if (std::exchange(use.gpus.back().energy, std::nullopt)) use.totals[Total::energy].reset();
+    const auto is_part_of_run = [&, &its = spans](const Growth& growth) {
+      return is_partial(its, growth, period, use) ||
+             (are_held && misses_much_of_hold(its, growth, sources.cgroups, period, use));
+    };
+    if (is_part_of_run(busy)) {
+      lacks_time = true;
+      gpu.busy.reset();
+    }
+    if (is_part_of_run(growth_of(Total::energy))) gpu.energy.reset();
   }
   if (lacks_time) use.totals[Total::gpu_time].reset();
   std::ranges::sort(use.gpus, {}, &GpuUse::name);
@@ -268,17 +288,28 @@ NodeUse use_of_node(std::span<const JobSpan> spans, Period period) {
   use.coverage = coverage_of(cgroups.empty() ? sources.stamps : cgroups, period);
   cgroups.empty() ? add_node_alone(sources, period, use) : add_cgroup(cgroups, period, use);
 
+  bool has_energy_of_apus = false;
   for (const Total total :
        {Total::energy, Total::disk, Total::fabric, Total::filesystem, Total::network}) {
     if (!use.is_whole) break;
     // APUs measure their whole sockets, so their energy takes the place of RAPL's.
     Growth growth = node_growth(sources.apus, total, true);
-    if (!growth.amount || growth.seconds < enough_seconds) growth = sources.growth_of_node(total);
+    if (growth.amount && growth.seconds >= enough_seconds) {
+      has_energy_of_apus = true;
+    } else {
+      growth = sources.growth_of_node(total);
+    }
     if (!growth.amount || growth.seconds < enough_seconds) continue;
     use.totals[total] = growth.amount;
     if (total == Total::energy) use.is_energy_estimated = false;
   }
   add_gpus(sources, period, use);
+  // The energy of the CPUs or of the GPUs alone would pass for the whole.
+  Number& energy = use.totals[Total::energy];
+  for (const GpuUse& gpu : use.gpus) {
+    if (!gpu.energy && !has_energy_of_apus) energy.reset();
+    if (energy) add_to(energy, gpu.energy);
+  }
   return use;
 }
 

@@ -173,6 +173,10 @@ void read_node_total(const Sample& sample, Total total, const Parts& parts,
   for (const Part& part : parts) names.append(part.name).append(1, '/');
   std::string part = total_names[static_cast<size_t>(total)];
   if (parts.size() == 1 && parts[0].name == sample.set->name) part += "/" + sample.set->name;
+  // Spans of one part measure the same thing. These two count beside Lustre and InfiniBand.
+  if (const std::string& schema = sample.set->schema->name;
+      schema == "nfs" || schema == "slingshot")
+    part += "/" + schema;
   spans.emplace_back(span_of(sample, sample.job_id, span_source::node, std::move(part), names))
       .last_totals[total] = sum;
 }

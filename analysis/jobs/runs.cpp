@@ -11,6 +11,8 @@ namespace {
 constexpr Nanos shortest_requeue = 1min;
 /// The scheduler's clock and the nodes' may differ by this much.
 constexpr Nanos record_tolerance = 1min;
+/// A file server may first show a job this long after its end.
+constexpr Nanos longest_io_delay = 10min;
 
 /// Leaves the same spans however the samples were divided among them.
 std::vector<JobSpan> coalesced(std::vector<JobSpan> spans) {
@@ -173,6 +175,19 @@ void attach_records(const std::map<Nanos, JobSpan>& latest, std::vector<JobRun>&
   }
 }
 
+/// A server keeps a job's row over a requeue, and may get the same id from another cluster.
+bool is_io_of_one_run(const JobSpan& span, std::vector<JobRun>& runs) {
+  const auto shared = [&](const JobRun& run) {
+    return overlap(run.period, {begin_of(span), span.last});
+  };
+  const auto is_during = [&](const JobRun& run) { return shared(run) > 0ns; };
+  if (std::ranges::count_if(runs, is_during) < 2)
+    return std::ranges::any_of(runs,
+                               [&](const JobRun& run) { return shared(run) > -longest_io_delay; });
+  for (JobRun& run : runs) run.shares_io = run.shares_io || is_during(run);
+  return false;
+}
+
 }  // namespace
 
 std::vector<JobRun> split_into_runs(std::vector<JobSpan> spans) {
@@ -198,6 +213,7 @@ std::vector<JobRun> split_into_runs(std::vector<JobSpan> spans) {
 
   for (JobSpan& span : spans) {
     if (span.source == span_source::record) continue;
+    if (span.source == span_source::io && !is_io_of_one_run(span, runs)) continue;
     const auto anchor = run_of_anchor.find(&span);
     // A stamp or a notice that is no anchor says nothing that the cgroup does not.
     if (anchor == run_of_anchor.end() && shows_presence(span)) continue;

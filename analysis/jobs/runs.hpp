@@ -16,6 +16,7 @@ struct JobRun {
   Period period;
   std::vector<JobSpan> spans;
   std::optional<JobSpan> record;  ///< The scheduler's latest.
+  bool shares_io = false;         ///< A file server has counted it together with another run.
 };
 
 /// Tells apart the runs that had one id, oldest first.

@@ -132,6 +132,96 @@ TEST_CASE("on a whole node, the energy of MI300As takes the place of RAPL's") {
   }
 }
 
+/// Adds a set with one row, at each interval of the period. `values` gets the seconds since its
+/// start.
+void add_set(std::vector<Sample>& samples, SampleSpec spec, analysis::Period period,
+             const std::function<Words(int64_t)>& values) {
+  for (Nanos time = period.since; time <= period.until; time += job_interval) {
+    spec.values = values((time - period.since) / 1s);
+    spec.seq = time / job_interval + 1;
+    spec.time = job_epoch + time;
+    samples.push_back(sample_of(spec));
+  }
+  std::ranges::stable_sort(samples, {}, &Sample::time);
+}
+
+Schema two_counters(const char* name, const char* one, const char* other) {
+  return {name, {}, "row", {counter(one, "bytes", ""), counter(other, "bytes", "")}};
+}
+
+std::function<Words(int64_t)> reading(int64_t bytes_a_second) {
+  return [=](int64_t seconds) { return Words{std::to_string(seconds * bytes_a_second), "0"}; };
+}
+
+TEST_CASE("a whole node's traffic is that of all its file systems, and of all its fabrics") {
+  std::vector<Sample> samples = samples_of({{"1", 10s, 400s, {{"n1", 0.5}}}});
+  const auto add = [&](const Schema& schema, const char* row, int64_t rate) {
+    add_set(samples, {.schema = schema, .labels = {row}, .job_id = "1"}, {10s, 410s},
+            reading(rate));
+  };
+  add(two_counters("nfs", "server_read_bytes", "server_write_bytes"), "/home", 7);
+  add(two_counters("lustre", "read_bytes", "write_bytes"), "/scratch", 1000);
+  add(two_counters("slingshot", "rx_bytes", "tx_bytes"), "cxi0", 1000);
+  const Job job = only(jobs_of(spans_of(samples)));
+  CHECK(rounded(job.totals[Total::filesystem]) == rounded(400 * 1007));
+  CHECK(rounded(job.totals[Total::fabric]) == rounded(1600e6 + 400 * 1000));
+}
+
+TEST_CASE("a GPU that was measured for a part of its hold gives no efficiency and no energy") {
+  const auto job_with = [](analysis::Period measured, bool has_rows_before,
+                           bool has_energy = true) {
+    std::vector<Sample> samples = samples_of({{"1", 10s, 1000s, {{"n1", 1}}, 0, 4}});
+    std::erase_if(samples, [](const Sample& one) { return one.set->name == "job_gpus"; });
+    const SampleSpec spec{.schema = {"job_gpus",
+                                     {},
+                                     "gpu",
+                                     {gauge("start_time", "", ""), counter("busy_time", "", ""),
+                                      counter("energy", "", "")}},
+                          .labels = {"1/0000:01:00.0"}};
+    const auto add = [&](analysis::Period period, bool has_counters) {
+      add_set(samples, spec, period, [&](int64_t seconds) {
+        return Words{std::to_string((job_epoch + period.since) / 1us),
+                     has_counters ? std::to_string(seconds * 500'000) : "-",
+                     has_counters && has_energy ? std::to_string(seconds * 300'000'000) : "-"};
+      });
+    };
+    if (has_rows_before) add({10s, measured.since - 10s}, false);
+    add(measured, true);
+    add({measured.until + 10s, 1010s}, false);
+    const Job job = only(jobs_of(spans_of(samples)));
+    CHECK(job.gpu_count == 1);
+    return rounded(job.gpu_efficiency) + " " + rounded(job.totals[Total::energy]);
+  };
+  CHECK(job_with({10s, 1010s}, false) == "50.00 380000.00");
+  CHECK(job_with({60s, 1010s}, false) == "50.00 365000.00");
+  CHECK(job_with({10s, 1010s}, false, false) == "50.00 -");
+  CHECK(job_with({10s, 110s}, false) == "- -");
+  CHECK(job_with({900s, 1010s}, true) == "- -");
+  CHECK(job_with({900s, 1010s}, false) == "- -");
+}
+
+TEST_CASE("a run gets no traffic that a file server counted for another") {
+  const auto traffic_with = [](const std::vector<analysis::Period>& rows) {
+    PlannedJob again{"5", 2000s, 100s, {{"n2", 1}}, 0, 4};
+    again.restarts = 1;
+    std::vector<Sample> samples = samples_of({{"5", 10s, 100s, {{"n1", 1}}, 0, 4}, again});
+    for (const analysis::Period row : rows) {
+      add_set(samples,
+              {.schema = two_counters("job_io", "read_bytes", "write_bytes"),
+               .labels = {"5"},
+               .producer = "oss"},
+              row, reading(1));
+    }
+    Words found;
+    for (const Job& job : jobs_of(spans_of(samples)))
+      found.push_back(rounded(job.totals[Total::filesystem]));
+    return join(found, " ");
+  };
+  CHECK(traffic_with({{20s, 120s}, {2010s, 2060s}}) == "100.00 50.00");
+  CHECK(traffic_with({{20s, 2100s}}) == "- -");
+  CHECK(traffic_with({{20s, 120s}, {9000s, 9500s}}) == "100.00 -");
+}
+
 TEST_CASE("a requeued or reused id is another job") {
   PlannedJob again{"5", 300s, 100s, {{"n1", 0.25}}};
   SECTION("on the same node") {}

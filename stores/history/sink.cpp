@@ -15,6 +15,8 @@ namespace {
 using namespace history;
 
 constexpr size_t most_waiting_spans = 100'000;
+/// A new day's files, with their -wal and -shm, take over 1 MiB at once.
+constexpr int64_t least_margin = 3 << 19;
 
 class HistorySink final : public SampleSink {
  public:
@@ -52,7 +54,7 @@ class HistorySink final : public SampleSink {
   Usage require_room() const {
     check_place(directory_);
     Usage usage = Usage::measure(directory_, saved_limits(directory_));
-    if (usage.total() > usage.limit / 20 * 19) {
+    if (usage.total() > usage.limit - std::max(usage.limit / 20, least_margin)) {
       fail("{} takes {} of the {} that it may; make room or raise its limit, and copy again",
            directory_, format_size(usage.total()), format_size(usage.limit));
     }

@@ -219,8 +219,9 @@ TEST_CASE_METHOD(HistorySite,
   const auto copy_all = [&] {
     for (; days < 30; ++days) copy_in(noise(midnight + static_cast<int64_t>(days) * day));
   };
-  CHECK_THROWS_WITH(copy_all(), has_text("of the 8MiB that it may"));
-  CHECK(days >= 10);
+  CHECK_THROWS_WITH(copy_all(),
+                    Catch::Matches(R"(.* takes (6\.[5-9]|7)[.0-9]*MiB of the 8MiB that it may.*)"));
+  CHECK(days >= 9);
   CHECK(number_in("head.db", "SELECT count(*) FROM fresh") < 50);
   CHECK(files("raw").front() == "2025-12-25.db");
 }

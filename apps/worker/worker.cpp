@@ -233,6 +233,8 @@ void Worker::continue_stop() {
   if (!forwarded || !alerted || (!stored && now < stop_by_ + time_for_last_commit))
     return stopping_.set(5ms);
 
+  // A removal that was under way when the stop began may have reached the journal since.
+  pipeline_.journal().restore_if_removed();
   pipeline_.journal().trim();
   pipeline_.journal().settle();
   if (stored) return loop_.stop();

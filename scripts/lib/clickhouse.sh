@@ -21,13 +21,14 @@ install_chdb() {
     "$package@26.7.3-stable.1" >&2 && realpath -e "$1/node_modules/$package/libchdb.so"
 }
 
-# Prints the first of 20 free ports, below those that the kernel gives to outgoing connections.
+# free_ports LOWEST BLOCKS prints the first of 20 free ports. They should lie below those that the
+# kernel gives to outgoing connections.
 free_ports() {
   local block first port taken
   taken=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null) || true
   # Set-ups that start together have process ids that are close, and so get different blocks.
-  for ((block = $$; block < $$ + 600; block++)); do
-    first=$((20000 + block % 600 * 20))
+  for ((block = $$; block < $$ + $2; block++)); do
+    first=$(($1 + block % $2 * 20))
     for ((port = first; port < first + 20; port++)); do
       if [[ $taken == *$(printf ':%04X ' "$port")* ]]; then continue 2; fi
     done
@@ -132,7 +133,7 @@ configure_clickhouse() (
   umask 077
   count=${2:-2}
   password=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
-  first=${3:-$(free_ports)}
+  first=${3:-$(free_ports 19000 50)}
   cluster=
   for shard in 1 2; do
     cluster+="<shard><internal_replication>true</internal_replication>"

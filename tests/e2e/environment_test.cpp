@@ -112,7 +112,11 @@ TEST_CASE("a state directory that is removed under a collector comes back, and n
   REQUIRE(collector.takes_samples("t", 100));
 
   std::error_code being_written;
+  // Otherwise the removal could go on until the worker that holds the journal has been replaced.
+  const pid_t worker = collector.children("tessera-worker").at(0);
+  ::kill(worker, SIGSTOP);
   std::filesystem::remove_all(collector.path(removed), being_written);
+  ::kill(worker, SIGCONT);
   if (stops_at_once) collector.stop();
   if (stops_at_once) collector.start();
   REQUIRE(eventually([&] { return collector.latest_seq("t") > 0; }));

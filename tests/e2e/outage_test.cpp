@@ -295,9 +295,10 @@ TEST_CASE("samples that a full ring refuses are counted, though no later one sho
   ::kill(worker, SIGSTOP);
   const bool filled =
       eventually([&] { return std::stoi(process_status(host, "RssShmem")) > 31 << 10; });
+  // All of its pages may have been used without its being full. It holds some 260 samples.
   const int rounds = std::stoi(process_status(host, "voluntary_ctxt_switches"));
   CHECK(eventually(
-      [&] { return std::stoi(process_status(host, "voluntary_ctxt_switches")) > rounds + 30; }));
+      [&] { return std::stoi(process_status(host, "voluntary_ctxt_switches")) > rounds + 300; }));
   ::kill(worker, SIGCONT);
   REQUIRE(filled);
   CHECK(node.health("samplers", "t")["dropped"].asInt() > 0);

@@ -230,7 +230,10 @@ TEST_CASE("a plugin that crashes as it is loaded stops no other, and later gets 
   CHECK(check.status == 1);
   CHECK_THAT(check.out + check.err,
              has_text("crashes when it is loaded: its host was killed by signal"));
-  REQUIRE(eventually([&] { return node.health("samplers", "bad")["faults"].asInt() >= 2; }));
+  // So that the pause comes at the start of a back-off, and not within a try.
+  const auto faults = [&] { return node.health("samplers", "bad")["faults"].asInt(); };
+  const int before = std::max(faults(), 1);
+  REQUIRE(eventually([&] { return faults() > before; }));
 
   // Neither order waits for the back-off.
   CHECK_THAT(node.tessera({"ctl", "pause", "bad"}).err, has_text("bad: paused"));
@@ -317,6 +320,7 @@ TEST_CASE(
     ::kill(node.children("tessera-worker").at(0), SIGKILL);
     REQUIRE(eventually([&] { return node.tessera({"ls"}).status == 0; }));
   }
+  REQUIRE(node.takes_samples("t", 1));
   const Json::Value epoch = node.latest("t")["epoch"];
   ::kill(node.children("tessera-host").at(0), SIGSTOP);
   REQUIRE(eventually([&] { return node.latest("t")["epoch"] != epoch; }));

@@ -135,6 +135,11 @@ void follow_processes(const Words& hierarchies) {
     first.reset();
     CHECK(named_job() == "7");
   }
+  // A task may be reaped before it has left its cgroup.
+  if (hierarchies == v2) {
+    const std::string events = cgroups.job_path("unified", 7) + "/cgroup.events";
+    REQUIRE(eventually([&] { return slurp(events).starts_with("populated 0"); }));
+  }
   CHECK(named_job().empty());
 
   // By now it is a leftover, and is polled faster than v1's lists of processes expire.

@@ -77,7 +77,7 @@ Shards::Shards(const std::string& settings, Replicas replicas)
 /// them uses keeps other tests from the block.
 std::string Shards::claim_ports() {
   for (int tries = 1;; ++tries) {
-    const int first = std::stoi(call_script({"free_ports"}).out);
+    const int first = std::stoi(call_script({"free_ports", "20000", "600"}).out);
     try {
       claim_ = listen_at(fmt::format("127.0.0.1:{}", first + 1));
       return std::to_string(first);

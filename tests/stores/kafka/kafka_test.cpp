@@ -138,8 +138,9 @@ TEST_CASE("names that differ only in bytes that are not UTF-8 keep a key each") 
 
 TEST_CASE("a producer's samples stay in one partition and in order, through retries") {
   const Site site(3);
-  // A queue this small fills many times.
-  StoreRig store = site.open("queue.buffering.max.kbytes=4");
+  // A queue this small fills many times. The mock checks no sequence numbers, so a partition has
+  // only one batch under way.
+  StoreRig store = site.open("queue.buffering.max.kbytes=4\nlinger.ms=60000");
   for (uint64_t seq = 1; seq <= 30; ++seq) {
     if (seq == 15) {
       site.cluster.answer_with(

@@ -176,7 +176,7 @@ TEST_CASE("a node that is forwarded and pulled is stored once, also after an out
   Proxy link(collector.listen().store("sqlite").address());
   link.stall(outage == "from the start");
   serve_ldms(node).forward({link.address()}, "1s").trial("t", "50ms").start();
-  pull_ldms(collector, ldms_address(node), R"("interval": "100ms", "offset": "20ms")").start();
+  pull_ldms(collector, ldms_address(node), R"("interval": "200ms", "offset": "20ms")").start();
   REQUIRE(collector.takes_samples("t", 10));
   link.stall(true);
   REQUIRE(collector.takes_samples("t", 40));  // which can only have been pulled

@@ -6,6 +6,41 @@
 #include "core/model/event_payload.hpp"
 
 namespace tessera::analysis {
+namespace {
+
+/// The event without the metrics that were read only to tell what it is about.
+Sample narrowed(const Sample& event, const std::vector<std::string>& patterns) {
+  const SharedSchema& whole = *event.set->schema;
+  Schema schema{.name = whole.name, .notes = whole.notes};
+  std::vector<size_t> kept_cells;
+  size_t cell = 0;
+  for (const Metric& metric : whole.metrics) {
+    const bool is_kept = matches_any(patterns, metric.name);
+    if (is_kept) schema.metrics.push_back(metric);
+    for (const size_t end = cell + metric.cells(); cell < end; ++cell) {
+      if (is_kept) kept_cells.push_back(cell);
+    }
+  }
+  SetInfo set = *event.set;
+  if (matches_any(patterns, more_payload_metric)) {
+    schema.row_name = whole.row_name;
+    schema.row_metrics = whole.row_metrics;
+    for (; cell < set.cell_count(); ++cell) kept_cells.push_back(cell);
+  } else {
+    set.labels = share_labels({});
+  }
+  set.schema = share_schema(schema);
+
+  Sample result = event;
+  result.reset(make_set(std::move(set)));
+  tessera_set cells = result.writable();
+  for (size_t to = 0; to < kept_cells.size(); ++to) {
+    if (event.cells().has(kept_cells[to])) tessera_put(&cells, to, event.words[kept_cells[to]]);
+  }
+  return result;
+}
+
+}  // namespace
 
 std::string payload_of(const Sample& event) {
   std::vector<std::pair<uint64_t, std::string_view>> pieces = {
@@ -34,6 +69,12 @@ bool is_about(const Sample& event, const HostList& nodes) {
   }
 }
 
+void add_metrics_of_subject(Selection& selection) {
+  if (selection.metrics.empty()) return;
+  selection.metrics.insert(selection.metrics.end(),
+                           {"node", format_metric, payload_metric, more_payload_metric});
+}
+
 std::vector<SchemaSummary> EventReader::schemas() {
   std::vector<SchemaSummary> all = store_.schemas();
   // That nothing has happened is an answer, and no error.
@@ -48,10 +89,13 @@ void EventReader::read(const Selection& selection, const Visitor& visitor) {
   if (std::ranges::count(store_.schemas(), events_schema_name, &SchemaSummary::name) == 0) return;
   Selection all = selection;
   all.nodes.reset();
-  if (!all.metrics.empty() && selection.nodes) all.metrics.emplace_back("node");
   if (matches_any(all.metrics, payload_metric)) all.metrics.emplace_back(more_payload_metric);
+  const std::vector<std::string> wanted = all.metrics;
+  if (selection.nodes) add_metrics_of_subject(all);
   const auto take = [&](Sample& event) {
-    return (selection.nodes && !is_about(event, *selection.nodes)) || visitor.take(event);
+    if (selection.nodes && !is_about(event, *selection.nodes)) return true;
+    if (!wanted.empty()) event = narrowed(event, wanted);
+    return visitor.take(event);
   };
   store_.read(all, {take, visitor.wants, visitor.progress});
 }

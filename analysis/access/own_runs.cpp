@@ -97,7 +97,7 @@ void OwnRuns::read(const Selection& selection, const Visitor& visitor) {
     return is_shown(head.producer, head.time) && (!visitor.wants || visitor.wants(head));
   };
   const bool is_of_events = part.schema == events_schema_name;
-  if (is_of_events && !part.metrics.empty()) part.metrics.emplace_back("node");
+  if (is_of_events) add_metrics_of_subject(part);
   const auto take = [&](Sample& sample) {
     const auto is_subject = [&](const Run& run) {
       return run.period.contains(sample.time) && run.hosts && is_about(sample, *run.hosts);

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <list>
 
+#include "core/model/event_payload.hpp"
 #include "stores/history/sink.hpp"
 #include "tests/apps/late_job.hpp"
 #include "tests/apps/two_users.hpp"
@@ -304,6 +305,35 @@ TEST_CASE("a plot of a node's power has all of its sources, whichever came last 
 
   const Json::Value ages = served.get("plots?columns=1&since=2020-01-01&until=2169-01-01").json();
   CHECK(ages["until_ns"].asInt64() > ages["since_ns"].asInt64());
+}
+
+TEST_CASE(
+    "an event with a long host list is found by its last node, whichever metrics are asked for") {
+  const Schema schema = events_schema_with_payload();
+  Words values;
+  for (const Metric& metric : schema.metrics) {
+    const std::map<std::string, std::string> given = {{"kind", "node_silent"},
+                                                      {"node", "n[1,3..."},
+                                                      {format_metric, hosts_format},
+                                                      {payload_metric, "n[1,3,"}};
+    values.push_back(given.contains(metric.name) ? given.at(metric.name) : "-");
+  }
+  values.emplace_back("601]");
+  const Scratch site;
+  const auto sink = stores::open_history_sink(site / "store");
+  sink->write(sample_of({schema, values, {"1"}, 1, start, "collector"}));
+  sink->finish();
+  const Served served(site, site / "store");
+  const auto about = [&](const std::string& node) {
+    return served.get("query?schema=events&metric=kind&node=" + node).json();
+  };
+  CHECK(about("n2").empty());
+  const Json::Value found = about("n601");
+  REQUIRE(found.size() == 1);
+  CHECK(found[0]["values"] == parse_json(R"({"kind": "node_silent"})"));
+  CHECK(found[0]["rows"].empty());
+  CHECK(served.get("query?schema=events&metric=payload&node=n3").json()[0]["values"] ==
+        parse_json(R"({"payload": "n[1,3,601]"})"));
 }
 
 TEST_CASE("rollups give a job its own rates and its files' traffic, and a slow set no gaps") {

@@ -55,7 +55,7 @@ test("an empty store says so, and the page fills by itself as a live daemon writ
   await close(page);
 });
 
-test("a node that is off on purpose does not report, and without a collector no alert is counted", async () => {
+test("a node that is off on purpose does not report, a paused one adds to no total, and without a collector no alert is counted", async () => {
   const start = 1766620800;
   const folder = join(scratch, "csv");
   mkdirSync(folder);
@@ -81,6 +81,11 @@ test("a node that is off on purpose does not report, and without a collector no 
   write("tessera_producers", "row_label,state", [
     ["mon", 9, "off,exempt"],
     ["mon", 9, "on,reporting"],
+    ["mon", 9, "paused,reporting"],
+  ]);
+  write("meminfo", "MemTotal,MemAvailable", [
+    ...minutes.map((minute) => ["on", minute, "3145728,1048576"]),
+    ["paused", 1, "9437184,1048576"],
   ]);
   run("bin/tessera", "copy", "--from", folder, "--to", join(scratch, "exempt"));
   const server = await serve(join(scratch, "exempt"));
@@ -91,7 +96,8 @@ test("a node that is off on purpose does not report, and without a collector no 
     return shown;
   };
   const watched = await shownAt(10);
-  assert.match(watched, /Nodes reporting\n1\n0 silent\nAlerts firing\n0\n/);
+  assert.match(watched, /Nodes reporting\n2\n0 silent\nAlerts firing\n0\n/);
+  assert.match(watched, /\n2(\.0+)?\sGiB\ntotal of 1 node\n/);
   assert.match(watched, /No alert is firing/);
   const unwatched = await shownAt(19);
   assert.doesNotMatch(unwatched, /Alerts firing\n0|No alert is firing/);

@@ -31,6 +31,8 @@ const silentAfter = 300;
 /** A node that is off on purpose is neither silent nor reporting. */
 interface NodeTile extends Tile {
   isReporting: boolean;
+  /** Its figures are old, though its daemon may still report. */
+  isLate: boolean;
 }
 
 function tilesOf(
@@ -61,6 +63,7 @@ function tilesOf(
       value: isLate || state === "exempt" ? null : (plot?.latest?.[place] ?? null),
       isSilent: state ? state === "silent" : isLate,
       isReporting: state ? state === "reporting" : !isLate,
+      isLate,
     };
   });
 }
@@ -101,10 +104,11 @@ function Summary({
   firing: number | undefined;
 }): JSX.Element {
   const silent = tiles.filter((tile) => tile.isSilent).length;
-  const reporting = new Set(tiles.filter((tile) => tile.isReporting).map((tile) => tile.node));
+  const reporting = tiles.filter((tile) => tile.isReporting);
+  const current = new Set(reporting.filter((tile) => !tile.isLate).map((tile) => tile.node));
   const figure = (plot: Plot): JSX.Element => {
     const values = (plot.latest ?? []).filter(
-      (value, place): value is number => value !== null && reporting.has(plots.nodes[place] ?? ""),
+      (value, place): value is number => value !== null && current.has(plots.nodes[place] ?? ""),
     );
     const total = values.length > 0 ? values.reduce((sum, value) => sum + value) : null;
     const isMean = plot.unit === "percent";
@@ -121,7 +125,7 @@ function Summary({
     <dl class="stats">
       <Stat
         label="Nodes reporting"
-        value={formatCount(reporting.size)}
+        value={formatCount(reporting.length)}
         detail={`${formatCount(silent)} silent`}
         tone={silent > 0 && "critical"}
       />

@@ -34,6 +34,10 @@ function moveFocus(event: JSX.TargetedKeyboardEvent<HTMLDivElement>): void {
   )?.focus();
 }
 
+function textOf({ value, isSilent }: Tile, unit: string): string {
+  return isSilent ? "silent" : formatValue(value, unit);
+}
+
 export function Tiles({ tiles, unit, maximum }: Props): JSX.Element {
   const theme = useContext(ThemeContext);
   const [pointed, setPointed] = useState<number>();
@@ -41,8 +45,6 @@ export function Tiles({ tiles, unit, maximum }: Props): JSX.Element {
     () => ticksFor(...rangeOf([tiles.map(({ value }) => value)]), unit, maximum),
     [tiles, unit, maximum],
   );
-  const textOf = ({ value, isSilent }: Tile): string =>
-    isSilent ? "silent" : formatValue(value, unit);
 
   const grid = useMemo(() => {
     const size =
@@ -57,7 +59,7 @@ export function Tiles({ tiles, unit, maximum }: Props): JSX.Element {
     return (
       <div class={`tiles ${size}`} onKeyDown={moveFocus} onPointerOver={point} onFocusIn={point}>
         {tiles.map(({ node, value, isSilent }, index) => {
-          const text = isSilent ? "silent" : formatValue(value, unit);
+          const text = textOf({ node, value, isSilent }, unit);
           return (
             <Link
               key={node}
@@ -99,7 +101,7 @@ export function Tiles({ tiles, unit, maximum }: Props): JSX.Element {
         </span>
         {tile && (
           <output>
-            {printable(tile.node)} <b>{textOf(tile)}</b>
+            {printable(tile.node)} <b>{textOf(tile, unit)}</b>
           </output>
         )}
       </div>

@@ -122,6 +122,7 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
     Entry& entry = current->second;
     bool is_needed = true;
     const Fate fate = judge(entry.alert, entry.seen);
+    if (fate == Fate::wait) entry.seen = now;
     if (entry.state == State::handed_over) {
       // A partner takes it over only once its rule has a verdict. One that lacks the rule, or whose
       // alerts are off, would never tell of the end.
@@ -145,6 +146,9 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
                                         ? partner_is_gone_after
                                         : 2 * time_to_hand_over);
   });
+  // A denial outlasts its list, since a partner that has restarted knows no job at first.
+  std::erase_if(denied_by_partners_,
+                [&](const auto& one) { return now - one.second > partner_is_silent_after; });
   std::erase_if(partners_,
                 [&](const auto& one) { return now - one.second.heard > partner_is_gone_after; });
 }
@@ -259,6 +263,8 @@ std::vector<Alert> AlertBook::for_partners() const {
       alerts.push_back(
           {.node = node, .rule = rule, .subject = subject, .since = id.second, .has_ended = true});
   }
+  for (const auto& [node, rule, subject] : denied_)
+    alerts.push_back({.node = node, .rule = rule, .subject = subject, .has_ended = true});
   return alerts;
 }
 
@@ -277,7 +283,9 @@ void AlertBook::take_from_partner(const std::string& partner, std::vector<Alert>
   for (auto& [id, end] : ended_) end.is_news = false;
   for (Alert& alert : alerts) {
     Alert::Key key = alert.key();
-    if (alert.has_ended) {
+    if (alert.has_ended && alert.node.empty() && alert.since == 0ns) {
+      denied_by_partners_[std::move(key)] = now;
+    } else if (alert.has_ended) {
       const auto own = entries_.find(key);
       if (own == entries_.end() || own->second.alert.since != alert.since) continue;
       entries_.erase(own);

@@ -27,11 +27,18 @@ class AlertBook {
              const std::function<bool(const Alert&)>& is_over, Nanos now);
   /// Null if neither this daemon nor a partner has the alert.
   const Alert* find(const Alert::Key& key) const;
+  /// Says for which alerts about jobs this daemon sees that the condition does not hold. A partner
+  /// may see only the job's other nodes.
+  void set_denied(std::vector<Alert::Key> keys) { denied_ = std::move(keys); }
+  bool is_denied_by_partner(const Alert::Key& key) const {
+    return denied_by_partners_.contains(key);
+  }
   /// Puts off the notice of a rule's starts, since more are about to come.
   void delay_group(const std::string& rule, Nanos wait) { delays_[rule] = wait; }
 
   enum class Fate : uint8_t {
     keep,
+    wait,  ///< Its rule can see nothing now, so the time since it last did starts anew.
     end,
     hand_over,  ///< Its node has moved to a partner, which tells of its end if it takes it.
   };
@@ -49,11 +56,11 @@ class AlertBook {
 
   /// What must outlast a restart.
   std::vector<Alert> told() const;
-  /// What partners need in order to repeat nothing: those, and the latest ends.
+  /// What partners need in order to repeat nothing: those, the latest ends, and the denials.
   std::vector<Alert> for_partners() const;
   void restore(std::vector<Alert> alerts, Nanos now);
   void take_from_partner(const std::string& partner, std::vector<Alert> alerts, Nanos now);
-  /// Grows whenever for_partners() changes.
+  /// Grows whenever for_partners() changes, but for the denials.
   uint64_t version() const { return version_; }
   bool is_empty() const { return entries_.empty() && partners_.empty(); }
 
@@ -92,6 +99,8 @@ class AlertBook {
   Nanos last_list_{};  ///< When any partner last said what it has firing.
   /// When each ended, so that a partner's older list does not bring it back.
   std::map<std::pair<Alert::Key, Nanos>, End> ended_;
+  std::vector<Alert::Key> denied_;
+  std::map<Alert::Key, Nanos> denied_by_partners_;  ///< When each last was.
   std::map<std::string, Nanos> delays_;
   uint64_t version_ = 0;
 };

@@ -67,26 +67,23 @@ Verdict gemini_stalled(const Sample& sample, Row row) {
              : "";
 }
 
-bool is_filling(const Sample& sample, Row row) {
-  return number_of(sample, row, "full_in").value_or(full_disk_notice) < full_disk_notice;
-}
-
 /// A forwarder that fails shows as silence. Its own report would come only once it works again.
 Verdict store_failing(const Sample& sample, Row row) {
-  if (!row || sample.set->labels->names[*row] == "forward") return "";
+  if (row && sample.set->labels->names[*row] == "forward") return "";
   const std::string_view state = text_of(sample, row, "state");
   const std::string_view detail = text_of(sample, row, "detail");
   if (state.empty()) return std::nullopt;
-  if (state == "working" && (number_of(sample, row, "ok") != 0 || is_filling(sample, row)))
+  if (state == "working" &&
+      (number_of(sample, row, "ok") != 0 || number_of(sample, row, "in_trouble") == 0))
     return "";
   return fmt::format("the store is {}{}{}", state == "working" ? "in trouble" : state,
                      detail.empty() ? "" : ": ", detail);
 }
 
 Verdict disk_filling(const Sample& sample, Row row) {
-  if (!is_filling(sample, row)) return "";
-  const auto seconds =
-      static_cast<int64_t>(std::max(number_of(sample, row, "full_in").value_or(0), 0.0));
+  const double full_in = number_of(sample, row, "full_in").value_or(full_disk_notice);
+  if (!(full_in < full_disk_notice)) return "";
+  const auto seconds = static_cast<int64_t>(std::max(full_in, 0.0));
   return "the store's disk will be full in " + format_duration(std::chrono::seconds(seconds));
 }
 

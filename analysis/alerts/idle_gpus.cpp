@@ -11,6 +11,10 @@ namespace {
 
 /// A GPU counts as working if it was busy for this share of the time between two samples.
 constexpr double least_busy_share = 0.005;
+/// A job's nodes may take this long to show up, as after a restart of this daemon.
+constexpr Nanos time_to_gather = 1min;
+/// A GPU whose node has gone unheard for this long is forgotten.
+constexpr Nanos longest_stale = 10min;
 
 class IdleGpus final : public SampleRule {
  public:
@@ -23,10 +27,13 @@ class IdleGpus final : public SampleRule {
     const Column job(sample, true, "job");
     const Column busy(sample, true, "busy_time");
     const Column start(sample, true, "start_time");
+    Nanos& last_of_set = last_samples_[{set.producer.name, set.name}];
+    last_of_set = sample.time;
     for (size_t row = 0; row < set.row_count(); ++row) {
       const std::string id(job.text(row));
+      Job& its_job = jobs_.try_emplace(id, Job{.known_since = now}).first->second;
       const auto [entry, is_new] =
-          jobs_[id].gpus.try_emplace({set.producer.name, set.labels->names[row]});
+          its_job.gpus.try_emplace({set.producer.name, set.labels->names[row]});
       Gpu& gpu = entry->second;
       const double wait_us = to_seconds(sample.time - gpu.time) * 1e6;
       const Number busy_us = busy.number(row);
@@ -41,37 +48,51 @@ class IdleGpus final : public SampleRule {
         gpu.idle_since =
             std::min(gpu.idle_since, now - (sample.time - std::chrono::microseconds(start_us)));
       }
-      gpu = {busy_us, start.number(row), sample.time, gpu.idle_since, stale_at};
+      gpu = {busy_us, start.number(row), sample.time, gpu.idle_since, stale_at, &last_of_set};
       if (!has_worked) continue;
-      jobs_[id].last_work = now;
+      its_job.last_work = now;
       end_alert(id, book, now);
     }
   }
 
   void tick(AlertBook& book, Nanos now) override {
+    std::vector<Alert::Key> denied;
     for (auto job = jobs_.begin(); job != jobs_.end();) {
       const std::string& id = job->first;
-      auto& [gpus, last_work] = job->second;
-      std::erase_if(gpus, [&](const auto& entry) { return entry.second.stale_at < now; });
+      auto& [known_since, gpus, last_work] = job->second;
+      std::erase_if(gpus, [&](const auto& entry) {
+        const Gpu& gpu = entry.second;
+        return gpu.time != *gpu.last_of_set || now - longest_stale > gpu.stale_at;
+      });
       if (gpus.empty()) {
         end_alert(id, book, now);
         job = jobs_.erase(job);
         continue;
       }
       const auto is_idle = [&](const auto& entry) {
-        return now - entry.second.idle_since >= idle_after_;
+        return now - entry.second.idle_since >= idle_after_ && entry.second.stale_at >= now;
       };
-      // An alert from before a restart stands until a GPU is seen to work.
-      const bool stands = !last_work && book.find({"", name_, subject_of(id)}) != nullptr;
-      if (stands ||
-          (std::ranges::all_of(gpus, is_idle) && (!last_work || now - *last_work >= idle_after_)))
+      const Alert::Key key{"", name_, subject_of(id)};
+      const bool has_rested = !last_work || now - *last_work >= idle_after_;
+      // An alert stands until a GPU is seen to work, also over a restart or a gap.
+      const bool stands = has_rested && book.find(key) != nullptr;
+      const bool is_idle_here = has_rested && std::ranges::all_of(gpus, is_idle);
+      const bool has_all_nodes = now - known_since >= std::min(idle_after_, time_to_gather);
+      if (stands || (is_idle_here && has_all_nodes && !book.is_denied_by_partner(key))) {
         book.holds(alert_for(id, gpus), 0ns, now);
+      } else if (!is_idle_here) {
+        denied.push_back(key);
+      }
       ++job;
     }
+    book.set_denied(std::move(denied));
   }
 
   void take_over(SampleRule& before) override {
-    if (auto* same = dynamic_cast<IdleGpus*>(&before)) jobs_ = std::move(same->jobs_);
+    auto* same = dynamic_cast<IdleGpus*>(&before);
+    if (same == nullptr) return;
+    jobs_ = std::move(same->jobs_);
+    last_samples_ = std::move(same->last_samples_);
   }
 
  private:
@@ -81,9 +102,11 @@ class IdleGpus final : public SampleRule {
     Nanos time{};  ///< Of its last sample.
     Nanos idle_since{};
     Nanos stale_at{};
+    const Nanos* last_of_set = nullptr;  ///< If that is another time, the job has let it go.
   };
   using Gpus = std::map<std::pair<std::string, std::string>, Gpu>;  // by node and row
   struct Job {
+    Nanos known_since{};
     Gpus gpus;
     std::optional<Nanos> last_work;  ///< While this daemon looked, also on GPUs that have gone.
   };
@@ -114,6 +137,8 @@ class IdleGpus final : public SampleRule {
   std::string name_ = "gpus_idle";
   Nanos idle_after_;
   std::unordered_map<std::string, Job> jobs_;
+  /// Their times, by node and set. None is erased, since GPUs point at them.
+  std::map<std::pair<std::string, std::string>, Nanos> last_samples_;
 };
 
 }  // namespace

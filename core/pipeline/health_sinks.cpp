@@ -17,6 +17,7 @@ struct SinkHealth {
   uint64_t lag = 0;
   std::string_view state;
   bool ok = false;
+  bool in_trouble = false;
   std::string detail;
 };
 
@@ -42,6 +43,8 @@ const HealthTable<SinkHealth>& sinks_table() {
            [](Row row) { return in_seconds(row.cursor.full_in); }},
           {gauge("holds", "seconds", "How long a time of samples the store's disk has room for"),
            [](Row row) { return in_seconds(row.cursor.holds); }},
+          {gauge("in_trouble", "", "1 if more is wrong than that its disk is filling"),
+           &SinkHealth::in_trouble},
           {detail_metric(), &SinkHealth::detail},
       }};
   return table;
@@ -66,7 +69,8 @@ SinkHealth assess(const journal::Cursor& cursor, Pipeline& pipeline, Moment now)
                                       : "working";
   const bool lately_lost = is_recent(state.last_loss, now);
   const bool filling = state.full_in && *state.full_in < full_disk_notice;
-  health.ok = health.state == "working" && !lately_lost && !filling && state.problem.empty();
+  health.in_trouble = health.state != "working" || lately_lost || !state.problem.empty();
+  health.ok = !health.in_trouble && !filling;
 
   std::vector<std::string> details = {state.fault.empty() ? state.detail : state.fault,
                                       state.problem};

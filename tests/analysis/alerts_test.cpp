@@ -74,7 +74,7 @@ TEST_CASE("each built-in rule on samples fires once, ends once, and lets a near 
       "nvml", {"reachable", "ecc_uncorrected+", "throttle_sw_power_cap", "throttle_hw_thermal"});
   const Schema port = table("infiniband", {"state", "rate"});
   const Schema nic = table("slingshot", {"link_up", "link_rate"});
-  const Schema sinks = table("tessera_sinks", {"ok", "state$", "full_in", "detail$"});
+  const Schema sinks = table("tessera_sinks", {"ok", "state$", "full_in", "detail$", "in_trouble"});
   const Words gpu = {"1", "0", "0", "0"};
   const Case cases[] = {
       {"memory_errors",
@@ -114,15 +114,15 @@ TEST_CASE("each built-in rule on samples fires once, ends once, and lets a near 
        "80%"},
       {"store_failing",
        sinks,
-       {"1", "working", "-", "-"},
-       {"1", "working", "9000000", "note"},
-       {"0", "behind", "-", "slow"},
+       {"1", "working", "-", "-", "0"},
+       {"1", "working", "9000000", "note", "0"},
+       {"0", "behind", "-", "slow", "1"},
        "is behind: slow"},
       {"disk_filling",
        sinks,
-       {"1", "working", "-", "-"},
-       {"1", "working", "700000", "-"},
-       {"0", "working", "86400", "-"},
+       {"1", "working", "-", "-", "0"},
+       {"1", "working", "700000", "-", "0"},
+       {"0", "working", "86400", "-", "0"},
        "full in 1d"}};
   for (const auto& [rule, schema, well, nearly, bad, message] : cases) {
     CAPTURE(rule, schema.name);
@@ -174,13 +174,89 @@ TEST_CASE("a job is idle only when none of its GPUs has worked for an hour") {
   CHECK(watch.run(2h, holding(0)).empty());
   CHECK(watch.run(1min, holding(1'000'000)) == "gpus_idle_ended n[1-2]");
   CHECK(watch.run(62min, holding(0)) == "gpus_idle n[1-2]");
-  CHECK(watch.run(1min, [] {}) == "gpus_idle_ended n[1-2]");
+  // A gap in its samples does not end it, but a sample without the job does.
+  CHECK(watch.run(5min, [] {}).empty());
+  CHECK(watch.run(5min, holding(0)).empty());
+  CHECK(watch.run(1min, [&] {
+    for (const char* node : {"n1", "n2"}) watch.see({.schema = gpus, .producer = node});
+  }) == "gpus_idle_ended n[1-2]");
 
   // Work counts also once its node no longer has the job.
   CHECK(watch.run(2h, holding(1'000'000)).empty());
   const SampleSpec idle{gpus, {"7", start, "0"}, {"7/a"}};
   CHECK(watch.run(59min, idle).empty());
   CHECK(watch.run(3min, idle) == "gpus_idle n1");
+  CHECK(watch.run(12min, [] {}) == "gpus_idle_ended n1");
+}
+
+TEST_CASE("a job is not idle while its working node is late after a restart, or is at a partner") {
+  const Schema gpus = table("job_gpus", {"job$", "start_time", "busy_time+"});
+  Watch watch;
+  Watch partner;
+  const std::string start = std::to_string((watch.now - 5h) / 1us);
+  uint64_t busy = 1;
+  const auto idle = [&] { watch.see({gpus, {"7", start, "0"}, {"7/a"}}); };
+  const auto other = [&](uint64_t work) {
+    return SampleSpec{.schema = gpus,
+                      .values = {"7", start, std::to_string(busy += work)},
+                      .labels = {"7/a"},
+                      .producer = "n2"};
+  };
+  CHECK(watch.run(30s, idle).empty());
+
+  SECTION("late") {
+    CHECK(watch
+              .run(2h,
+                   [&] {
+                     idle();
+                     watch.see(other(1'000'000));
+                   })
+              .empty());
+  }
+  SECTION("at a partner") {
+    partner.now = watch.now;
+    std::string told_by_partner;
+    const auto with_partner = [&](uint64_t work) {
+      return [&, work] {
+        idle();
+        partner.book.take_from_partner("first", watch.book.for_partners(), partner.now);
+        told_by_partner += partner.run(10s, other(work));
+        watch.book.take_from_partner("second", partner.book.for_partners(), watch.now);
+        watch.book.review([](const auto&, Nanos) { return AlertBook::Fate::keep; }, watch.now);
+      };
+    };
+    CHECK(watch.run(2h, with_partner(1'000'000)).empty());
+    CHECK(watch.run(59min, with_partner(0)).empty());
+    CHECK(told_by_partner.empty());
+    // The one that saw the last work tells of it, and the other does not repeat that.
+    CHECK(watch.run(1h, with_partner(0)).empty());
+    CHECK(told_by_partner == "gpus_idle n2");
+  }
+}
+
+TEST_CASE("a filling disk does not hide a store's other trouble") {
+  Watch watch;
+  const Schema sinks = table("tessera_sinks", {"ok", "state$", "full_in", "in_trouble"});
+  CHECK(watch.run(5min, {sinks, {"0", "working", "86400", "0"}, {"x"}}) == "disk_filling n1");
+  CHECK(watch.run(5min, {sinks, {"0", "working", "86400", "1"}, {"x"}}) == "store_failing n1");
+}
+
+TEST_CASE("the time in which a rule could see nothing is not held against its alert") {
+  AlertBook book{10s};
+  book.restore({{.node = "n1", .rule = "memory_errors"}}, 1h);
+  const auto seen_before = [&](AlertBook::Fate fate, Nanos now) {
+    Nanos found{};
+    book.review(
+        [&](const auto&, Nanos seen) {
+          found = seen;
+          return fate;
+        },
+        now);
+    return found;
+  };
+  CHECK(seen_before(AlertBook::Fate::keep, 2h) == 1h);
+  CHECK(seen_before(AlertBook::Fate::wait, 5h) == 1h);
+  CHECK(seen_before(AlertBook::Fate::keep, 6h) == 5h);
 }
 
 TEST_CASE(

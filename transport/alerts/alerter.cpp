@@ -90,6 +90,7 @@ void Alerter::reconfigure() {
     }
   }
   rules_by_schema_.clear();
+  book_.set_denied({});  // its rule may be off now
   book_.set_group_wait(config_.group_wait);
   node_rules_.reconfigure();
   if (!have_same_receivers(config_, before)) {
@@ -179,9 +180,11 @@ Fate Alerter::fate_of(const Alert& alert, Nanos seen, Nanos now) {
   if (node == nullptr) return Fate::end;
   const pipeline::Node::State state = node->state(now);
   if (state == pipeline::Node::State::moved) return Fate::hand_over;
-  const bool is_abandoned = !alert.set.empty() && state == pipeline::Node::State::reporting &&
-                            now - seen > std::max(longest_unseen, longest_wait_);
-  return is_abandoned || state == pipeline::Node::State::exempt ? Fate::end : Fate::keep;
+  if (state == pipeline::Node::State::exempt) return Fate::end;
+  if (state == pipeline::Node::State::silent || now < node->backlog_until) return Fate::wait;
+  const bool is_abandoned =
+      !alert.set.empty() && now - seen > std::max(longest_unseen, longest_wait_);
+  return is_abandoned ? Fate::end : Fate::keep;
 }
 
 /// A node's alert also ends if it is made exempt, or the rule is turned off or given more time.

@@ -69,15 +69,17 @@ class IdleGpus final : public SampleRule {
         job = jobs_.erase(job);
         continue;
       }
-      const auto is_idle = [&](const auto& entry) {
-        return now - entry.second.idle_since >= idle_after_ && entry.second.stale_at >= now;
+      const auto is_stale = [&](const auto& entry) { return entry.second.stale_at < now; };
+      const auto may_work = [&](const auto& entry) {
+        return !is_stale(entry) && now - entry.second.idle_since < idle_after_;
       };
       const Alert::Key key{"", name_, subject_of(id)};
       const bool has_rested = !last_work || now - *last_work >= idle_after_;
       // An alert stands until a GPU is seen to work, also over a restart or a gap.
       const bool stands = has_rested && book.find(key) != nullptr;
-      const bool is_idle_here = has_rested && std::ranges::all_of(gpus, is_idle);
-      const bool has_all_nodes = now - known_since >= std::min(idle_after_, time_to_gather);
+      const bool is_idle_here = has_rested && std::ranges::none_of(gpus, may_work);
+      const bool has_all_nodes = now - known_since >= std::min(idle_after_, time_to_gather) &&
+                                 std::ranges::none_of(gpus, is_stale);
       if (stands || (is_idle_here && has_all_nodes && !book.is_denied_by_partner(key))) {
         book.holds(alert_for(id, gpus), 0ns, now);
       } else if (!is_idle_here) {

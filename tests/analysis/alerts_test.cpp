@@ -234,6 +234,15 @@ TEST_CASE("a job is not idle while its working node is late after a restart, or 
   }
 }
 
+TEST_CASE("a collector that has lost a job's idle nodes does not hold its partner back") {
+  const Schema gpus = table("job_gpus", {"job$", "start_time", "busy_time+"});
+  Watch watch;
+  CHECK(watch.run(5min, {gpus, {"7", std::to_string(watch.now / 1us), "0"}, {"7/a"}}).empty());
+  CHECK(watch.book.for_partners().size() == 1);
+  CHECK(watch.run(1min, [] {}).empty());
+  CHECK(watch.book.for_partners().empty());
+}
+
 TEST_CASE("a filling disk does not hide a store's other trouble") {
   Watch watch;
   const Schema sinks = table("tessera_sinks", {"ok", "state$", "full_in", "in_trouble"});

@@ -9,7 +9,8 @@ add_library(tessera_analysis STATIC
   access/own_runs.cpp access/store_view.cpp
   alerts/alert.cpp alerts/book.cpp alerts/builtin_rules.cpp alerts/config_check.cpp
   alerts/idle_gpus.cpp alerts/rule.cpp alerts/site_rules.cpp
-  jobs/filter.cpp jobs/findings.cpp jobs/indexer.cpp jobs/job.cpp jobs/laggard.cpp jobs/node_use.cpp
-  jobs/reader.cpp jobs/readings.cpp jobs/runs.cpp jobs/search.cpp jobs/span.cpp jobs/tally.cpp jobs/thresholds.cpp
+  jobs/filter.cpp jobs/findings.cpp jobs/gpu_use.cpp jobs/indexer.cpp jobs/job.cpp jobs/laggard.cpp
+  jobs/node_spans.cpp jobs/node_use.cpp jobs/reader.cpp jobs/readings.cpp jobs/runs.cpp jobs/search.cpp
+  jobs/span.cpp jobs/tally.cpp jobs/thresholds.cpp
   plots/choice.cpp plots/lines.cpp plots/panel.cpp plots/plotter.cpp plots/rollup_plots.cpp)
 target_link_libraries(tessera_analysis PUBLIC tessera_core)

@@ -3,156 +3,11 @@
 #include <map>
 #include <utility>
 
+#include "analysis/jobs/gpu_use.hpp"
 #include "analysis/jobs/runs.hpp"
 
 namespace tessera::analysis {
 namespace {
-
-using Spans = std::vector<const JobSpan*>;  // in the order of time
-
-void add_to(Number& sum, Number value) {
-  if (value) sum = sum.value_or(0) + *value;
-}
-
-Number peak_of(const Spans& spans, Peak peak) {
-  Number most;
-  for (const JobSpan* span : spans) most = std::max(most, span->peaks[peak]);
-  return most;
-}
-
-Number percent(Number part, double whole) {
-  return part && whole > 0 ? Number(std::min(100 * *part / whole, 100.0)) : std::nullopt;
-}
-
-/// What a counter grew by, and in how many seconds.
-struct Growth {
-  Number amount;
-  double seconds = 0;
-};
-
-/// For counters that are the job's own, which begin at zero with its cgroup or its hold on a GPU.
-Growth own_growth(const Spans& spans, Total total) {
-  Growth growth;
-  const JobSpan* before = nullptr;
-  for (const JobSpan* span : spans) {
-    const Number last = span->last_totals[total];
-    if (!last) continue;
-    const double known = before != nullptr ? before->last_totals[total].value_or(0) : 0;
-    const bool is_same_counter =
-        before != nullptr &&
-        (span->first < before->last ||
-         (span->start && span->start == before->start && total != Total::energy) ||
-         ((span->start ? *span->start < finish_of(*before) : !is_over(*before)) &&
-          span->first_totals[total] >= known));
-    add_to(growth.amount, is_same_counter ? std::max(*last - known, 0.0) : *last);
-    const Nanos from = is_same_counter
-                           ? before->last
-                           : std::max(begin_of(*span), before != nullptr ? before->last : 0ns);
-    growth.seconds += to_seconds(std::max(span->last - from, 0ns));
-    if (before == nullptr || span->last > before->last) before = span;
-  }
-  return growth;
-}
-
-/// For the node's counters, of which only the growth between the job's samples is the job's.
-Growth node_growth(const Spans& spans, Total total, bool spans_join) {
-  Growth growth;
-  const JobSpan* before = nullptr;
-  for (const JobSpan* span : spans) {
-    Number first = span->first_totals[total];
-    const Number last = span->last_totals[total];
-    Nanos from = span->first;
-    if (!first || !last || (before != nullptr && span->last <= before->last)) continue;
-    // Samples were lost, but the counter went on.
-    if (spans_join && before != nullptr && before->track == span->track && !before->has_ended &&
-        before->last_totals[total] <= first) {
-      first = before->last_totals[total];
-      from = before->last;
-    }
-    // Two sets may measure the same thing at the same time.
-    const double seconds =
-        to_seconds(span->last - std::max(from, before != nullptr ? before->last : from));
-    if (seconds > 0) {
-      add_to(growth.amount, (*last - first.value_or(0)) * seconds / to_seconds(span->last - from));
-      growth.seconds += seconds;
-    }
-    before = span;
-  }
-  return growth;
-}
-
-/// One node's spans, by source.
-struct Sources {
-  explicit Sources(std::span<const JobSpan> spans) {
-    for (const JobSpan& span : spans) {
-      if (span.source == span_source::cgroup) cgroups.push_back(&span);
-      if (span.source == span_source::stamp) stamps.push_back(&span);
-      if (span.source == span_source::gpu) held_gpus[span.part].push_back(&span);
-      if (span.source == span_source::node)
-        (span.part == apu_energy_part ? apus : node[span.part]).push_back(&span);
-      if (span.source == span_source::node_gpu) node_gpus[span.part].push_back(&span);
-    }
-  }
-
-  Growth growth_of_node(Total total) const {
-    Growth sum;
-    for (const auto& [part, spans] : node) {
-      const Growth growth = node_growth(spans, total, true);
-      add_to(sum.amount, growth.amount);
-      sum.seconds = std::max(sum.seconds, growth.seconds);
-    }
-    return sum;
-  }
-
-  Number peak_of_node(Peak peak) const {
-    Number most;
-    for (const auto& [part, spans] : node) most = std::max(most, peak_of(spans, peak));
-    return most;
-  }
-
-  Spans cgroups;
-  Spans stamps;
-  Spans apus;
-  std::map<std::string, Spans> held_gpus;
-  std::map<std::string, Spans> node;
-  std::map<std::string, Spans> node_gpus;
-};
-
-Nanos usual_wait(const JobSpan& span) {
-  return interval_of(span) > 0ns ? interval_of(span) : 1min;
-}
-
-double coverage_of(const Spans& spans, Period period) {
-  if (spans.empty()) return 0;
-  if (period.is_empty()) return 100;
-  Nanos unknown{};
-  const JobSpan* before = nullptr;
-  const auto count_gap = [&](Nanos from, Nanos to, const JobSpan& span) {
-    const Nanos interval = usual_wait(span);
-    to = std::min(to, period.until);
-    if (to - from > interval * 3 / 2) unknown += to - from - interval;
-  };
-  for (const JobSpan* span : spans) {
-    // Before its start and after its end, the job is known not to have been on the node.
-    const bool was_away = before == nullptr || is_over(*before);
-    const Nanos known_until = before != nullptr ? before->last : period.since;
-    if (!was_away || (before == nullptr && !span->start)) {
-      count_gap(known_until, span->first, *span);
-    } else if (span->start >= known_until) {
-      count_gap(begin_of(*span), span->first, *span);
-    }
-    if (before == nullptr || span->last > before->last) before = span;
-  }
-  if (before != nullptr && !is_over(*before)) count_gap(before->last, period.until, *before);
-  return std::max(100 - 100 * to_seconds(unknown) / to_seconds(period.until - period.since), 0.0);
-}
-
-/// Whether a source missed much of what the job's coverage says was seen. Its total would then pass
-/// for the whole.
-bool is_partial(const Spans& spans, const Growth& growth, Period period, const NodeUse& use) {
-  return growth.seconds < least_measured_share * to_seconds(period.until - period.since) &&
-         coverage_of(spans, period) < least_measured_share * use.coverage;
-}
 
 /// The CPU time up to the last sample that still had an energy.
 Number metered_cpu_time(Spans spans) {
@@ -206,50 +61,6 @@ void add_node_alone(const Sources& sources, Period period, NodeUse& use) {
   use.cpu_efficiency = percent(cpu.amount, use.cpu_seconds_measured);
   use.memory_peak = sources.peak_of_node(Peak::memory);
   use.memory_limit = sources.peak_of_node(Peak::memory_limit);
-}
-
-/// A GPU's counters begin anew when it is no longer shared, or when the job first opens it. But the
-/// job may have held it all the time that it was on the node.
-bool misses_much_of_hold(const Spans& spans, const Growth& busy, const Spans& cgroups,
-                         Period period, const NodeUse& use) {
-  const double on_node = cgroups.empty() ? to_seconds(period.until - period.since)
-                                         : own_growth(cgroups, Total::cpu_time).seconds;
-  // At each end of a stay, up to an interval goes unseen.
-  const double ends = 2 * static_cast<double>(std::max<size_t>(cgroups.size(), 1));
-  return busy.seconds + ends * to_seconds(usual_wait(*spans.front())) <
-         least_measured_share * on_node * use.coverage / 100;
-}
-
-void add_gpus(const Sources& sources, Period period, NodeUse& use) {
-  const bool are_held = !sources.held_gpus.empty();
-  // A daemon that gives start times also says which GPUs a job holds. If it names none, the job has
-  // none, even if it holds all of the node's CPUs.
-  const bool would_say = !sources.cgroups.empty() && sources.cgroups.front()->start;
-  if (!are_held && (!use.is_whole || would_say)) return;
-  bool lacks_time = false;
-  for (const auto& [part, spans] : are_held ? sources.held_gpus : sources.node_gpus) {
-    const auto growth_of = [&, &its = spans](Total total) {
-      return are_held ? own_growth(its, total) : node_growth(its, total, total == Total::energy);
-    };
-    const Growth busy = growth_of(Total::gpu_time);
-    const std::string& device = spans.back()->facts[Fact::device];
-    GpuUse& gpu = use.gpus.emplace_back(
-        GpuUse{device.empty() ? part : device, percent(busy.amount, busy.seconds),
-               peak_of(spans, Peak::memory), peak_of(spans, Peak::memory_limit),
-               growth_of(Total::energy).amount});
-    add_to(use.totals[Total::gpu_time], busy.amount);
-    const auto is_part_of_run = [&, &its = spans](const Growth& growth) {
-      return is_partial(its, growth, period, use) ||
-             (are_held && misses_much_of_hold(its, growth, sources.cgroups, period, use));
-    };
-    if (is_part_of_run(busy)) {
-      lacks_time = true;
-      gpu.busy.reset();
-    }
-    if (is_part_of_run(growth_of(Total::energy))) gpu.energy.reset();
-  }
-  if (lacks_time) use.totals[Total::gpu_time].reset();
-  std::ranges::sort(use.gpus, {}, &GpuUse::name);
 }
 
 }  // namespace
@@ -306,10 +117,8 @@ NodeUse use_of_node(std::span<const JobSpan> spans, Period period) {
   add_gpus(sources, period, use);
   // The energy of the CPUs or of the GPUs alone would pass for the whole.
   Number& energy = use.totals[Total::energy];
-  for (const GpuUse& gpu : use.gpus) {
-    if (!gpu.energy && !has_energy_of_apus) energy.reset();
-    if (energy) add_to(energy, gpu.energy);
-  }
+  const Number of_gpus = energy_of_gpus(sources, use, has_energy_of_apus, enough_seconds);
+  energy = energy && of_gpus ? Number(*energy + *of_gpus) : std::nullopt;
   return use;
 }
 

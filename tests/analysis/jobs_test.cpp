@@ -140,7 +140,10 @@ void add_set(std::vector<Sample>& samples, SampleSpec spec, analysis::Period per
     spec.values = values((time - period.since) / 1s);
     spec.seq = time / job_interval + 1;
     spec.time = job_epoch + time;
-    samples.push_back(sample_of(spec));
+    Sample& sample = samples.emplace_back(sample_of(spec));
+    SetInfo set = *sample.set;
+    set.interval = job_interval;
+    sample.set = make_set(std::move(set));
   }
   std::ranges::stable_sort(samples, {}, &Sample::time);
 }
@@ -167,37 +170,118 @@ TEST_CASE("a whole node's traffic is that of all its file systems, and of all it
   CHECK(rounded(job.totals[Total::fabric]) == rounded(1600e6 + 400 * 1000));
 }
 
-TEST_CASE("a GPU that was measured for a part of its hold gives no efficiency and no energy") {
-  const auto job_with = [](analysis::Period measured, bool has_rows_before,
-                           bool has_energy = true) {
-    std::vector<Sample> samples = samples_of({{"1", 10s, 1000s, {{"n1", 1}}, 0, 4}});
+/// A job on half of a node, from 10 s to 1,010 s. Its GPU is half busy at 300 W while it is
+/// measured.
+struct GpuJob {
+  GpuJob() {
     std::erase_if(samples, [](const Sample& one) { return one.set->name == "job_gpus"; });
-    const SampleSpec spec{.schema = {"job_gpus",
-                                     {},
-                                     "gpu",
-                                     {gauge("start_time", "", ""), counter("busy_time", "", ""),
-                                      counter("energy", "", "")}},
-                          .labels = {"1/0000:01:00.0"}};
-    const auto add = [&](analysis::Period period, bool has_counters) {
-      add_set(samples, spec, period, [&](int64_t seconds) {
-        return Words{std::to_string((job_epoch + period.since) / 1us),
-                     has_counters ? std::to_string(seconds * 500'000) : "-",
-                     has_counters && has_energy ? std::to_string(seconds * 300'000'000) : "-"};
-      });
-    };
-    if (has_rows_before) add({10s, measured.since - 10s}, false);
-    add(measured, true);
-    add({measured.until + 10s, 1010s}, false);
+  }
+
+  GpuJob& rows(analysis::Period period, bool has_time = true, bool has_energy = true) {
+    const Schema schema{
+        "job_gpus",
+        {},
+        "gpu",
+        {gauge("start_time", "", ""), counter("busy_time", "", ""), counter("energy", "", "")}};
+    add_set(samples, {.schema = schema, .labels = {"1/0000:01:00.0"}}, period,
+            [&](int64_t seconds) {
+              return Words{std::to_string((job_epoch + period.since) / 1us),
+                           has_time ? std::to_string(seconds * 500'000) : "-",
+                           has_time && has_energy ? std::to_string(seconds * 300'000'000) : "-"};
+            });
+    return *this;
+  }
+  GpuJob& sampler_starts_at(Nanos time) {
+    for (Sample& sample : samples)
+      sample.seq -= sample.set->name == "job_gpus" ? time / job_interval : 0;
+    return *this;
+  }
+  /// Its GPU efficiency and its energy.
+  std::string result() const {
     const Job job = only(jobs_of(spans_of(samples)));
     CHECK(job.gpu_count == 1);
     return rounded(job.gpu_efficiency) + " " + rounded(job.totals[Total::energy]);
+  }
+
+  std::vector<Sample> samples = samples_of({{"1", 10s, 1000s, {{"n1", 1}}, 0, 4}});
+};
+
+TEST_CASE("a GPU that was measured for a part of its hold is not judged by that part") {
+  CHECK(GpuJob().rows({10s, 1010s}).result() == "50.00 380000.00");
+  CHECK(GpuJob().rows({60s, 1010s}).result() == "50.00 365000.00");
+  CHECK(GpuJob().rows({10s, 1010s}, true, false).result() == "50.00 -");
+  CHECK(GpuJob().rows({10s, 110s}).rows({120s, 1010s}, false).result() == "- -");
+  CHECK(GpuJob().rows({10s, 890s}, false).rows({900s, 1010s}).result() == "- -");
+  CHECK(GpuJob().rows({900s, 1010s}).sampler_starts_at(900s).result() == "- -");
+  // The sampler ran, and so the job had not opened it yet.
+  CHECK(GpuJob().rows({900s, 1010s}).result() == "5.50 -");
+}
+
+TEST_CASE(
+    "a GPU keeps its figures over a pause between steps, and in a job that ends between samples") {
+  const auto span = [](const char* source, int64_t seq, Nanos start, analysis::Period seen,
+                       Nanos interval) {
+    return JobSpan{.job_id = "1",
+                   .node = "n1",
+                   .track = static_cast<int64_t>(stable_hash(source)),
+                   .first_seq = seq,
+                   .source = source,
+                   .first = job_epoch + seen.since,
+                   .last = job_epoch + seen.until,
+                   .last_seq = seq + (seen.until - seen.since) / interval,
+                   .interval = interval,
+                   .start = job_epoch + start,
+                   .has_ended = true};
   };
-  CHECK(job_with({10s, 1010s}, false) == "50.00 380000.00");
-  CHECK(job_with({60s, 1010s}, false) == "50.00 365000.00");
-  CHECK(job_with({10s, 1010s}, false, false) == "50.00 -");
-  CHECK(job_with({10s, 110s}, false) == "- -");
-  CHECK(job_with({900s, 1010s}, true) == "- -");
-  CHECK(job_with({900s, 1010s}, false) == "- -");
+  std::vector<JobSpan> spans;
+  const auto add_step = [&](analysis::Period step, Nanos end_is_seen) {
+    const int64_t seq = step.since / 1s + 1;
+    JobSpan cgroup = span("cgroup", seq, 0s, {step.since, end_is_seen}, 10s);
+    cgroup.end = job_epoch + step.until;
+    cgroup.peaks[analysis::Peak::cpu_count] = 1;
+    cgroup.last_totals[Total::cpu_time] = cgroup.last_totals[Total::energy] = 7;
+    cgroup.first_totals = cgroup.last_totals;
+    JobSpan gpu = span("gpu", seq, step.since, step, 1s);
+    gpu.last_totals[Total::gpu_time] = to_seconds(step.until - step.since) / 2;
+    gpu.last_totals[Total::energy] = 100;
+    spans.insert(spans.end(), {cgroup, gpu});
+  };
+  double energy = 107;
+  SECTION("a short job") {
+    add_step({0s, 41s}, 50s);
+  }
+  SECTION("two steps") {
+    add_step({0s, 600s}, 600s);
+    add_step({900s, 1500s}, 1500s);
+    energy = 207;
+  }
+  const std::vector<Job> jobs = jobs_of(spans);
+  REQUIRE(jobs.size() == 1);
+  CHECK(rounded(jobs[0].gpu_efficiency) == "50.00");
+  CHECK(jobs[0].totals[Total::energy] == energy);
+}
+
+TEST_CASE("a whole node's energy has that of MI250s, whose second dies give none") {
+  const Schema amdgpu{
+      "amdgpu",
+      {},
+      "gpu",
+      {gauge("gpu_utilization", "percent", ""), counter("energy", "microjoules", "")}};
+  const Schema held{"job_gpus", {}, "gpu", {counter("busy_time", "", "")}};
+  for (const JobFormat format : {JobFormat::current, JobFormat::id_only}) {
+    std::vector<Sample> samples = samples_of({{"1", 10s, 400s, {{"n1", 0.5}}}}, format);
+    std::erase_if(samples, [](const Sample& one) { return one.set->name == "job_gpus"; });
+    add_set(samples, {.schema = amdgpu, .labels = {"a", "b"}, .job_id = "1"}, {10s, 410s},
+            [](int64_t seconds) {
+              return Words{"80", std::to_string(seconds * 500'000'000), "80", "-"};
+            });
+    if (format == JobFormat::current) {
+      add_set(samples, {.schema = held, .labels = {"1/a"}}, {10s, 410s},
+              [](int64_t seconds) { return Words{std::to_string(seconds * 800'000)}; });
+    }
+    CHECK(rounded(only(jobs_of(spans_of(samples))).totals[Total::energy]) ==
+          rounded(400 * (100 + 20 * 4 + 500)));
+  }
 }
 
 TEST_CASE("a run gets no traffic that a file server counted for another") {

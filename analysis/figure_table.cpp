@@ -143,15 +143,20 @@ std::pair<CpuTime, size_t> time_of_all_cpus(const Sample& sample) {
   return {total, count};
 }
 
+/// Rounding could take that of a CPU which is never idle past 100.
+double percent_busy(const CpuTime& time) {
+  return std::min(100 * time.busy / time.all, 100.0);
+}
+
 Parts cpu_busy(const Sample& rates) {
   const CpuTime total = time_of_all_cpus(rates).first;
-  return total.all > 0 ? Parts{{"cpu", 100 * total.busy / total.all}} : Parts();
+  return total.all > 0 ? Parts{{"cpu", percent_busy(total)}} : Parts();
 }
 
 Parts busy_by_cpu(const Sample& rates) {
   Parts parts;
   for (const CpuTime& time : times_of_single_cpus(rates))
-    parts.push_back({time.label, 100 * time.busy / time.all});
+    parts.push_back({time.label, percent_busy(time)});
   return parts;
 }
 

@@ -316,6 +316,19 @@ TEST_CASE_METHOD(Site, "figures skip the empty years between nodes with wrong cl
   CHECK(query({"--last", "1"}).at(0)["producer"] == "n1");
 }
 
+TEST_CASE_METHOD(Site, "a CPU that is never idle is not over 100% busy") {
+  uint64_t user = 0;
+  for (uint64_t seq = 1; seq <= 200; ++seq)
+    write(table_of("cpustat", {"user", "system", "idle"}), {std::to_string(user += seq), "0", "5"},
+          {"cpu0"}, seq, 3s);
+  const std::vector<Json::Value> samples = query();
+  REQUIRE(samples.size() >= 199);
+  double most = 0;
+  for (const Json::Value& sample : samples)
+    most = std::max(most, sample["values"]["cpu_busy"].asDouble());
+  CHECK(most == 100);
+}
+
 TEST_CASE("a live node's figures come from its store") {
   const Scratch site;
   Daemon node(site, "node");

@@ -84,6 +84,8 @@ bool Arrivals::record() {
 }
 
 bool Arrivals::is_writing(int64_t day) const {
+  // A slow commit can outlast the day's line, which is renewed only as the next is sent.
+  if (noted_.contains({day, ""})) return true;
   const auto found = recorded_.find({day, ""});
   return found != recorded_.end() && found->second > now();
 }

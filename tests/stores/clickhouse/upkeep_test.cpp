@@ -249,11 +249,15 @@ TEST_CASE("status fails when a table is emptied under a running daemon, which ke
   daemon.config["stores"][0]["options"]["max_age"] = "30s";
   daemon.config["stores"][0]["options"]["commit_every"] = "250ms";
   daemon.start();
+  const auto stored = [&] {
+    return count_of(shards.query({"trial", "--format", "json"}).out, "\n");
+  };
   const auto has_samples = [&](size_t count) {
-    return eventually(
-        [&] { return count_of(shards.query({"trial", "--format", "json"}).out, "\n") > count; });
+    return eventually([&] { return stored() > count; });
   };
   REQUIRE(has_samples(40));
+  // All of those may have come in the first commit. The store lists the table before its second.
+  REQUIRE(has_samples(stored()));
   CHECK(daemon.health("sinks", "clickhouse")["detail"].asString().empty());
   for (const int shard : {1, 2}) shards.sql("TRUNCATE TABLE tessera.trial__local", shard);
   CHECK(eventually([&] {

@@ -144,29 +144,35 @@ TEST_CASE_METHOD(SlowReload, "a stop does not wait for a slow reload") {
   CHECK(eventually([&] { return !is_alive(reader); }));
 }
 
-TEST_CASE("a stop does not wait for the first configuration, and starts nothing") {
-  const Scratch site;
-  Daemon node(site, "node");
-  node.trial("t", "20ms").write_config();
-  site.write("trigger", "");
-  Process daemon({build_path("bin/tesserad"), "--config", node.path()},
-                 {"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
-  REQUIRE(eventually([&] { return has_child(daemon.pid()); }));
+/// A daemon that waits for its first configuration, since a plugin hangs as it is loaded.
+struct SlowStart {
+  SlowStart() {
+    REQUIRE(eventually([&] { return (reader = child_of(daemon.pid())) != 0; }));
+  }
+
+  Process start() {
+    node.trial("t", "20ms").write_config();
+    site.write("trigger", "");
+    return Process({build_path("bin/tesserad"), "--config", node.path()},
+                   {"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
+  }
+
+  Scratch site;
+  Daemon node{site, "node"};
+  Process daemon = start();
+  pid_t reader = 0;
+};
+
+TEST_CASE_METHOD(SlowStart,
+                 "a stop does not wait for the first configuration, and starts nothing") {
   daemon.signal(SIGTERM);
   CHECK(daemon.wait().status == 0);
   CHECK_FALSE(std::filesystem::exists(node.path("state")));
 }
 
-TEST_CASE("a reader that dies at the start is a fault, unless Ctrl-C has reached both") {
+TEST_CASE_METHOD(SlowStart,
+                 "a reader that dies at the start is a fault, unless Ctrl-C has reached both") {
   const bool is_interrupted = GENERATE(false, true);
-  const Scratch site;
-  Daemon node(site, "node");
-  node.trial("t", "20ms").write_config();
-  site.write("trigger", "");
-  Process daemon({build_path("bin/tesserad"), "--config", node.path()},
-                 {"TRIAL_HANGS_ON_LOAD_WHILE=" + (site / "trigger")});
-  pid_t reader = 0;
-  REQUIRE(eventually([&] { return (reader = child_of(daemon.pid())) != 0; }));
   // So that it finds both at once.
   daemon.signal(SIGSTOP);
   if (is_interrupted) daemon.signal(SIGINT);

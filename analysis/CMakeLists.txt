@@ -3,7 +3,7 @@ add_library(tessera_analysis STATIC
   clock_steps.cpp coverage.cpp default_period.cpp deleted.cpp downsampler.cpp epoch_runs.cpp
   extent.cpp figure_reader.cpp figure_stream.cpp figure_table.cpp figures.cpp hardware.cpp
   intervals.cpp node_rollups.cpp overlap.cpp overview.cpp
-  pair_stream.cpp present.cpp query.cpp rates.cpp rollup.cpp schemas.cpp times.cpp
+  paces.cpp pair_stream.cpp present.cpp query.cpp rates.cpp rollup.cpp schemas.cpp times.cpp
   values.cpp
   events.cpp fleet.cpp
   access/own_runs.cpp access/store_view.cpp

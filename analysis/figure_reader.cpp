@@ -1,9 +1,11 @@
 #include "analysis/figure_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/intervals.hpp"
 #include "core/base/text.hpp"
+#include "core/config/host_names.hpp"
 
 namespace tessera::analysis {
 namespace {
@@ -11,6 +13,15 @@ namespace {
 /// The window of time that is read at once doubles while it holds fewer than half of this many
 /// samples, and halves when it holds more than this many.
 constexpr size_t readings_in_a_window = 200'000;
+/// A rate needs the sample before it, and two waits on either side to rule out a clock's step.
+constexpr int waits_in_a_margin = 5;
+/// How far back a node's earlier samples are looked for, where a window does not show its interval.
+constexpr Nanos time_to_find_interval = 2h;
+constexpr Nanos longest_interval = 24h;
+
+Period widened(Period period, Nanos margin) {
+  return {period.since - margin, period.until + margin};
+}
 
 /// In the order of time, with one sample for a node's values of one moment.
 std::vector<Sample> samples_of(std::vector<FigureStream::Value> values, const SchemaPtr& schema) {
@@ -129,25 +140,68 @@ std::optional<Nanos> FigureReader::find_next(const Plan& plan, Period period, bo
   return found;
 }
 
-std::vector<FigureStream::Reading> FigureReader::read_sources(const Plan& plan,
-                                                              FigureStream& stream, Period period) {
-  std::vector<FigureStream::Reading> readings;
+Nanos FigureReader::Plan::margin_for(Nanos interval) const {
+  return waits_in_a_margin * interval + std::min(50 * tick, time_held(assumed_interval));
+}
+
+FigureReader::Yield FigureReader::read_source(const Selection& source, FigureStream& stream) {
+  Yield yield;
   const auto keep = [&](const std::vector<SamplePair>& pairs) {
     for (const SamplePair& pair : pairs) {
-      if (auto reading = stream.reading_of(pair)) readings.push_back(std::move(*reading));
+      if (auto reading = stream.reading_of(pair)) yield.readings.push_back(std::move(*reading));
     }
   };
+  PairStream pairs;
+  store_.read(source, {[&](Sample& sample) {
+                yield.paces.add(sample.set->producer.name, sample.set->name, sample.time);
+                keep(pairs.add(std::move(sample)));
+                return true;
+              }});
+  keep(pairs.finish());
+  return yield;
+}
+
+Paces::Slow FigureReader::find_slow(const Plan& plan, const Selection& source,
+                                    const std::set<std::string>& nodes, Paces& paces) {
+  const Selection earlier{.schema = source.schema,
+                          .period = plan.stored.within(
+                              {source.period.since - time_to_find_interval, source.period.since}),
+                          .nodes = host_list_of(paces.unknown_among(nodes)),
+                          .metrics = no_metrics(),
+                          .newest_first = true};
+  const auto note = [&](const SampleHead& head) {
+    paces.add(head.producer, head.set, head.time);
+    return false;
+  };
+  if (earlier.nodes && !earlier.period.is_empty())
+    store_.read(earlier, {.take = [](Sample&) { return true; }, .wants = note});
+  return paces.slower_than(plan.margin_for(plan.longest) / waits_in_a_margin);
+}
+
+std::vector<FigureStream::Reading> FigureReader::read_sources(const Plan& plan,
+                                                              FigureStream& stream, Period window) {
+  std::vector<std::pair<Selection, Yield>> yields;
+  std::set<std::string> nodes;
   for (Selection source : plan.sources) {
-    source.period = period;
-    PairStream pairs;
-    store_.read(source, {[&](Sample& sample) {
-                  keep(pairs.add(std::move(sample)));
-                  return true;
-                }});
-    keep(pairs.finish());
+    source.period = widened(window, plan.margin_for(plan.longest));
+    yields.emplace_back(source, read_source(source, stream)).second.paces.add_nodes_to(nodes);
   }
-  std::stable_sort(readings.begin(), readings.end(),
-                   [](const auto& one, const auto& other) { return one.time < other.time; });
+
+  std::vector<FigureStream::Reading> readings;
+  for (auto& [source, yield] : yields) {
+    // A set that is slower than those of the plan would lack its rates, or be left out of a sum.
+    const Paces::Slow slow = find_slow(plan, source, nodes, yield.paces);
+    source.nodes = host_list_of(slow.nodes);
+    if (source.nodes) {
+      std::erase_if(yield.readings, [&](const FigureStream::Reading& reading) {
+        return std::ranges::binary_search(slow.nodes, reading.set->producer.name);
+      });
+      source.period = widened(window, plan.margin_for(std::min(slow.longest, longest_interval)));
+      std::ranges::move(read_source(source, stream).readings, std::back_inserter(readings));
+    }
+    std::ranges::move(std::exchange(yield.readings, {}), std::back_inserter(readings));
+  }
+  std::ranges::stable_sort(readings, {}, &FigureStream::Reading::time);
   return readings;
 }
 
@@ -158,9 +212,7 @@ void FigureReader::read(const Selection& selection, const Visitor& visitor) {
   FigureStream stream(plan.chosen);
   const SchemaPtr schema = share_schema(schema_of(plan.chosen));
   const Period whole = selection.period.within(plan.stored);
-  // A rate needs the sample before it, and two waits on either side to rule out a clock's step.
-  // Some sets may be slower than those that were found.
-  const Nanos margin = 5 * plan.longest + std::min(50 * plan.tick, time_held(assumed_interval));
+  const Nanos margin = plan.margin_for(plan.longest);
   const bool backwards = selection.newest_first;
   Nanos length = 2 * margin;
   for (Period left = whole; left.since < left.until;) {
@@ -168,7 +220,7 @@ void FigureReader::read(const Selection& selection, const Visitor& visitor) {
     if (!next) return;
     const Period window = backwards ? Period{std::max(*next - length, left.since), *next + 1ns}
                                     : Period{*next, std::min(*next + length, left.until)};
-    auto readings = read_sources(plan, stream, {window.since - margin, window.until + margin});
+    auto readings = read_sources(plan, stream, window);
     std::vector<FigureStream::Value> values;
     for (FigureStream::Reading& reading : readings) stream.add(std::move(reading), values);
     stream.finish(values);

@@ -2,6 +2,7 @@
 
 #include "analysis/figure_stream.hpp"
 #include "analysis/forwarding_reader.hpp"
+#include "analysis/paces.hpp"
 
 namespace tessera::analysis {
 
@@ -26,6 +27,14 @@ class FigureReader final : public ForwardingReader {
     Period stored{Nanos::max(), Nanos::min()};
     Nanos tick = 1s;
     Nanos longest = 1min;
+
+    /// How far sets with this interval are read on either side of a window.
+    Nanos margin_for(Nanos interval) const;
+  };
+  /// What one source gave.
+  struct Yield {
+    std::vector<FigureStream::Reading> readings;
+    Paces paces;
   };
 
   const std::vector<SchemaSummary>& stored_schemas();
@@ -33,8 +42,13 @@ class FigureReader final : public ForwardingReader {
   Plan plan_for(const Selection& selection);
   /// The time of the first sample of any source in the period, or of the last.
   std::optional<Nanos> find_next(const Plan& plan, Period period, bool newest_first);
+  Yield read_source(const Selection& source, FigureStream& stream);
+  /// Those of the nodes whose sets are too slow for the plan's margin.
+  Paces::Slow find_slow(const Plan& plan, const Selection& source,
+                        const std::set<std::string>& nodes, Paces& paces);
+  /// All that bears on a window's figures, in the order of time.
   std::vector<FigureStream::Reading> read_sources(const Plan& plan, FigureStream& stream,
-                                                  Period period);
+                                                  Period window);
 
   std::optional<std::vector<SchemaSummary>> stored_;
 };

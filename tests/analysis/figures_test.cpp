@@ -303,6 +303,38 @@ TEST_CASE_METHOD(Site, "figures have no gap over a long period, and follow the q
              has_text("did you mean 'power'"));
 }
 
+TEST_CASE_METHOD(Site, "a node that samples less often than the others has each of its rates") {
+  for (uint64_t seq = 1; seq <= 1800; ++seq) {
+    write(netdev, {std::to_string(seq * 70), "0"}, {"eth0"}, seq, 10s, "n1");
+    if (seq <= 12) write(netdev, {std::to_string(seq * 3000), "0"}, {"eth0"}, seq, 25min, "slow");
+  }
+  const auto count_of_slow = [&](const Words& words) {
+    return std::ranges::count_if(query(words), [](const Json::Value& sample) {
+      return sample["producer"] == "slow" && sample["values"]["network"] == 2;
+    });
+  };
+  CHECK(count_of_slow({}) == 11);
+  CHECK(count_of_slow({"--last", "5000"}) == 11);
+}
+
+TEST_CASE_METHOD(Site, "a period that is shorter than a source's interval still has its part") {
+  const bool has_quick_node = GENERATE(false, true);
+  for (uint64_t seq = 1; seq <= 600; ++seq) {
+    write(rapl, {std::to_string(seq * 1'000'000'000)}, {"package-0"}, seq, 10s);
+    if (seq <= 4) write(nvml, {"0", "300000000"}, {"gpu0"}, seq, 25min);
+    if (has_quick_node) write(nvml, {"0", "300000000"}, {"gpu0"}, seq, 10s, "quick");
+  }
+  const auto whole_powers = [&](Nanos since, Nanos until) {
+    const auto samples = query({"--since", std::to_string((start + since) / 1s), "--until",
+                                std::to_string((start + until) / 1s)});
+    return std::ranges::count_if(samples, [](const Json::Value& sample) {
+      return sample["producer"] == "n1" && sample["values"]["power"] == 400;
+    });
+  };
+  CHECK(whole_powers(90min, 90min + 30s) == 3);
+  CHECK(whole_powers(73min, 93min) == 120);
+}
+
 TEST_CASE_METHOD(Site, "figures skip the empty years between nodes with wrong clocks") {
   for (uint64_t seq = 1; seq <= 5; ++seq) {
     const Nanos offset = static_cast<int64_t>(seq) * 1s;

@@ -81,9 +81,11 @@ Verdict store_failing(const Sample& sample, Row row) {
 }
 
 Verdict disk_filling(const Sample& sample, Row row) {
-  const double full_in = number_of(sample, row, "full_in").value_or(full_disk_notice);
-  if (!(full_in < full_disk_notice)) return "";
-  const auto seconds = static_cast<int64_t>(std::max(full_in, 0.0));
+  const Number full_in = number_of(sample, row, "full_in");
+  // After a start, a store tells of its disk only once it has committed.
+  if (!full_in && number_of(sample, row, "delivered") == 0) return std::nullopt;
+  if (!full_in || !(*full_in < full_disk_notice)) return "";
+  const auto seconds = static_cast<int64_t>(std::max(*full_in, 0.0));
   return "the store's disk will be full in " + format_duration(std::chrono::seconds(seconds));
 }
 

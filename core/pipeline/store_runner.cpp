@@ -1,6 +1,7 @@
 #include "core/pipeline/store_runner.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 namespace tessera::pipeline {
 namespace {
@@ -69,7 +70,12 @@ void StoreRunner::serve() {
   const std::optional<std::string> former_name = cursor_.former_name();
   const std::string former_cursor =
       former_name ? StoreInstance(library_, *former_name, config_.settings).cursor() : "";
-  StoreInstance store(library_, config_.name, config_.settings);
+  const auto state_file = [&](const std::string& name) {
+    return fmt::format("{}/{}.state", segments_.path(), name);
+  };
+  // Most stores keep none, so this may fail.
+  if (former_name) std::rename(state_file(*former_name).c_str(), state_file(config_.name).c_str());
+  StoreInstance store(library_, config_.name, config_.settings, state_file(config_.name));
   resume(former_cursor.empty() ? store.cursor() : former_cursor);
   if (former_name) {
     // Before any sample, so that both names have one cursor if a crash repeats this.

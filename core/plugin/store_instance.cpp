@@ -19,8 +19,12 @@ void check_store(const Library& library, std::string name, Settings settings) {
   StoreCheck(std::move(name), std::move(settings)).run(library.store());
 }
 
-StoreInstance::StoreInstance(const Library& library, std::string name, Settings settings)
-    : HostSide(std::move(name), std::move(settings)), functions_(library.store()) {
+StoreInstance::StoreInstance(const Library& library, std::string name, Settings settings,
+                             std::string state_file)
+    : HostSide(std::move(name), std::move(settings)),
+      functions_(library.store()),
+      state_file_(std::move(state_file)) {
+  host().state_file = state_file_.empty() ? nullptr : state_file_.c_str();
   check(functions_.open(&host(), &instance_));
 }
 

@@ -15,7 +15,9 @@ namespace tessera {
 /// An open store. After any error but Rejected it must be closed. The library must outlive it.
 class StoreInstance final : HostSide {
  public:
-  StoreInstance(const Library& library, std::string name, Settings settings);
+  /// `state_file` is empty for none.
+  StoreInstance(const Library& library, std::string name, Settings settings,
+                std::string state_file = "");
   ~StoreInstance();
 
   /// The cursor of the store's last commit. Empty if it holds none.
@@ -43,6 +45,7 @@ class StoreInstance final : HostSide {
   };
 
   const tessera_store functions_;
+  std::string state_file_;
   std::unordered_map<const SharedSchema*, Layout> layouts_;
   void* instance_ = nullptr;
 };

@@ -54,6 +54,7 @@ Upkeep::Upkeep(Context context, Cluster& cluster, Memory& memory)
       period_(
           std::clamp<nanoseconds>(max_age_.value_or(nanoseconds::max()) / 16, 1s, longest_period)),
       arrivals_(cluster, memory->clock, period_) {
+  memory->forecasts.keep_in(context.state_file());
   look();
   apply_retention();
 }
@@ -126,8 +127,8 @@ bool Upkeep::look_at(Server& server, const std::set<std::string>& tables) {
     bytes += partition.bytes;
     if (arrivals_.is_writing(key.second)) shard.days_written.insert(key.second);
   }
-  shard.forecast.observe(steady_clock::now().time_since_epoch(), bytes,
-                         deleted_bytes(shard.partitions, partitions));
+  const stores::DiskForecast& forecast =
+      memory_->forecasts.observe(server.url(), bytes, deleted_bytes(shard.partitions, partitions));
   shard.partitions = std::move(partitions);
   shard.listed_at = arrivals_.now();
 
@@ -137,7 +138,7 @@ bool Upkeep::look_at(Server& server, const std::set<std::string>& tables) {
     if (max_age_ && retention_problem_.empty()) {
       limits.max_age = std::min<nanoseconds>(*max_age_, nanoseconds::max() - 24h) + 24h;
     }
-    const std::optional<nanoseconds> full_in = shard.forecast.full_in(*room, limits);
+    const std::optional<nanoseconds> full_in = forecast.full_in(*room, limits);
     if (full_in && (!full_in_ || *full_in < *full_in_)) full_in_ = full_in;
   }
   return harmed.empty();

@@ -4,7 +4,7 @@
 #include <tessera/store.hpp>
 
 #include "stores/clickhouse/arrivals.hpp"
-#include "stores/common/disk_forecast.hpp"
+#include "stores/common/kept_forecasts.hpp"
 #include "stores/common/remembered.hpp"
 
 namespace tessera::clickhouse {
@@ -15,11 +15,11 @@ struct Observations {
     Partitions partitions;
     std::set<int64_t> days_written;  ///< When those were listed.
     nanoseconds listed_at{};
-    stores::DiskForecast forecast;
   };
 
   stores::RetentionClock clock;
   std::map<std::string, Shard> shards;  ///< By URL.
+  stores::KeptForecasts forecasts;      ///< By URL.
   std::string loss;
   std::chrono::steady_clock::time_point loss_ends;
 };

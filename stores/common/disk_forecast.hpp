@@ -21,8 +21,9 @@ struct RetentionLimits {
 /// Follows a store's growth over the last day at most. A burst or a backlog does not count.
 class DiskForecast {
  public:
+  DiskForecast() : DiskForecast("") {}
   /// Goes on from what save() gave. With an empty or damaged text it starts anew.
-  explicit DiskForecast(std::string_view saved = {});
+  explicit DiskForecast(std::string_view saved);
 
   /// `now` is by a clock that does not step; a RetentionClock, if the forecast is saved. `bytes` is
   /// the size of the store's data, and `deleted` what retention has freed since the last call.

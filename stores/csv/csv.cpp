@@ -96,6 +96,7 @@ class CsvStore {
         settings_(context),
         checkpoint_file_(settings_.folder, context.instance()) {
     if (settings_.ldms) ldms_folder_.emplace(context, directory_, *settings_.ldms);
+    health_->keep_forecast_in(context.state_file());
     restore();
     if (saved_.cursor.empty() && health_->has_committed()) {
       report_loss(directory_ + " was removed or emptied, with the samples that were stored in it");

@@ -1,5 +1,7 @@
 #include "stores/csv/folder_health.hpp"
 
+#include <utility>
+
 #include "stores/common/file_system.hpp"
 
 namespace tessera::stores {
@@ -16,9 +18,9 @@ StoreHealth FolderHealth::measure(const std::string& directory) {
   // On a parallel file system, asking for the free space costs a call to each server.
   if (now >= next_forecast_) {
     next_forecast_ = now + 2s;
-    forecast_.observe(now.time_since_epoch(), written_);
+    const DiskForecast& forecast = forecasts_.observe_growth("csv", std::exchange(written_, 0));
     const std::optional<int64_t> room = free_bytes(directory);
-    full_in_ = room ? forecast_.full_in(*room) : std::nullopt;
+    full_in_ = room ? forecast.full_in(*room) : std::nullopt;
   }
   return {.problem = now < loss_ends_ ? loss_ : "", .full_in = full_in_};
 }

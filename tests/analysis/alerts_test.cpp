@@ -250,6 +250,14 @@ TEST_CASE("a filling disk does not hide a store's other trouble") {
   CHECK(watch.run(5min, {sinks, {"0", "working", "86400", "1"}, {"x"}}) == "store_failing n1");
 }
 
+TEST_CASE("a store that has not committed since its start does not end the alert of its disk") {
+  Watch watch;
+  const Schema sinks = table("tessera_sinks", {"full_in", "delivered+"});
+  CHECK(watch.run(5min, {sinks, {"86400", "900"}, {"x"}}) == "disk_filling n1");
+  CHECK(watch.run(5min, {sinks, {"-", "0"}, {"x"}}).empty());
+  CHECK(watch.run(5min, {sinks, {"-", "7"}, {"x"}}) == "disk_filling_ended n1");
+}
+
 TEST_CASE("the time in which a rule could see nothing is not held against its alert") {
   AlertBook book{10s};
   book.restore({{.node = "n1", .rule = "memory_errors"}}, 1h);

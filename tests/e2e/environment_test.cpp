@@ -143,13 +143,13 @@ TEST_CASE("a daemon that may not make its state directory again delivers what it
   }
   node.config["state_dir"] = disk + "/state";
   // By then its directories have stopped changing, and a mount above them leaves no trace there.
-  REQUIRE(node.trial("t", "10ms").store("csv").start().takes_samples("t", 600));
+  REQUIRE(node.trial("t", "10ms").store("sqlite").start().takes_samples("t", 600));
   const uint64_t last = node.latest_seq("t");
   // This is what the unit's sandbox is left with.
   REQUIRE(mount("empty", disk.c_str(), "tmpfs", MS_RDONLY, nullptr) == 0);
   CHECK(eventually([&] { return !is_alive(node.pid()); }));
   CHECK_THAT(node.log(), has_text("state_dir was removed, and cannot be made again"));
-  require_whole(trial_in_csv(node), 1, last);
+  require_whole(trial_in_sqlite(node), 1, last);
   for (int mounts = 2; mounts > 0; --mounts) umount2(disk.c_str(), MNT_DETACH);
 }
 

@@ -286,6 +286,43 @@ TEST_CASE("a collector whose journal's disk is full acknowledges nothing that it
   require_whole(trial_in_csv(collector), 1, last);
 }
 
+TEST_CASE("a restart does not withdraw the warning that a csv store's disk is filling") {
+  const Scratch site;
+  Daemon node(site, "node");
+  const std::string disk = node.csv_folder();
+  make_directories(disk);
+  if (!enter_private_mounts() || mount("small", disk.c_str(), "tmpfs", 0, "size=32m") != 0) {
+    SKIP_TEST("making a small disk needs root");
+  }
+  node.store("csv").trial("t", "20ms", R"("values": 300)").start();
+  std::string name = "csv";
+  Json::Value store;
+  const auto has_stored = [&] {
+    store = node.health("sinks", name);
+    return store["delivered"].asUInt64() > 0;
+  };
+  // Well within how far a forecast of this age looks ahead.
+  const auto is_filling = [&, start = steady_now()] {
+    return has_stored() && store["full_in"].isNumeric() &&
+           store["full_in"].asDouble() < 8 * to_seconds(steady_now() - start);
+  };
+  REQUIRE(eventually(is_filling, 90s));
+  node.stop();
+  node.start();
+  REQUIRE(eventually(has_stored));
+  CHECK(store["full_in"].isNumeric());
+
+  name = "renamed";
+  node.config["stores"][0]["name"] = name;
+  REQUIRE(node.reload().status == 0);
+  node.stop();
+  node.start();
+  REQUIRE(eventually(has_stored));
+  CHECK(store["full_in"].isNumeric());
+  node.stop();
+  umount2(disk.c_str(), MNT_DETACH);
+}
+
 TEST_CASE("samples that a full ring refuses are counted, though no later one shows the gap") {
   const Scratch site;
   Daemon node(site, "node");

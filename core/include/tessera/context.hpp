@@ -66,7 +66,7 @@ class Context {
   std::string instance() const { return host_->instance; }
   std::chrono::nanoseconds interval() const { return std::chrono::nanoseconds(host_->interval_ns); }
 
-  /// Samplers only. See tessera_host. Without a state file, its name is empty.
+  /// See tessera_host. Only samplers have a producer. Without a state file, its name is empty.
   std::string producer() const { return current_host().producer; }
   std::string state_file() const { return abi::or_empty(current_host().state_file); }
 

@@ -141,8 +141,8 @@ struct tessera_host {
 
   /* Samplers only. The name under which this node's samples are published. */
   const char* producer;
-  /* Samplers only. A file in which the instance may keep what must outlast a restart of the daemon,
-   * or NULL. It may be missing or stale, and on most nodes a reboot deletes it. */
+  /* A file in which the instance may keep what must outlast a restart of the daemon, or NULL. It
+   * may be missing or stale, and on most nodes a reboot deletes it. */
   const char* state_file;
   /* Samplers only, in sample() or wake(). Publishes the present values of a set as one sample, and
    * leaves them absent. Its schema needs the note sporadic=1, which means that the set has no

@@ -178,8 +178,8 @@ TEST_CASE("the store tells when a server's disk will be full") {
   shards.sql("CREATE TABLE system.disks (path String, free_space UInt64) ENGINE = Memory");
   shards.sql(fmt::format("INSERT INTO system.disks VALUES ('{}', 500000), ('/backups/', 1e15)",
                          shards.folder / "server1/data/"));
-  StoreRig store("clickhouse",
-                 shards.options({"urls=" + shards.url(1), "cluster=", "max_age=30s"}));
+  const Words options = shards.options({"urls=" + shards.url(1), "cluster=", "max_age=30s"});
+  StoreRig store("clickhouse", options, "", shards.folder / "state");
   const Nanos start = steady_now();
   // One sample is used again and again, or a busy machine could not keep the pace.
   constexpr size_t values = 64;
@@ -202,6 +202,11 @@ TEST_CASE("the store tells when a server's disk will be full") {
   CHECK(eventually(grows_until_told, 90s));
   CHECK(steady_now() - start > 8s);
   CHECK(store->health().full_in < 30s);
+
+  // Under another name, as in another process, it has only the file to go by.
+  StoreRig restarted("clickhouse", options, "restarted", shards.folder / "state");
+  restarted->commit("c");
+  CHECK(restarted->health().full_in.has_value());
 }
 
 TEST_CASE("a database that is emptied, removed or restored under a store is noticed") {

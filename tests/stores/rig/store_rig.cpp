@@ -63,9 +63,11 @@ Schema wide_schema(const std::string& name, size_t count, const std::string& pre
   return schema;
 }
 
-StoreRig::StoreRig(const std::string& plugin, const Words& options, const std::string& name)
+StoreRig::StoreRig(const std::string& plugin, const Words& options, const std::string& name,
+                   const std::string& state_file)
     : library_(build_path("lib/tessera/" + plugin + ".so")),
-      instance_(library_, name.empty() ? plugin : name, parse_settings(library_.info(), options)) {}
+      instance_(library_, name.empty() ? plugin : name, parse_settings(library_.info(), options),
+                state_file) {}
 
 Words sql_rows(const std::string& database, const std::string& sql) {
   const sqlite::Database connection(database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);

@@ -33,7 +33,8 @@ Schema wide_schema(const std::string& name, size_t count, const std::string& pre
 class StoreRig {
  public:
   /// `options` are KEY=VALUE words. By default the store is named after the plugin.
-  StoreRig(const std::string& plugin, const Words& options, const std::string& name = "");
+  StoreRig(const std::string& plugin, const Words& options, const std::string& name = "",
+           const std::string& state_file = "");
 
   void write(const SampleSpec& spec) { instance_.write(sample_of(spec)); }
   StoreInstance* operator->() { return &instance_; }

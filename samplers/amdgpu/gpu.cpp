@@ -2,6 +2,8 @@
 
 #include <sys/sysmacros.h>
 
+#include <cmath>
+
 #include "samplers/common/amd_meter.hpp"
 
 namespace tessera::samplers::amdgpu {
@@ -61,6 +63,29 @@ constexpr Sensor sensors[] = {
 
 Number within(Number value, uint64_t least, uint64_t most) {
   return value >= least && value <= most ? value : std::nullopt;
+}
+
+/// A count that fell, by a reset or a wrap, leaves the interval unknown.
+Number rise(const MetricsTable& before, const MetricsTable& now, Field field) {
+  const Number from = before[field];
+  const Number to = now[field];
+  return from && to && *to >= *from ? Number(*to - *from) : std::nullopt;
+}
+
+/// In percent. The activity of the moment would miss a load that is in step with the rounds.
+std::optional<double> mean_activity(const MetricsTable& before, const MetricsTable& now) {
+  const Number from = before[Field::summed_activity];
+  const Number to = now[Field::summed_activity];
+  // Some drivers leave the sum at 0. If the GPU really was idle, the moment says so too.
+  if (!from || !to || from == to) return std::nullopt;
+  // A tick is a millisecond.
+  const double ticks = now[Field::ticks]
+                           ? static_cast<double>(rise(before, now, Field::ticks).value_or(0))
+                           : static_cast<double>(rise(before, now, Field::time).value_or(0)) / 1e6;
+  const double sum = static_cast<uint32_t>(*to - *from);
+  // The driver's time is a little off the firmware's. A sum far beyond it began anew at a reset.
+  if (sum > 110 * ticks) return std::nullopt;
+  return std::min(sum / ticks, 100.0);
 }
 
 bool is_mi100(const std::string& pci_id) {
@@ -247,9 +272,11 @@ void Gpu::put_load(const MetricsTable& table, const Values& row, GpuState& state
   const auto percent = [&](Field field, SourceFile& file) {
     return within(table[field] ? table[field] : file.number(), 0, 100);
   };
-  if (const Number busy = percent(Field::gpu_activity, gpu_busy_)) {
-    row.put(Column::gpu_utilization, *busy);
-    state.busy = static_cast<double>(*busy) / 100;
+  std::optional<double> busy = mean_activity(last_table_, table);
+  if (!busy) busy = percent(Field::gpu_activity, gpu_busy_);
+  if (busy) {
+    row.put(Column::gpu_utilization, static_cast<uint64_t>(std::lround(*busy)));
+    state.busy = *busy / 100;
   }
   row.put(Column::memory_utilization, percent(Field::memory_activity, memory_busy_));
   row.put(Column::pcie_replays, table[Field::pcie_replays]);
@@ -296,18 +323,12 @@ void Gpu::put_throttle_bits(uint64_t bits, const Values& row) const {
 }
 
 void Gpu::put_throttle_ticks(const MetricsTable& table, const Values& row) const {
-  // A count that fell, by a reset or a wrap, leaves this interval unknown.
-  const auto rise = [&](Field field) -> Number {
-    const Number now = table[field];
-    const Number before = last_table_[field];
-    return now && before && *now >= *before ? Number(*now - *before) : std::nullopt;
-  };
-  const uint64_t ticks = rise(Field::ticks).value_or(0);
+  const uint64_t ticks = rise(last_table_, table, Field::ticks).value_or(0);
   if (ticks == 0) return;
   const auto put = [&](Column flag, Column share, std::initializer_list<Field> causes) {
     uint64_t longest = 0;
     for (const Field cause : causes) {
-      const Number held = rise(cause);
+      const Number held = rise(last_table_, table, cause);
       if (!held) return;
       longest = std::max(longest, std::min(*held, ticks));
     }

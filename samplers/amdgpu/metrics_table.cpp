@@ -40,6 +40,8 @@ constexpr Place places[] = {
     {Field::power,                2, 1, { 22,  10,  10,  10,  10,  10},  3, watts},
     {Field::gpu_activity,         2, 1, { 16,  12,  12,  12,  12,  12},  4, percent},
     {Field::memory_activity,      2, 1, { 18,  14,  14,  14,  14,  14},  5, percent},
+    {Field::summed_activity,      4, 1, { 80,  56, 120,  68,  76,  76}, 20, percent},
+    {Field::time,                 8, 1, { 32,  32,  96,   0,   0,   0}, untagged, none},
     {Field::energy,               8, 1, { 24,  24,  88,  16,  24,  24},  7, none},
     {Field::ticks,                4, 1, {  0,   0,   0,  32,  40,  40},  9, none},
     {Field::prochot_ticks,        4, 1, {  0,   0,   0,  36,  44,  44}, 10, none},

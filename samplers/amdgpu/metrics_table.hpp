@@ -14,6 +14,8 @@ enum class Field : uint8_t {
   power,               ///< Watts.
   gpu_activity,        ///< Percent.
   memory_activity,     ///< Percent.
+  summed_activity,     ///< gpu_activity, added up in each tick. Its low 32 bits wrap.
+  time,                ///< Nanoseconds since boot. It is read only where there are no ticks.
   energy,              ///< In 2^-16 J on Instinct GPUs from the MI200 on.
   ticks,               ///< The firmware's rounds. The next five count those with lowered clocks.
   prochot_ticks,

@@ -8,8 +8,8 @@
 
 namespace tessera::samplers {
 
-/// A GPU reports its utilisation only for the last moment. That serves as an estimate for one
-/// interval, but not for rounds that were missed.
+/// A GPU's utilisation may cover only the end of the time since the last round. That serves as an
+/// estimate for one interval, but not for rounds that were missed.
 class GpuRoundTimer {
  public:
   /// Call it once in each round.

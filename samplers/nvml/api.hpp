@@ -12,6 +12,7 @@ enum class Result : int {
   uninitialized = 1,
   not_supported = 3,
   no_permission = 4,
+  not_found = 6,
   insufficient_size = 7,
   driver_not_loaded = 9,
   function_not_found = 13,
@@ -27,6 +28,8 @@ using Device = OpaqueDevice*;
 
 enum class Clock : int { graphics = 0, sm = 1, memory = 2, video = 3 };
 enum class Sensor : int { gpu = 0 };
+enum class Sampling : int { gpu_utilization = 1 };
+enum class ValueType : int { real = 0, unsigned_int = 1 };
 enum class EccError : int { corrected = 0, uncorrected = 1 };
 enum class EccSpan : int { since_driver_load = 0, lifetime = 1 };
 
@@ -52,6 +55,13 @@ constexpr unsigned struct_version(unsigned size, unsigned version) {
 struct Utilization {
   unsigned gpu;
   unsigned memory;
+};
+
+/// The value is a union of eight bytes, of which ValueType::unsigned_int uses the first four.
+struct Sample {
+  unsigned long long time_us;
+  unsigned value;
+  unsigned rest_of_value;
 };
 
 /// Its `used` includes what the driver reserves.

@@ -50,6 +50,8 @@ class Library {
   const Function<Device, char*, unsigned> uuid{find("nvmlDeviceGetUUID")};
   const Function<Device, PciInfo*> pci{find("nvmlDeviceGetPciInfo_v3")};
   const Function<Device, Utilization*> utilization{find("nvmlDeviceGetUtilizationRates")};
+  const Function<Device, Sampling, unsigned long long, ValueType*, unsigned*, Sample*> samples{
+      find("nvmlDeviceGetSamples")};
   const Function<Device, MemoryV2*> memory{find("nvmlDeviceGetMemoryInfo_v2")};
   const Function<Device, MemoryV1*> old_memory{find("nvmlDeviceGetMemoryInfo")};
   const Function<Device, Clock, unsigned*> clock{find("nvmlDeviceGetClockInfo")};

@@ -1,5 +1,7 @@
 #include <sys/sysmacros.h>
 
+#include <array>
+#include <cmath>
 #include <cstdio>
 #include <limits>
 #include <set>
@@ -9,6 +11,7 @@
 #include "samplers/common/gpu_jobs.hpp"
 #include "samplers/common/gpu_round_timer.hpp"
 #include "samplers/nvml/library.hpp"
+#include "samplers/nvml/utilization_history.hpp"
 
 namespace tessera::samplers::nvml {
 namespace {
@@ -185,13 +188,30 @@ class Gpu {
     identified_ = !names_[uuid].empty();
   }
 
+  /// In percent, since the last round.
+  std::optional<double> read_mean_utilization() {
+    std::array<Sample, 512> room{};  // an H100 has 71
+    unsigned count = room.size();
+    ValueType type{};
+    const auto call = [&](Device device) {
+      const Result result =
+          library_->samples(device, Sampling::gpu_utilization, 0, &type, &count, room.data());
+      return result == Result::not_found ? Result::not_supported : result;  // it has none
+    };
+    // If the room is full, the newest may be missing.
+    const bool is_whole = ask(call) && type == ValueType::unsigned_int && count < room.size();
+    return history_.mean_of_new(std::span(room).first(is_whole ? count : 0));
+  }
+
   void read_load(const Values& row) {
-    if (Utilization busy{}; ask(library_->utilization, &busy)) {
-      if (busy.gpu <= 100) {
-        row.put(gpu_utilization, busy.gpu);
-        state_->busy = busy.gpu / 100.0;
-      }
-      if (busy.memory <= 100) row.put(memory_utilization, busy.memory);
+    std::optional<double> percent = read_mean_utilization();
+    if (Utilization latest{}; ask(library_->utilization, &latest)) {
+      if (!percent && latest.gpu <= 100) percent = latest.gpu;
+      if (latest.memory <= 100) row.put(memory_utilization, latest.memory);
+    }
+    if (percent) {
+      row.put(gpu_utilization, static_cast<uint64_t>(std::lround(*percent)));
+      state_->busy = *percent / 100;
     }
     for (const auto& [column, clock] :
          {std::pair(graphics_clock, Clock::graphics), std::pair(sm_clock, Clock::sm),
@@ -297,6 +317,7 @@ class Gpu {
   unsigned index_;
   GpuState* state_;
   std::vector<ProcessInfo> process_room_ = std::vector<ProcessInfo>(16);
+  UtilizationHistory history_;
   Device device_ = nullptr;
   bool identified_ = false;
   std::string names_[pci_address + 1];

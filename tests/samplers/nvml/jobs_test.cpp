@@ -74,13 +74,20 @@ TEST_CASE_METHOD(JobNode, "a GPU that is held but idle has a row, with its energ
 
 TEST_CASE_METHOD(JobNode, "busy time is utilisation times the time that has passed") {
   jobs.start(1, "0");
-  sim_nvml.gpus[0].excess = -65;  // 25%
+  sim_nvml_gpu* gpu = &sim_nvml.gpus[0];
+  const bool is_in_step = GENERATE(false, true);
+  gpu->excess = -65;  // 25%
+  if (is_in_step) sim_nvml_work(gpu, 1, 0);
   SamplerRig rig = open();
   const auto now = [] { return read_clock(CLOCK_MONOTONIC_RAW); };
   const Nanos before_first = now();
   next(rig);
   const Nanos after_first = now();
   REQUIRE(eventually([&] { return now() - after_first > 50ms; }));
+  if (is_in_step) {  // idle whenever it is sampled
+    sim_nvml_work(gpu, 1, 100);
+    sim_nvml_work(gpu, 3, 0);
+  }
   const Nanos before_last = now();
   const auto busy_us = static_cast<int64_t>(next(rig)(row(1, 0), "busy_time").u64());
   CHECK(busy_us >= (before_last - after_first) / 4us - 1);

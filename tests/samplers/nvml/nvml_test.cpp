@@ -1,4 +1,5 @@
 #include "tests/sim/nvml/control.h"
+#include "tests/support/captured_log.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/sampler_rig.hpp"
@@ -81,6 +82,46 @@ TEST_CASE_METHOD(ThreeGpus, "each GPU gives every metric, in the stated unit") {
   }
   CHECK(reading.labels() == Words{"gpu0", "gpu1", "gpu2"});
   CHECK(reading("gpu2", "gpu_utilization") == 92);
+}
+
+TEST_CASE_METHOD(ThreeGpus, "utilisation is the mean since the last round") {
+  const CapturedLog log;
+  sim_nvml_gpu* gpu = &sim_nvml.gpus[0];
+  gpu->clock_us = 7'200'000'000;
+  SamplerRig rig = open();
+  const auto next = [&] { return rig.sample()("gpu0", "gpu_utilization"); };
+  const auto after_burst = [&](unsigned busy_periods) {
+    sim_nvml_work(gpu, busy_periods, 100);
+    sim_nvml_work(gpu, 50 - busy_periods, 0);
+    return next();
+  };
+  CHECK(after_burst(40) == 0);  // the first round has only the latest period
+  CHECK(after_burst(15) == 30);
+  CHECK(after_burst(1) == 2);
+  CHECK(after_burst(0) == 0);
+
+  SECTION("no period has ended") {
+    sim_nvml_work(gpu, 1, 20);
+    sim_nvml_work(gpu, 2, 60);
+    CHECK(next() == 47);
+    CHECK(next() == 60);
+  }
+  SECTION("the driver has dropped the oldest") {
+    sim_nvml_work(gpu, 299, 80);
+    sim_nvml_work(gpu, 1, 9);
+    CHECK(next() == 79);
+  }
+  SECTION("the clock is set back") {
+    gpu->clock_us -= 3'600'000'000;
+    CHECK(after_burst(50) == 100);
+  }
+  SECTION("a period that cannot be") {
+    sim_nvml_work(gpu, 1, UINT32_MAX);
+    CHECK(next() == absent);
+  }
+  CHECK(after_burst(15) == 30);
+  CHECK(rig.steady_cost().allocations == 0);
+  CHECK(log.lines() == 0);  // the other GPUs have no periods
 }
 
 TEST_CASE_METHOD(ThreeGpus, "each throttle reason has its own bit") {

@@ -5,13 +5,18 @@
 extern "C" {
 #endif
 
-enum { SIM_NVML_MOST_GPUS = 4, SIM_NVML_MOST_PROCESSES = 32 };
+enum { SIM_NVML_MOST_GPUS = 4, SIM_NVML_MOST_PROCESSES = 32, SIM_NVML_KEPT_PERIODS = 71 };
 enum { SIM_NVML_COMPUTE = 1, SIM_NVML_GRAPHICS = 2, SIM_NVML_MPS = 4 };
 
 struct sim_nvml_process {
   unsigned pid;
   unsigned long long memory;
   unsigned lists; /* those that it is in */
+};
+
+struct sim_nvml_period {
+  unsigned long long end_us;
+  unsigned percent;
 };
 
 struct sim_nvml_gpu {
@@ -27,6 +32,9 @@ struct sim_nvml_gpu {
   unsigned mig_mode;
   unsigned process_count;
   struct sim_nvml_process processes[SIM_NVML_MOST_PROCESSES];
+  unsigned long long clock_us;
+  unsigned period_count; /* of all that have ended; `periods` is a ring of the latest */
+  struct sim_nvml_period periods[SIM_NVML_KEPT_PERIODS];
 };
 
 struct sim_nvml_state {
@@ -39,6 +47,9 @@ struct sim_nvml_state {
 };
 
 extern struct sim_nvml_state sim_nvml;
+
+/* Lets periods of 200 ms pass, in each of which the GPU was this busy. */
+void sim_nvml_work(struct sim_nvml_gpu* gpu, unsigned periods, unsigned percent);
 
 #ifdef __cplusplus
 }

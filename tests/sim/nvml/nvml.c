@@ -11,7 +11,7 @@
 typedef struct sim_nvml_gpu* device;
 typedef unsigned long long u64;
 
-enum { SUCCESS = 0, UNINITIALIZED = 1, INVALID_ARGUMENT = 2, INSUFFICIENT_SIZE = 7 };
+enum { SUCCESS = 0, UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
 enum { DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15, ARGUMENT_VERSION_MISMATCH = 25 };
 
 struct sim_nvml_state sim_nvml = {.count = 2};
@@ -95,7 +95,17 @@ int nvmlDeviceGetPciInfo_v3(device gpu, struct pci_info* pci) {
 
 int nvmlDeviceGetUtilizationRates(device gpu, unsigned rates[2]) {
   rates[1] = (unsigned)value(gpu, 30);
-  return give(gpu, &rates[0], 90);
+  if (gpu->period_count == 0) return give(gpu, &rates[0], 90);
+  rates[0] = gpu->periods[(gpu->period_count - 1) % SIM_NVML_KEPT_PERIODS].percent;
+  return finish(gpu);
+}
+
+void sim_nvml_work(device gpu, unsigned periods, unsigned percent) {
+  while (periods-- > 0) {
+    gpu->clock_us += 200000;
+    gpu->periods[gpu->period_count++ % SIM_NVML_KEPT_PERIODS] =
+        (struct sim_nvml_period){gpu->clock_us, percent};
+  }
 }
 
 int nvmlDeviceGetMemoryInfo(device gpu, u64 total_free_used[3]) {
@@ -159,6 +169,31 @@ int nvmlDeviceGetMigMode(device gpu, unsigned* current, unsigned* pending) {
   *current = gpu->mig_mode;
   *pending = !gpu->mig_mode;
   return finish(gpu);
+}
+
+struct sample {
+  u64 time_us;
+  union {
+    u64 wide;
+    unsigned narrow;
+  } value;
+};
+
+int nvmlDeviceGetSamples(device gpu, int type, u64 after_us, int* value_type, unsigned* count,
+                         struct sample* out) {
+  if (type != 1 || *count == 0) return INVALID_ARGUMENT;
+  const unsigned room = *count;
+  const unsigned end = gpu->period_count;
+  *value_type = 1;
+  *count = 0;
+  for (unsigned i = end > SIM_NVML_KEPT_PERIODS ? end - SIM_NVML_KEPT_PERIODS : 0; i < end; ++i) {
+    const struct sim_nvml_period* period = &gpu->periods[i % SIM_NVML_KEPT_PERIODS];
+    if (period->end_us <= after_us || *count == room) continue;
+    out[*count] = (struct sample){period->end_us, {.wide = ~0ULL}};
+    out[(*count)++].value.narrow = period->percent;
+  }
+  const int result = finish(gpu);
+  return result == SUCCESS && *count == 0 ? NOT_FOUND : result;
 }
 
 struct process_v2 {

@@ -35,6 +35,12 @@ constexpr const char* chdb_user =
     "<default><password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile>"
     "<grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants></default>";
 
+/// A server deletes unfinished parts whose files are a day old. With its clock a year ahead of the
+/// files' times, that would include the part that it is writing.
+constexpr const char* keep_unfinished_parts =
+    "<merge_tree><temporary_directories_lifetime>100000000</temporary_directories_lifetime>"
+    "</merge_tree>";
+
 }  // namespace
 
 bool uses_chdb() {
@@ -67,7 +73,8 @@ Shards::Shards(const std::string& settings, Replicas replicas)
   if (uses_chdb()) insert_before(folder, "users.xml", "</users>", chdb_user);
   if (replicas == Replicas::two) start_zookeeper();
   for (int shard = 1; shard <= count; ++shard) {
-    insert_before(folder, fmt::format("server{}/config.xml", shard), "</", settings);
+    insert_before(folder, fmt::format("server{}/config.xml", shard), "</",
+                  keep_unfinished_parts + settings);
     launch(shard);
   }
   for (int shard = 1; shard <= count; ++shard) await(shard);

@@ -49,10 +49,25 @@ struct WatchedNode : Node {
     if (rig) catch_up(*rig);
   }
 
+  /// A new cgroup never has an old one's inode number, but a new directory on ext4 may. One that is
+  /// still open keeps its number.
+  void remove(const std::string& relative) {
+    const std::string top = *this / relative;
+    if (std::filesystem::is_directory(top)) {
+      removed.emplace_back(::open(top.c_str(), O_PATH | O_CLOEXEC));
+      for (const auto& entry : std::filesystem::recursive_directory_iterator(top)) {
+        if (entry.is_directory())
+          removed.emplace_back(::open(entry.path().c_str(), O_PATH | O_CLOEXEC));
+      }
+    }
+    Node::remove(relative);
+  }
+
   Reading sample_with_facts() {
     return sample_when(*rig, [](const Reading& now) { return now("7", "restarts") != absent; });
   }
 
+  std::vector<Fd> removed;
   std::optional<SamplerRig> rig;
   int last_pid = 100;
 };

@@ -96,7 +96,11 @@ void Floods::note(const char* producer, int64_t time_ns, const std::string& tabl
   if (window != sender.window && window != sender.window - 1) {
     set_rate(sender, std::exchange(sender.window_bytes, 0));
     // Its first window may have been only a part of one.
-    if (++sender.windows > 2 && !is_flooding(sender)) sender.usual_rate = sender.rate;
+    if (++sender.windows > 2 && !is_flooding(sender)) {
+      // The end of this window may hold the start of a flood, which must not become the usual.
+      const int64_t before = std::exchange(sender.calm_rate, sender.rate);
+      sender.usual_rate = before > 0 ? std::min(before, sender.rate) : sender.rate;
+    }
     sender.window = window;
   }
   sender.window_bytes += bytes;

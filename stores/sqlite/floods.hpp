@@ -50,7 +50,8 @@ class Floods {
     int64_t window_bytes = 0;
     int64_t rate = 0;
     int64_t windows = 0;
-    int64_t usual_rate = 0;  ///< In its last window without a flood. 0 until that is known.
+    int64_t calm_rate = 0;   ///< In its last window without a flood. 0 until that is known.
+    int64_t usual_rate = 0;  ///< The lower of two such windows. 0 until one is known.
     int64_t saved_rate = 0;
     std::chrono::nanoseconds saved_at{};
     bool was_heard = false;  ///< Since the last save().

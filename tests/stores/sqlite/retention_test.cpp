@@ -158,7 +158,10 @@ TEST_CASE_METHOD(SqliteSite, "under max_size, a flood goes before anybody's hist
     store.emplace("sqlite", Words{"path=" + path, "max_size=2MiB", "max_age=30d"});
   };
   start();
-  Nanos time = wall_now();
+  // Rates are taken over windows of 10 s, and a flood may begin just before one ends.
+  const Nanos offset = GENERATE(as<Nanos>(), 0ms, 9900ms, 9970ms);
+  CAPTURE(restarts, offset.count());
+  Nanos time = wall_now() / 10s * 10s + offset;
   for (int i = 0; i < 200; ++i) {
     for (const char* node : {"n1", "n2", "bad"}) note(*store, node, time += 300ms, 1000);
   }

@@ -41,6 +41,15 @@ class Amdgpu {
     }
     if (has_jobs) processes_.read(states_);
     jobs_.publish(states_, is_all_that_slurm_numbers_);
+    plan_readings();
+  }
+
+  int descriptor() const { return readings_.descriptor(); }
+  void wake() {
+    for (auto& [address, slot] : slots_) {
+      if (slot.gpu && slot.needs_readings) slot.gpu->read_between_rounds();
+    }
+    readings_.next();
   }
 
  private:
@@ -48,7 +57,21 @@ class Amdgpu {
   struct Slot {
     Identity identity;
     std::optional<Gpu> gpu;
+    bool needs_readings = false;  ///< Between the rounds.
   };
+
+  /// Only for jobs, since on some kernels a read keeps an idle GPU from falling asleep.
+  void plan_readings() {
+    bool are_needed = false;
+    size_t row = 0;
+    for (auto& [address, slot] : slots_) {
+      const GpuState& state = states_[row++];
+      slot.needs_readings = slot.gpu && slot.gpu->needs_readings() && jobs_.is_charged(state);
+      are_needed = are_needed || slot.needs_readings;
+    }
+    if (!are_needed) return readings_.stop();
+    readings_.start(context_.interval(), momentary_reading_step);
+  }
 
   void discover() {
     for (auto& [address, slot] : slots_) slot.gpu.reset();
@@ -95,6 +118,7 @@ class Amdgpu {
   std::vector<GpuState> states_;       ///< In the same order.
   bool is_all_that_slurm_numbers_ = false;
   GpuRoundTimer timer_;
+  ReadingTimer readings_;
   Set set_;
 };
 

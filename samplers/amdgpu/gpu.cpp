@@ -216,6 +216,7 @@ void Gpu::sample(const Values& row, GpuState& state) {
   identity_.put_names(row);
   put_memory(row, state);
   MetricsTable table;
+  answers_ = true;
   // A read would wake a sleeping GPU. Newer kernels refuse it, also if it has just fallen asleep.
   const auto answered = is_suspended() ? false : read_table(table);
   if (answered.value_or(true)) {
@@ -228,15 +229,18 @@ void Gpu::sample(const Values& row, GpuState& state) {
     put_throttle_ticks(table, row);
     put_errors(row);
   } else if (is_suspended()) {
-    row.put(Column::reachable, 1);
-    row.put(Column::suspended, 1);
-    row.put(Column::gpu_utilization, 0);
-    state.busy = 0;
+    put_sleep(row, state);
   } else {
     // Nothing more is asked of it, since each read could wait for a timeout.
     row.put(Column::reachable, 0);
+    answers_ = false;
   }
   last_table_ = table;
+  readings_ = {};
+}
+
+void Gpu::read_between_rounds() {
+  if (const Number percent = is_suspended() ? 0 : gpu_busy_.number()) readings_.add(*percent);
 }
 
 bool Gpu::is_partitioned() {
@@ -273,6 +277,7 @@ void Gpu::put_load(const MetricsTable& table, const Values& row, GpuState& state
     return within(table[field] ? table[field] : file.number(), 0, 100);
   };
   std::optional<double> busy = mean_activity(last_table_, table);
+  if (!busy) busy = readings_.take();
   if (!busy) busy = percent(Field::gpu_activity, gpu_busy_);
   if (busy) {
     row.put(Column::gpu_utilization, static_cast<uint64_t>(std::lround(*busy)));
@@ -282,6 +287,15 @@ void Gpu::put_load(const MetricsTable& table, const Values& row, GpuState& state
   row.put(Column::pcie_replays, table[Field::pcie_replays]);
   row.put(Column::xgmi_read, table[Field::xgmi_read]);
   row.put(Column::xgmi_written, table[Field::xgmi_written]);
+}
+
+void Gpu::put_sleep(const Values& row, GpuState& state) {
+  row.put(Column::reachable, 1);
+  row.put(Column::suspended, 1);
+  const double busy = readings_.take().value_or(0);
+  row.put(Column::gpu_utilization, static_cast<uint64_t>(std::lround(busy)));
+  // What the firmware added up before the GPU fell asleep cannot be read now.
+  if (!sums_activity()) state.busy = busy / 100;
 }
 
 /// The second die of an MI250 gives 0 for each of these, and the first the figures of both.

@@ -5,6 +5,7 @@
 
 #include "samplers/amdgpu/metrics_table.hpp"
 #include "samplers/common/directory_watch.hpp"
+#include "samplers/common/gpu_readings.hpp"
 #include "samplers/common/gpu_state.hpp"
 #include "samplers/common/source_file.hpp"
 
@@ -37,11 +38,17 @@ class Gpu {
   void sample(const Values& row, GpuState& state);
   bool is_partitioned();
 
+  /// Whether the next round can have a mean utilisation only from read_between_rounds().
+  bool needs_readings() const { return answers_ && !sums_activity(); }
+  void read_between_rounds();
+
  private:
+  bool sums_activity() const { return last_table_[Field::summed_activity] > 0U; }
   bool is_suspended();
   /// Returns whether the firmware answered, if that can be told.
   std::optional<bool> read_table(MetricsTable& table);
   void put_load(const MetricsTable& table, const Values& row, GpuState& state);
+  void put_sleep(const Values& row, GpuState& state);
   void put_power(const MetricsTable& table, const Values& row, GpuState& state);
   void put_sensors(const MetricsTable& table, const Values& row);
   void put_throttle_bits(uint64_t bits, const Values& row) const;
@@ -66,6 +73,8 @@ class Gpu {
   SourceFile power_limit_;
   std::vector<SourceFile> sensors_;
   MetricsTable last_table_;
+  MeanUtilization readings_;  ///< Since the last round.
+  bool answers_ = true;
   bool refused_table_ = false;
 };
 

@@ -95,7 +95,7 @@ void JobGpus::publish(std::span<const GpuState> gpus, bool numbered_alone) {
   const int64_t now_us = clock_ns(CLOCK_REALTIME) / 1000;
   for (size_t index = 0; index < rows_.size(); ++index) {
     Row& row = rows_[index];
-    const bool alone = !row.gpu->partitioned && count_holders(*row.gpu) == 1;
+    const bool alone = is_charged(*row.gpu);
     advance(row, alone, now_ns - last_round_ns_, now_us);
     const Values values = set_.row(index);
     values.put(Column::job, row.job);

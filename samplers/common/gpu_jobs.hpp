@@ -24,6 +24,9 @@ class JobGpus {
   /// Ends the round. `numbered_alone` is false if Slurm's numbers may cover other GPUs than these.
   void publish(std::span<const GpuState> gpus, bool numbered_alone = true);
 
+  /// Whether, as of the last publish(), one job is charged for all that this GPU does.
+  bool is_charged(const GpuState& gpu) const { return !gpu.partitioned && count_holders(gpu) == 1; }
+
  private:
   /// A job's hold on a GPU.
   struct Row {

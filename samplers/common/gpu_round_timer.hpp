@@ -8,8 +8,8 @@
 
 namespace tessera::samplers {
 
-/// A GPU's utilisation may cover only the end of the time since the last round. That serves as an
-/// estimate for one interval, but not for rounds that were missed.
+/// While a sampler is held up it takes no readings, and a GPU's driver may keep none. So a
+/// utilisation cannot stand for rounds that were missed.
 class GpuRoundTimer {
  public:
   /// Call it once in each round.

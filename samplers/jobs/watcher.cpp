@@ -2,7 +2,6 @@
 
 #include <sys/epoll.h>
 #include <sys/inotify.h>
-#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -10,11 +9,8 @@
 
 namespace tessera::samplers::jobs {
 
-Watcher::Watcher(Context context)
-    : context_(context),
-      epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
-  if (!epoll_ || !timer_ || !add(timer_.get(), EPOLLIN, &timer_)) {
+Watcher::Watcher(Context context) : context_(context), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+  if (!epoll_ || !add(timer_.descriptor(), EPOLLIN, &timer_)) {
     throw_errno("cannot set up the watching of cgroups");
   }
   inotify_.reset(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
@@ -70,16 +66,6 @@ void Watcher::read_notices() {
       }
     }
   }
-}
-
-void Watcher::set_alarm(std::optional<Clock::time_point> time) {
-  if (std::exchange(alarm_, time) == time) return;
-  itimerspec setting{};
-  if (time) {
-    const int64_t nanoseconds = std::chrono::nanoseconds(time->time_since_epoch()).count();
-    setting.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
-  }
-  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
 Watch::Watch(Watcher& watcher, Flag& flag, const std::string& directory, bool writes)

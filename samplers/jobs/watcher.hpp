@@ -9,9 +9,11 @@
 #include <tessera/context.hpp>
 #include <tessera/fd.hpp>
 
+#include "samplers/common/timer.hpp"
+
 namespace tessera::samplers::jobs {
 
-using Clock = std::chrono::steady_clock;
+using Clock = Timer::Clock;
 
 /// Notes that something has changed, here and in the flags above. It begins raised.
 class Flag {
@@ -40,7 +42,7 @@ class Watcher {
   bool drain();
   size_t directory_count() const { return directories_.size(); }
   /// Keeps the descriptor readable from that time until the next call.
-  void set_alarm(std::optional<Clock::time_point> time);
+  void set_alarm(std::optional<Clock::time_point> time) { timer_.set(time); }
 
  private:
   friend class Watch;
@@ -51,8 +53,7 @@ class Watcher {
   Context context_;
   Fd epoll_;
   Fd inotify_;
-  Fd timer_;
-  std::optional<Clock::time_point> alarm_;
+  Timer timer_;
   std::multimap<int, Flag*> directories_;  ///< Two paths to one directory share a number.
 };
 

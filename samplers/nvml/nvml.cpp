@@ -129,6 +129,13 @@ class Gpu {
     row.put(reachable, device_ != nullptr ? 1 : 0);
   }
 
+  bool has_history() const { return history_.is_kept(); }
+
+  void read_between_rounds() {
+    if (has_history()) return read_history();
+    if (Utilization latest{}; ask(library_->utilization, &latest)) mean_.add(latest.gpu);
+  }
+
   /// Reads what only matters while there are jobs.
   void read_sharing() {
     unsigned mode = 0;
@@ -188,8 +195,7 @@ class Gpu {
     identified_ = !names_[uuid].empty();
   }
 
-  /// In percent, since the last round.
-  std::optional<double> read_mean_utilization() {
+  void read_history() {
     std::array<Sample, 512> room{};  // an H100 has 71
     unsigned count = room.size();
     ValueType type{};
@@ -200,11 +206,12 @@ class Gpu {
     };
     // If the room is full, the newest may be missing.
     const bool is_whole = ask(call) && type == ValueType::unsigned_int && count < room.size();
-    return history_.mean_of_new(std::span(room).first(is_whole ? count : 0));
+    history_.add_new(std::span(room).first(is_whole ? count : 0), mean_);
   }
 
   void read_load(const Values& row) {
-    std::optional<double> percent = read_mean_utilization();
+    read_history();
+    std::optional<double> percent = mean_.take();
     if (Utilization latest{}; ask(library_->utilization, &latest)) {
       if (!percent && latest.gpu <= 100) percent = latest.gpu;
       if (latest.memory <= 100) row.put(memory_utilization, latest.memory);
@@ -318,6 +325,7 @@ class Gpu {
   GpuState* state_;
   std::vector<ProcessInfo> process_room_ = std::vector<ProcessInfo>(16);
   UtilizationHistory history_;
+  MeanUtilization mean_;  ///< Since the last round.
   Device device_ = nullptr;
   bool identified_ = false;
   std::string names_[pci_address + 1];
@@ -351,9 +359,27 @@ class Nvml {
       for (GpuState& state : states_) state.busy.reset();
     }
     jobs_.publish(states_);
+    plan_readings();
+  }
+
+  int descriptor() const { return readings_.descriptor(); }
+  void wake() {
+    for (Gpu& gpu : gpus_) gpu.read_between_rounds();
+    readings_.next();
   }
 
  private:
+  void plan_readings() {
+    for (size_t index = 0; index < gpus_.size(); ++index) {
+      const GpuState& state = states_[index];
+      if (state.busy && !gpus_[index].has_history() && jobs_.is_charged(state))
+        return readings_.start(context_.interval(), momentary_reading_step);
+    }
+    if (context_.interval() <= UtilizationHistory::longest_gap) return readings_.stop();
+    // Two readings can be up to two steps apart.
+    readings_.start(context_.interval(), UtilizationHistory::longest_gap / 2);
+  }
+
   /// If the count has changed, the GPUs may have been renumbered.
   void follow_count() {
     unsigned count = 0;
@@ -377,6 +403,7 @@ class Nvml {
   std::vector<GpuState> states_;
   std::vector<Gpu> gpus_;
   GpuRoundTimer timer_;
+  ReadingTimer readings_;
   Set set_;
 };
 

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <cstdint>
+#include <chrono>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "samplers/common/gpu_readings.hpp"
 #include "samplers/nvml/api.hpp"
 
 namespace tessera::samplers::nvml {
@@ -13,24 +14,24 @@ namespace tessera::samplers::nvml {
 /// periods of 200 ms. The last one alone would miss a load that is in step with the rounds.
 class UtilizationHistory {
  public:
-  /// Takes all that the driver has, oldest first, and returns the mean percentage of what is new
-  /// since the last call. There is none if nothing is new, or if the last call had no samples.
-  std::optional<double> mean_of_new(std::span<const Sample> samples) {
+  /// No period is lost between readings that are this far apart.
+  static constexpr std::chrono::seconds longest_gap{10};
+
+  /// Takes all that the driver has, oldest first, and adds what is new since the last call to
+  /// `mean`. Nothing is new if the last call had no samples.
+  void add_new(std::span<const Sample> samples, MeanUtilization& mean) {
     const auto seen_us = std::exchange(
         newest_us_, samples.empty() ? std::nullopt : std::optional(samples.back().time_us));
-    if (!seen_us) return std::nullopt;
-    uint64_t sum = 0;
-    uint64_t count = 0;
+    if (!seen_us) return;
     // The stamps follow the wall clock, so those from before a step back can be the highest.
     for (auto sample = samples.rbegin(); sample != samples.rend() && sample->time_us > *seen_us;
          ++sample) {
-      if (sample->value > 100) return std::nullopt;
-      sum += sample->value;
-      ++count;
+      mean.add(sample->value);
     }
-    if (count == 0) return std::nullopt;
-    return static_cast<double>(sum) / static_cast<double>(count);
   }
+
+  /// Whether the last call had samples. Not every GPU's driver keeps any.
+  bool is_kept() const { return newest_us_.has_value(); }
 
  private:
   std::optional<unsigned long long> newest_us_;

@@ -135,6 +135,25 @@ TEST_CASE_METHOD(JobNode, "busy time is not extrapolated over missed rounds") {
   CHECK(late(row(1, 0), "energy") == 0);
 }
 
+TEST_CASE_METHOD(JobNode, "a job's GPU is read between the rounds if its driver keeps no periods") {
+  sim_nvml_gpu* gpu = &sim_nvml.gpus[0];
+  SamplerRig rig = open({}, 20ms);
+  const auto utilization = [&] { return rig.sample_all().at("nvml")("gpu0", "gpu_utilization"); };
+  CHECK(utilization() == 90);
+  CHECK_FALSE(rig.wake(50ms));
+
+  jobs.start(1, "0");
+  next(rig);
+  gpu->excess = -65;
+  REQUIRE(rig.wake());
+  gpu->excess = 0;
+  CHECK(utilization() == 25);
+
+  sim_nvml_work(gpu, 1, 0);
+  next(rig);
+  CHECK_FALSE(rig.wake(50ms));
+}
+
 TEST_CASE_METHOD(JobNode, "a shared GPU gives each job only its own processes' memory") {
   jobs.start(1, "0");
   jobs.start(2, "0");

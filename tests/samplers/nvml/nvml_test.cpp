@@ -124,6 +124,21 @@ TEST_CASE_METHOD(ThreeGpus, "utilisation is the mean since the last round") {
   CHECK(log.lines() == 0);  // the other GPUs have no periods
 }
 
+TEST_CASE_METHOD(ThreeGpus, "utilisation covers an interval longer than the driver's memory") {
+  sim_nvml_gpu* gpu = &sim_nvml.gpus[0];
+  sim_nvml_work(gpu, 1, 0);
+  SamplerRig rig("nvml", root.path(), {library_option("sim_nvml")}, 60s);
+  rig.sample();
+  sim_nvml_work(gpu, 60, 100);
+  REQUIRE(rig.wake());
+  sim_nvml_work(gpu, 60, 100);
+  rig.instance().wake();
+  sim_nvml_work(gpu, 40, 0);
+  rig.instance().wake();
+  sim_nvml_work(gpu, 40, 0);
+  CHECK(rig.sample()("gpu0", "gpu_utilization") == 60);
+}
+
 TEST_CASE_METHOD(ThreeGpus, "each throttle reason has its own bit") {
   SamplerRig rig = open();
   const std::map<std::string, unsigned> bits = {{"sw_power_cap", 0x4},

@@ -18,7 +18,8 @@ add_dependencies(test_site tesserad tessera tessera-query tessera-top trial_samp
 
 tessera_test(e2e LIBRARIES test_site SOURCES
              alerts_test.cpp chaos_test.cpp commands_test.cpp config_reader_test.cpp control_test.cpp
-             delivery_test.cpp environment_test.cpp jobs_test.cpp keys_test.cpp nodes_test.cpp
-             outage_test.cpp reload_test.cpp security_test.cpp supervision_test.cpp)
+             delivery_test.cpp environment_test.cpp events_test.cpp jobs_test.cpp keys_test.cpp
+             nodes_test.cpp notices_test.cpp outage_test.cpp reload_test.cpp security_test.cpp
+             supervision_test.cpp)
 add_dependencies(test_e2e tessera-jobs tessera-job tessera-copy tessera-backup tessera-restore
                  tessera-import-ldmsd)

@@ -1,78 +1,10 @@
-// Events and alerts, from real daemons to a store, a command and Alertmanager.
-#include <filesystem>
+// When alerts begin and end, among real daemons.
 #include <list>
 
-#include "core/base/bytes.hpp"
-#include "core/base/text.hpp"
-#include "tests/e2e/site/checks.hpp"
+#include "tests/e2e/site/alerting.hpp"
 
-namespace tessera::test {
+namespace tessera::test::alerting {
 namespace {
-
-/// A collector that is quick to alert, with a command that appends what it gets to a file.
-class Collector : public Daemon {
- public:
-  Collector(const Scratch& site, const std::string& name, const std::string& silent_after = "4s")
-      : Daemon(site, name) {
-    site.write(name + "/told", "");
-    config["alerts"]["silent_after"] = silent_after;
-    for (const std::string& word : {std::string("/usr/bin/tee"), std::string("-a"), path("told")})
-      config["alerts"]["command"].append(word);
-    listen().store("history");
-  }
-
-  std::vector<Json::Value> events(Words flags = {}) const {
-    flags.insert(flags.begin(),
-                 {"query", "events", "--store", path("history"), "--format", "json"});
-    return parse_json_lines(run_tessera(flags).out);
-  }
-  /// "KIND NODE" for each stored event.
-  std::string stored(const Words& flags = {}) const {
-    Words found;
-    for (const Json::Value& event : events(flags))
-      found.push_back(event["values"]["kind"].asString() + " " +
-                      event["values"]["node"].asString());
-    return join(found, ", ");
-  }
-  /// The same for what the command got.
-  std::string told() const {
-    const std::string lines = slurp(path("told"));
-    Words found;
-    for (const Json::Value& notice : parse_json_lines(lines.substr(0, lines.rfind('\n') + 1)))
-      found.push_back(notice["kind"].asString() + " " + notice["node"].asString());
-    return join(found, ", ");
-  }
-  void check_told(const std::string& wanted) const {
-    eventually([&] { return stored() == wanted && told() == wanted; }, 60s);
-    CHECK(stored() == wanted);
-    CHECK(told() == wanted);
-  }
-};
-
-/// A node whose memory controller has had this many uncorrected errors.
-class Node : public Daemon {
- public:
-  Node(const Scratch& site, const std::string& name, const Words& collectors)
-      : Daemon(site, name),
-        site_(site),
-        file_(name + "/root/sys/devices/system/edac/mc/mc0/ue_count") {
-    config["root"] = path("root");
-    set_errors(0);
-    trial("t", "100ms")
-        .sampler("edac", R"("plugin": "edac", "interval": "200ms")")
-        .forward(collectors);
-  }
-
-  /// In place and at one length, as the kernel's files change.
-  void set_errors(int count) const {
-    if (!path_exists(site_ / file_)) site_.write(file_, "0\n");
-    write_at(open_file(site_ / file_, O_WRONLY).get(), std::to_string(count), 0, file_);
-  }
-
- private:
-  const Scratch& site_;
-  std::string file_;
-};
 
 TEST_CASE("alerts: Alertmanager shows a killed node as firing, and then as resolved") {
   if (!find_program("prometheus-alertmanager"))
@@ -179,8 +111,9 @@ TEST_CASE("alerts: a dead relay gives one notice, and its backlog and a restart 
   REQUIRE(
       eventually([&] { return count_of(collector.tessera({"status"}).out, "node_silent") == 0; }));
   for (const std::string name : {"n1", "n2", "n3"})
-    CHECK(
-        eventually([&] { return count_of(collector.stored({"--node", name}), "node_back") == 1; }));
+    CHECK(eventually([&] {
+      return count_of(collector.stored({"--node", name}), "node_back") == 1;
+    }));
   CHECK(count_of(collector.stored(), "node_silent") == 1);
   CHECK(count_of(collector.told(), "node_silent") == 1);
 }
@@ -321,65 +254,6 @@ TEST_CASE("alerts: a wrong clock, a failing store and lost samples each fire") {
   }
 }
 
-/// The command has got one alert, and does not end until the file "hold" is removed.
-struct HeldCommand {
-  HeldCommand() {
-    collector.config["alerts"]["group_wait"] = "0s";
-    site.write("hold", "");
-    collector.config["alerts"]["command"] = parse_json(
-        fmt::format(R"(["/bin/sh", "-c", "cat >>{}; while [ -e {} ]; do sleep 0.1; done"])",
-                    collector.path("told"), site / "hold"));
-    node.emplace(site, "n1", Words{collector.start().address()});
-    node->set_errors(1);
-    node->start();
-    collector.check_told("memory_errors n1");
-  }
-
-  const Scratch site;
-  Collector collector{site, "collector", "10m"};
-  std::optional<Node> node;
-};
-
-TEST_CASE_METHOD(
-    HeldCommand,
-    "alerts: what waits for a slow command outlasts a restart, and forget ends an alert") {
-  node->stop();
-  REQUIRE(collector.tessera({"ctl", "forget", "n1"}).status == 0);
-  collector.stop();
-  CHECK(collector.told() == "memory_errors n1");
-  site.remove("hold");
-  collector.start();
-  collector.check_told("memory_errors n1, memory_errors_ended n1");
-}
-
-TEST_CASE_METHOD(HeldCommand, "alerts: after a reload, the command still runs once at a time") {
-  collector.config["alerts"]["rules"] = parse_json(
-      R"([{"name": "always", "schema": "tessera_sinks", "metric": "lag", "at_least": 0}])");
-  REQUIRE(collector.reload().status == 0);
-  REQUIRE(eventually([&] { return count_of(collector.stored(), "always") == 1; }));
-  CHECK(collector.told() == "memory_errors n1");
-  site.remove("hold");
-  collector.check_told("memory_errors n1, always collector");
-}
-
-TEST_CASE("alerts: a start that waits for its group outlasts a reload, and is told at a stop") {
-  const Scratch site;
-  Collector collector(site, "collector", "10m");
-  collector.config["alerts"]["group_wait"] = "1h";
-  Node node(site, "n1", {collector.start().address()});
-  node.set_errors(1);
-  node.start();
-  REQUIRE(collector.takes_samples("n1/edac", 2));
-  node.set_errors(0);
-  REQUIRE(collector.takes_samples("n1/edac", 10));
-  collector.config["alerts"]["exempt_nodes"] = "n9";
-  REQUIRE(collector.reload().status == 0);
-  REQUIRE(collector.takes_samples("n1/edac", 2));
-  CHECK(collector.told().empty());
-  collector.stop();
-  collector.check_told("memory_errors n1, memory_errors_ended n1");
-}
-
 TEST_CASE("alerts: a condition's time goes on over reloads that leave its rule alone") {
   const Scratch site;
   Collector collector(site, "collector");
@@ -408,120 +282,5 @@ TEST_CASE("alerts: one that goes on firing takes the severity that a reload give
   CHECK(collector.events().at(2)["values"]["severity"] == "critical");
 }
 
-TEST_CASE("alerts: a command that hangs or fails holds up nothing, and shows in status") {
-  const Scratch site;
-  Collector collector(site, "collector", "10m");
-  collector.config["alerts"]["group_wait"] = "0s";
-  const bool hangs = GENERATE(true, false);
-  // Its argument must reach it as it is, and no descriptor of the daemon's may.
-  site.write("command", fmt::format("#!/bin/sh\necho \"$1\" $(ls /proc/self/fd | wc -l) >{}\n"
-                                    "while {} && [ -e {} ]; do sleep 0.1; done\nexit 3\n",
-                                    site / "ran", hangs, site / "command"));
-  std::filesystem::permissions(site / "command", std::filesystem::perms::owner_all);
-  collector.config["alerts"]["command"] =
-      parse_json(fmt::format(R"(["{}", "a b; `c` *"])", site / "command"));
-  Node node(site, "n1", {collector.start().address()});
-  node.set_errors(1);
-  node.start();
-  REQUIRE(eventually(
-      [&] { return path_exists(site / "ran") && slurp(site / "ran") == "a b; `c` * 4\n"; }));
-  node.set_errors(0);
-  CHECK(
-      eventually([&] { return collector.stored() == "memory_errors n1, memory_errors_ended n1"; }));
-  site.remove("command");
-  CHECK(eventually([&] {
-    return count_of(collector.tessera({"status"}).err, "the alert command failed: ") == 1;
-  }));
-
-  // A reload has not mended it.
-  site.write("command", "#!/bin/sh\nexit 3\n");
-  std::filesystem::permissions(site / "command", std::filesystem::perms::owner_all);
-  collector.config["alerts"]["alertmanager"] = "http://" + free_address();
-  REQUIRE(collector.reload().status == 0);
-  REQUIRE(eventually(
-      [&] { return count_of(collector.tessera({"status"}).err, "Alertmanager http") == 1; }));
-  CHECK_THAT(collector.tessera({"status"}).err, has_text("the alert command failed: "));
-}
-
-TEST_CASE("alerts: check says what each rule does, and names what is wrong with one") {
-  const Scratch site;
-  Daemon collector(site, "collector");
-  const auto check = [&](const std::string& alerts) {
-    collector.listen().config["alerts"] = parse_json(alerts);
-    collector.write_config();
-    const Outcome outcome = collector.tessera({"check"});
-    return fmt::format("{}: {}{}", outcome.status, outcome.out, outcome.err);
-  };
-  const auto check_rule = [&](const std::string& keys) {
-    return check(R"({"rules": [{"name": "r", )" + keys + "}]}");
-  };
-  CHECK_THAT(check_rule(R"("figure": "cpu_busy", "below": 2.5, "for": "1h", "nodes": "n[1-4]")"),
-             has_text("0: ") && has_text("warning if cpu_busy is below 2.5 for 1h, on n[1-4]"));
-  for (const auto& [keys, cause] : std::map<std::string, std::string>{
-           {R"("figure": "cpu_bussy", "above": 1)", "did you mean 'cpu_busy'"},
-           {R"("figure": "power")", "it needs one of: above"},
-           {R"("figure": "power", "above": 1, "below": 2)", "only one comparison"},
-           {R"("figure": "memory_used", "above": "2G")", "in the metric's own unit, not '2G'"},
-           {R"("schema": "figures", "metric": "load", "equal": "high")", "and 'high' is none"},
-           {R"("schema": "figures", "metric": "load", "equal": "nan")", "and 'nan' is none"},
-           {R"("metric": "x", "above": 1)", "it needs either"},
-           {R"("figure": "power", "above": 1, "severity": "high")", "no severity 'high'"},
-           {R"("figure": "power", "above": 1, "nodes": "n[1")", "is not closed"}})
-    CHECK_THAT(check_rule(keys), has_text("2: ") && has_text(cause));
-  CHECK_THAT(check(R"({"disable": "node_silence"})"), has_text("did you mean 'node_silent'"));
-  CHECK_THAT(check(R"({"alertmanager": "u:secret@mon1:9093"})"),
-             has_text("expected a URL") && !has_text("secret"));
-  CHECK_THAT(check(R"({"command": "/bin/echo hello"})"), has_text("no shell is used"));
-
-  if (geteuid() != 0) return;
-  site.write("private", "#!/bin/sh\n");
-  std::filesystem::permissions(site / "private", std::filesystem::perms::owner_all);
-  collector.config["user"] = "nobody";
-  CHECK_THAT(check(fmt::format(R"({{"command": "{}"}})", site / "private")),
-             has_text("2: ") && has_text("user nobody may not run"));
-}
-
-TEST_CASE("events: a note, a boot and a crash reach the store once, and are no metrics") {
-  const Scratch site;
-  Collector collector(site, "collector", "10m");
-  const std::string metrics = free_address();
-  collector.config["prometheus"]["listen"] = metrics;
-  Node node(site, "n1", {collector.address()});
-  node.start().stop();
-  site.write("n1/state/journal/boot", "an earlier boot\n");
-  node.trial("weak", "100ms", fmt::format(R"("fault": "crash", "trigger": "{}")", site / "trigger"))
-      .start();
-  const std::string text = "drained: \"DIMM\" <3>\x1b[0m";
-  REQUIRE(node.tessera({"event", text, "--job", "77", "--severity", "Warning"}).status == 0);
-  REQUIRE(node.tessera({"event", "new", "cables", "--kind", "repair", "--node", "n[5-6]"}).status ==
-          0);
-  REQUIRE(collector.start().takes_samples("weak", 1));
-  site.write("trigger", "");
-  REQUIRE(eventually([&] { return node.health("samplers", "weak")["faults"] != 0; }));
-  site.remove("trigger");
-  REQUIRE(eventually([&] { return count_of(collector.stored(), "sampler_crashed n1") > 0; }));
-  node.stop();
-  REQUIRE(node.start().takes_samples("t", 2));
-
-  CHECK(collector.stored({"--limit", "3"}) == "node_boot n1, note n1, repair n[5-6]");
-  CHECK(count_of(collector.stored(), "node_boot") == 1);
-  CHECK(collector.stored({"--node", "n6"}) == "repair n[5-6]");
-  CHECK(collector.stored({"--until", "1h"}).empty());
-  const std::vector<Json::Value> of_job = collector.events({"--job", "77"});
-  REQUIRE(of_job.size() == 1);
-  CHECK(of_job[0]["values"]["message"] == text);
-  CHECK(of_job[0]["values"]["severity"] == "warning");
-  CHECK_THAT(run_tessera({"query", "events", "--store", collector.path("history")}).out,
-             has_text("<3>\\x1b[0m"));
-  CHECK_THAT(collector.tessera({"ls"}).out, !has_text("events"));
-  CHECK_THAT(run({"curl", "-s", "--noproxy", "*", "http://" + metrics + "/metrics"}).out,
-             has_text("tessera_trial") && !has_text("tessera_events"));
-  for (const Words& bad :
-       {Words{"event", " "}, Words{"event", "x", "--kind", "a b"},
-        Words{"event", "x", "--node", "n["}, Words{"event", "x", "--severity", "loud"},
-        Words{"event", std::string(1025, 'x')}})
-    CHECK(node.tessera(bad).status == 2);
-}
-
 }  // namespace
-}  // namespace tessera::test
+}  // namespace tessera::test::alerting

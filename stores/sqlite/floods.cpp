@@ -62,14 +62,16 @@ Floods::Floods(const Database& database)
     Sender& sender = senders_[std::string(select.text(0))];
     sender.saved_rate = sender.window_bytes = std::clamp<int64_t>(select.integer(1), 0, INT32_MAX);
     sender.saved_at = nanoseconds(select.integer(2));
-    sender.usual_rate = sender.saved_rate;
+    sender.usual_rate = sender.calm_rate = sender.saved_rate;
     set_rate(sender, sender.saved_rate);
   }
   // The saved rate of one that was flooding is not its usual one.
   for (Statement select(database, "SELECT DISTINCT producer FROM tessera__floods");
        select.step();) {
-    if (const auto sender = senders_.find(std::string(select.text(0))); sender != senders_.end())
+    if (const auto sender = senders_.find(std::string(select.text(0))); sender != senders_.end()) {
       sender->second.usual_rate = 1;
+      sender->second.calm_rate = 0;
+    }
   }
 }
 

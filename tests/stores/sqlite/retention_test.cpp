@@ -152,7 +152,7 @@ TEST_CASE_METHOD(SqliteSite, "under max_size, a wrong clock neither keeps sample
 }
 
 TEST_CASE_METHOD(SqliteSite, "under max_size, a flood goes before anybody's history") {
-  const bool restarts = GENERATE(false, true);
+  const std::string restarts = GENERATE("never", "just before", "meanwhile");
   std::optional<StoreRig> store;
   const auto start = [&] {
     store.emplace("sqlite", Words{"path=" + path, "max_size=2MiB", "max_age=30d"});
@@ -164,6 +164,10 @@ TEST_CASE_METHOD(SqliteSite, "under max_size, a flood goes before anybody's hist
   Nanos time = wall_now() / 10s * 10s + offset;
   for (int i = 0; i < 200; ++i) {
     for (const char* node : {"n1", "n2", "bad"}) note(*store, node, time += 300ms, 1000);
+    if (restarts == "just before" && i == 183) {
+      commit(*store);
+      start();
+    }
   }
   CHECK(commit(*store).problem.empty());
 
@@ -171,7 +175,7 @@ TEST_CASE_METHOD(SqliteSite, "under max_size, a flood goes before anybody's hist
   for (int i = 1; i <= 10'000; ++i) {
     note(*store, "bad", time += 1ms, 1000);
     if (i % 250 == 0) health = commit(*store);
-    if (restarts && i % 2500 == 250) start();
+    if (restarts == "meanwhile" && i % 2500 == 250) start();
   }
   CHECK(notes_of("n1") == 200);
   CHECK(notes_of("n2") == 200);

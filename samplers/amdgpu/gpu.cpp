@@ -88,6 +88,11 @@ std::optional<double> mean_activity(const MetricsTable& before, const MetricsTab
   return std::min(sum / ticks, 100.0);
 }
 
+void put_busy(double percent, const Values& row, GpuState& state) {
+  row.put(Column::gpu_utilization, static_cast<uint64_t>(std::lround(percent)));
+  state.busy = percent / 100;
+}
+
 bool is_mi100(const std::string& pci_id) {
   return pci_id.starts_with("1002:738") || pci_id == "1002:7390";
 }
@@ -279,10 +284,7 @@ void Gpu::put_load(const MetricsTable& table, const Values& row, GpuState& state
   std::optional<double> busy = mean_activity(last_table_, table);
   if (!busy) busy = readings_.take();
   if (!busy) busy = percent(Field::gpu_activity, gpu_busy_);
-  if (busy) {
-    row.put(Column::gpu_utilization, static_cast<uint64_t>(std::lround(*busy)));
-    state.busy = *busy / 100;
-  }
+  if (busy) put_busy(*busy, row, state);
   row.put(Column::memory_utilization, percent(Field::memory_activity, memory_busy_));
   row.put(Column::pcie_replays, table[Field::pcie_replays]);
   row.put(Column::xgmi_read, table[Field::xgmi_read]);
@@ -292,10 +294,8 @@ void Gpu::put_load(const MetricsTable& table, const Values& row, GpuState& state
 void Gpu::put_sleep(const Values& row, GpuState& state) {
   row.put(Column::reachable, 1);
   row.put(Column::suspended, 1);
-  const double busy = readings_.take().value_or(0);
-  row.put(Column::gpu_utilization, static_cast<uint64_t>(std::lround(busy)));
   // What the firmware added up before the GPU fell asleep cannot be read now.
-  if (!sums_activity()) state.busy = busy / 100;
+  if (!sums_activity()) put_busy(readings_.take().value_or(0), row, state);
 }
 
 /// The second die of an MI250 gives 0 for each of these, and the first the figures of both.

@@ -26,10 +26,15 @@ class ReadingTimer {
     start_ = Timer::Clock::now();
     ring_in(0);
   }
-  void stop() { timer_.set(std::nullopt); }
+  void stop() {
+    steps_ = 0;
+    timer_.set(std::nullopt);
+  }
 
   /// Call it when it has rung. Steps that have passed meanwhile are not made up for.
-  void next() { ring_in(std::max(current_ + 1, (Timer::Clock::now() - start_) / step_)); }
+  void next() {
+    if (steps_ > 0) ring_in(std::max(current_ + 1, (Timer::Clock::now() - start_) / step_));
+  }
 
  private:
   void ring_in(int64_t step) {

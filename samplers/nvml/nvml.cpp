@@ -129,11 +129,24 @@ class Gpu {
     row.put(reachable, device_ != nullptr ? 1 : 0);
   }
 
-  bool has_history() const { return history_.is_kept(); }
+  /// Chooses what to read until the next round. Returns the longest step for that, if any.
+  std::optional<std::chrono::seconds> plan_readings(bool is_charged_to_job) {
+    step_.reset();
+    if (!history_.is_kept()) {
+      if (is_charged_to_job && has_utilization_) step_ = momentary_reading_step;
+    } else if (context_.interval() > UtilizationHistory::longest_gap) {
+      step_ = UtilizationHistory::longest_gap / 2;  // two readings can be two steps apart
+    }
+    return step_;
+  }
 
   void read_between_rounds() {
-    if (has_history()) return read_history();
-    if (Utilization latest{}; ask(library_->utilization, &latest)) mean_.add(latest.gpu);
+    if (!step_) return;
+    if (history_.is_kept()) {
+      read_history();  // after a failure, the next call gets these periods too
+    } else if (Utilization latest{}; ask(library_->utilization, &latest)) {
+      mean_.add(latest.gpu);
+    }
   }
 
   /// Reads what only matters while there are jobs.
@@ -195,7 +208,7 @@ class Gpu {
     identified_ = !names_[uuid].empty();
   }
 
-  void read_history() {
+  bool read_history() {
     std::array<Sample, 512> room{};  // an H100 has 71
     unsigned count = room.size();
     ValueType type{};
@@ -205,18 +218,20 @@ class Gpu {
       return result == Result::not_found ? Result::not_supported : result;  // it has none
     };
     // If the room is full, the newest may be missing.
-    const bool is_whole = ask(call) && type == ValueType::unsigned_int && count < room.size();
-    history_.add_new(std::span(room).first(is_whole ? count : 0), mean_);
+    if (!ask(call) || type != ValueType::unsigned_int || count >= room.size()) return false;
+    history_.add_new(std::span(room).first(count), mean_);
+    return true;
   }
 
   void read_load(const Values& row) {
-    read_history();
+    if (!read_history()) history_ = {};
     std::optional<double> percent = mean_.take();
     if (Utilization latest{}; ask(library_->utilization, &latest)) {
       if (!percent && latest.gpu <= 100) percent = latest.gpu;
       if (latest.memory <= 100) row.put(memory_utilization, latest.memory);
     }
-    if (percent) {
+    has_utilization_ = percent && device_ != nullptr;
+    if (has_utilization_) {
       row.put(gpu_utilization, static_cast<uint64_t>(std::lround(*percent)));
       state_->busy = *percent / 100;
     }
@@ -325,7 +340,9 @@ class Gpu {
   GpuState* state_;
   std::vector<ProcessInfo> process_room_ = std::vector<ProcessInfo>(16);
   UtilizationHistory history_;
-  MeanUtilization mean_;  ///< Since the last round.
+  MeanUtilization mean_;                      ///< Since the last round.
+  std::optional<std::chrono::seconds> step_;  ///< Of its readings between the rounds.
+  bool has_utilization_ = false;
   Device device_ = nullptr;
   bool identified_ = false;
   std::string names_[pci_address + 1];
@@ -370,14 +387,13 @@ class Nvml {
 
  private:
   void plan_readings() {
+    std::optional<std::chrono::seconds> shortest;
     for (size_t index = 0; index < gpus_.size(); ++index) {
-      const GpuState& state = states_[index];
-      if (state.busy && !gpus_[index].has_history() && jobs_.is_charged(state))
-        return readings_.start(context_.interval(), momentary_reading_step);
+      if (const auto step = gpus_[index].plan_readings(jobs_.is_charged(states_[index])))
+        shortest = std::min(*step, shortest.value_or(*step));
     }
-    if (context_.interval() <= UtilizationHistory::longest_gap) return readings_.stop();
-    // Two readings can be up to two steps apart.
-    readings_.start(context_.interval(), UtilizationHistory::longest_gap / 2);
+    if (!shortest) return readings_.stop();
+    readings_.start(context_.interval(), *shortest);
   }
 
   /// If the count has changed, the GPUs may have been renumbered.

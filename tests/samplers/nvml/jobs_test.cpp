@@ -144,8 +144,12 @@ TEST_CASE_METHOD(JobNode, "a job's GPU is read between the rounds if its driver 
 
   jobs.start(1, "0");
   next(rig);
+  const Nanos last = steady_now();
+  REQUIRE(eventually([&] { return steady_now() - last > 1100ms; }));
+  next(rig);  // a late round
   gpu->excess = -65;
   REQUIRE(rig.wake());
+  CHECK_FALSE(rig.wake(50ms));
   gpu->excess = 0;
   CHECK(utilization() == 25);
 

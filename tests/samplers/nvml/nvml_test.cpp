@@ -1,3 +1,5 @@
+#include <sys/timerfd.h>
+
 #include "tests/sim/nvml/control.h"
 #include "tests/support/captured_log.hpp"
 #include "tests/support/catch.hpp"
@@ -133,10 +135,43 @@ TEST_CASE_METHOD(ThreeGpus, "utilisation covers an interval longer than the driv
   REQUIRE(rig.wake());
   sim_nvml_work(gpu, 60, 100);
   rig.instance().wake();
+  const bool fails_once = GENERATE(false, true);
+  if (fails_once) {
+    gpu->result = timeout;
+    rig.instance().wake();
+    gpu->result = 0;
+  }
   sim_nvml_work(gpu, 40, 0);
   rig.instance().wake();
   sim_nvml_work(gpu, 40, 0);
   CHECK(rig.sample()("gpu0", "gpu_utilization") == 60);
+
+  sim_nvml_work(gpu, 50, 100);
+  rig.instance().wake();
+  gpu->result = gpu_is_lost;
+  CHECK(present_in(rig.sample(), "gpu0") == identity);
+}
+
+TEST_CASE_METHOD(ThreeGpus, "the driver's periods are collected at least every 10 s") {
+  const Nanos interval = GENERATE(as<Nanos>(), 10s, 11s, 60s, 1h);
+  SamplerRig rig("nvml", root.path(), {library_option("sim_nvml")}, interval);
+  const auto time_to_reading = [&] {
+    itimerspec left{};
+    REQUIRE(timerfd_gettime(rig.instance().descriptor(), &left) == 0);
+    return std::chrono::seconds(left.it_value.tv_sec) + Nanos(left.it_value.tv_nsec);
+  };
+  rig.sample();
+  CHECK(time_to_reading() == 0s);  // it has none
+
+  sim_nvml_work(&sim_nvml.gpus[0], 1, 0);
+  Nanos longest{};
+  for (int round = 0; round < 200; ++round) {
+    rig.sample();
+    rig.instance().wake();  // at the earliest, and the next can be at the latest
+    longest = std::max(longest, time_to_reading());
+  }
+  CHECK(longest <= 10s);
+  CHECK((longest > 0s) == (interval > 10s));
 }
 
 TEST_CASE_METHOD(ThreeGpus, "each throttle reason has its own bit") {

@@ -14,6 +14,7 @@ constexpr Nanos longest_hand_over = 24h;
 /// A partner that has said nothing for this long no longer keeps its alerts alive.
 constexpr Nanos partner_is_silent_after = 1min;
 constexpr Nanos partner_is_gone_after = 7 * 24h;
+constexpr Nanos longest_unseen_of_job = 10min;
 
 template <class Map, class Visit>
 void for_each_of_rule(Map& map, const std::string& node, const std::string& rule, Visit visit) {
@@ -53,7 +54,7 @@ void AlertBook::holds(Alert alert, Nanos hold, Nanos now, Nanos stale_at) {
   entry->seen = now;
   entry->was_brief = false;
   if (entry->state >= State::firing) {
-    entry->state = State::firing;
+    if (std::exchange(entry->state, State::firing) == State::handed_over) ++version_;
     entry->alert.message = std::move(alert.message);
     if (std::exchange(entry->alert.baseline, alert.baseline) != alert.baseline) ++version_;
     return;
@@ -105,15 +106,25 @@ void AlertBook::clear(const std::string& node, const std::string& rule,
 
 const Alert* AlertBook::find(const Alert::Key& key) const {
   if (const auto own = entries_.find(key); own != entries_.end()) return &own->second.alert;
-  return partners_alert(key);
-}
-
-const Alert* AlertBook::partners_alert(const Alert::Key& key) const {
   for (const auto& [name, partner] : partners_) {
     if (const auto theirs = partner.alerts.find(key); theirs != partner.alerts.end())
       return &theirs->second;
   }
   return nullptr;
+}
+
+/// A job's nodes may have died with the partner, and then nobody else would end its alert.
+bool AlertBook::is_taken_over(const Alert& alert, Nanos now) const {
+  return std::ranges::any_of(partners_, [&](const auto& one) {
+    const Partner& partner = one.second;
+    return partner.alerts.contains(alert.key()) &&
+           (!alert.node.empty() || now - partner.heard < partner_is_silent_after);
+  });
+}
+
+AlertBook::Fate AlertBook::fate_of_job(Nanos unseen) {
+  if (unseen > longest_unseen_of_job) return Fate::end;
+  return unseen > longest_unseen_of_job - partner_is_silent_after ? Fate::hand_over : Fate::keep;
 }
 
 void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judge, Nanos now) {
@@ -126,7 +137,7 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
     if (entry.state == State::handed_over) {
       // A partner takes it over only once its rule has a verdict. One that lacks the rule, or whose
       // alerts are off, would never tell of the end.
-      const bool is_taken = partners_alert(current->first) != nullptr;
+      const bool is_taken = is_taken_over(entry.alert, now);
       const bool may_be_taken = !is_taken && now - last_list_ < time_to_hand_over;
       const Nanos patience = may_be_taken ? longest_hand_over : time_to_hand_over;
       if (fate != Fate::end && now - entry.entered < patience) continue;
@@ -138,6 +149,7 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
       is_needed = entry.state == State::firing;
       entry.state = State::handed_over;
       entry.entered = now;
+      version_ += entry.alert.node.empty() ? 1 : 0;
     }
     if (!is_needed) entries_.erase(current);
   }
@@ -257,6 +269,10 @@ std::vector<Alert> AlertBook::told() const {
 
 std::vector<Alert> AlertBook::for_partners() const {
   std::vector<Alert> alerts = told();
+  // If two had lost sight of a job, each would leave its end to the other.
+  std::erase_if(alerts, [&](const Alert& alert) {
+    return alert.node.empty() && entries_.at(alert.key()).state == State::handed_over;
+  });
   for (const auto& [id, end] : ended_) {
     const auto& [node, rule, subject] = id.first;
     if (end.is_news)

@@ -42,6 +42,9 @@ class AlertBook {
     end,
     hand_over,  ///< Its node has moved to a partner, which tells of its end if it takes it.
   };
+  /// For an alert about a job whose nodes have been unheard for this long. They may report to a
+  /// partner now.
+  static Fate fate_of_job(Nanos unseen);
   /// Asks about each alert, which its rule last saw at `seen`.
   void review(const std::function<Fate(const Alert&, Nanos seen)>& judge, Nanos now);
   /// Ends all that firing() lists, and so also a silent partner's alerts.
@@ -85,8 +88,7 @@ class AlertBook {
     Nanos heard{};
   };
 
-  /// Null if no partner has it.
-  const Alert* partners_alert(const Alert::Key& key) const;
+  bool is_taken_over(const Alert& alert, Nanos now) const;
   /// Takes over a partner's alert, of which people have been told. Null if there is none.
   Entry* adopt(const Alert::Key& key, Nanos now);
   /// Returns whether the entry is still needed.

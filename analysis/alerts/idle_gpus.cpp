@@ -60,12 +60,13 @@ class IdleGpus final : public SampleRule {
     for (auto job = jobs_.begin(); job != jobs_.end();) {
       const std::string& id = job->first;
       auto& [known_since, gpus, last_work] = job->second;
-      std::erase_if(gpus, [&](const auto& entry) {
-        const Gpu& gpu = entry.second;
-        return gpu.time != *gpu.last_of_set || now - longest_stale > gpu.stale_at;
-      });
+      std::erase_if(
+          gpus, [](const auto& entry) { return entry.second.time != *entry.second.last_of_set; });
+      if (gpus.empty()) end_alert(id, book, now);
+      // Silence ends no alert here, since the job's nodes may report to a partner.
+      std::erase_if(gpus,
+                    [&](const auto& entry) { return now - longest_stale > entry.second.stale_at; });
       if (gpus.empty()) {
-        end_alert(id, book, now);
         job = jobs_.erase(job);
         continue;
       }
@@ -76,7 +77,8 @@ class IdleGpus final : public SampleRule {
       const Alert::Key key{"", name_, subject_of(id)};
       const bool has_rested = !last_work || now - *last_work >= idle_after_;
       // An alert stands until a GPU is seen to work, also over a restart or a gap.
-      const bool stands = has_rested && book.find(key) != nullptr;
+      const bool stands =
+          has_rested && book.find(key) != nullptr && !std::ranges::all_of(gpus, is_stale);
       const bool is_idle_here = has_rested && std::ranges::none_of(gpus, may_work);
       const bool has_all_nodes = now - known_since >= std::min(idle_after_, time_to_gather) &&
                                  std::ranges::none_of(gpus, is_stale);
@@ -133,7 +135,8 @@ class IdleGpus final : public SampleRule {
 
   void end_alert(const std::string& id, AlertBook& book, Nanos now) const {
     if (book.find({"", name_, subject_of(id)}) == nullptr) return;
-    book.clear("", name_, [&](const Alert& alert) { return alert.job_id == id; }, now);
+    book.clear(
+        "", name_, [&](const Alert& alert) { return alert.job_id == id; }, now);
   }
 
   std::string name_ = "gpus_idle";

@@ -43,6 +43,11 @@ struct Watch {
     for (const Nanos end = now + length; now < end; now += 10s) {
       each_round();
       for (const auto& rule : rules) rule->tick(book, now);
+      book.review(
+          [&](const analysis::Alert& alert, Nanos seen) {
+            return alert.node.empty() ? AlertBook::fate_of_job(now - seen) : AlertBook::Fate::keep;
+          },
+          now);
       for (const Notice& notice : book.take_notices(now, now)) {
         told.push_back(notice.kind() + " " + notice.nodes());
         message = notice.message();
@@ -222,7 +227,6 @@ TEST_CASE("a job is not idle while its working node is late after a restart, or 
         partner.book.take_from_partner("first", watch.book.for_partners(), partner.now);
         told_by_partner += partner.run(10s, other(work));
         watch.book.take_from_partner("second", partner.book.for_partners(), watch.now);
-        watch.book.review([](const auto&, Nanos) { return AlertBook::Fate::keep; }, watch.now);
       };
     };
     CHECK(watch.run(2h, with_partner(1'000'000)).empty());
@@ -231,6 +235,48 @@ TEST_CASE("a job is not idle while its working node is late after a restart, or 
     // The one that saw the last work tells of it, and the other does not repeat that.
     CHECK(watch.run(1h, with_partner(0)).empty());
     CHECK(told_by_partner == "gpus_idle n2");
+  }
+}
+
+TEST_CASE("an idle job's alert follows its node to a partner, and ends once") {
+  const Schema gpus = table("job_gpus", {"job$", "start_time", "busy_time+"});
+  Watch first;
+  Watch second;
+  const SampleSpec idle{gpus, {"7", std::to_string(first.now / 1us), "0"}, {"7/a"}};
+  // What both tell while the node reports to `hearer`, if to any.
+  const auto run = [&](Nanos length, Watch* hearer) {
+    std::string told;
+    for (const Nanos end = first.now + length; first.now < end;) {
+      if (hearer != nullptr) hearer->see(idle);
+      told += first.run(10s, [] {});
+      second.book.take_from_partner("first", first.book.for_partners(), second.now);
+      told += second.run(10s, [] {});
+      first.book.take_from_partner("second", second.book.for_partners(), first.now);
+    }
+    return told;
+  };
+
+  SECTION("it moves while the alert fires") {
+    CHECK(run(2h, &first) == "gpus_idle n1");
+    if (GENERATE(false, true)) first.rules = analysis::make_builtin_rules({});  // a restart
+    CHECK(run(1h, &second).empty());
+    CHECK(first.book.firing(first.now).empty());
+    CHECK(run(12min, nullptr) == "gpus_idle_ended n1");
+  }
+  SECTION("it moves just before") {
+    CHECK(run(55min, &first).empty());
+    CHECK(run(1h, &second) == "gpus_idle n1");
+  }
+  SECTION("both have the alert when it dies") {
+    CHECK(run(2h, &first) == "gpus_idle n1");
+    CHECK(run(GENERATE(as<Nanos>(), 10s, 50s, 70s, 5min), &second).empty());
+    CHECK(run(12min, nullptr) == "gpus_idle_ended n1");
+  }
+  SECTION("it dies together with the partner") {
+    CHECK(run(2h, &first) == "gpus_idle n1");
+    CHECK(run(1min, &second).empty());
+    CHECK(first.run(12min, [] {}) == "gpus_idle_ended n1");
+    CHECK(first.book.firing(first.now).empty());
   }
 }
 

@@ -19,7 +19,6 @@ constexpr size_t most_kept_schemas = 4096;
 /// An alert ends if its node reports, but its rule has seen nothing for this long, as when its
 /// sampler was removed.
 constexpr Nanos longest_unseen = 3h;
-constexpr Nanos longest_unseen_of_job = 10min;
 
 const pipeline::HealthTable<Notice>& alerts_table() {
   using Row = const Notice&;
@@ -175,7 +174,7 @@ Fate Alerter::fate_of(const Alert& alert, Nanos seen, Nanos now) {
   }
   if (std::ranges::any_of(rules_, [&](const auto& rule) { return rule->disowns(alert); }))
     return Fate::end;
-  if (alert.node.empty()) return now - seen > longest_unseen_of_job ? Fate::end : Fate::keep;
+  if (alert.node.empty()) return analysis::AlertBook::fate_of_job(now - seen);
   const pipeline::Node* node = pipeline_.latest().find_node(alert.node);
   if (node == nullptr) return Fate::end;
   const pipeline::Node::State state = node->state(now);

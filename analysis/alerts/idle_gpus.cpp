@@ -135,8 +135,7 @@ class IdleGpus final : public SampleRule {
 
   void end_alert(const std::string& id, AlertBook& book, Nanos now) const {
     if (book.find({"", name_, subject_of(id)}) == nullptr) return;
-    book.clear(
-        "", name_, [&](const Alert& alert) { return alert.job_id == id; }, now);
+    book.clear("", name_, [&](const Alert& alert) { return alert.job_id == id; }, now);
   }
 
   std::string name_ = "gpus_idle";

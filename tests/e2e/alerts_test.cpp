@@ -111,9 +111,8 @@ TEST_CASE("alerts: a dead relay gives one notice, and its backlog and a restart 
   REQUIRE(
       eventually([&] { return count_of(collector.tessera({"status"}).out, "node_silent") == 0; }));
   for (const std::string name : {"n1", "n2", "n3"})
-    CHECK(eventually([&] {
-      return count_of(collector.stored({"--node", name}), "node_back") == 1;
-    }));
+    CHECK(
+        eventually([&] { return count_of(collector.stored({"--node", name}), "node_back") == 1; }));
   CHECK(count_of(collector.stored(), "node_silent") == 1);
   CHECK(count_of(collector.told(), "node_silent") == 1);
 }

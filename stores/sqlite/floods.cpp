@@ -65,14 +65,6 @@ Floods::Floods(const Database& database)
     sender.usual_rate = sender.calm_rate = sender.saved_rate;
     set_rate(sender, sender.saved_rate);
   }
-  // The saved rate of one that was flooding is not its usual one.
-  for (Statement select(database, "SELECT DISTINCT producer FROM tessera__floods");
-       select.step();) {
-    if (const auto sender = senders_.find(std::string(select.text(0))); sender != senders_.end()) {
-      sender->second.usual_rate = 1;
-      sender->second.calm_rate = 0;
-    }
-  }
 }
 
 void Floods::set_rate(Sender& sender, int64_t rate) {
@@ -119,13 +111,15 @@ void Floods::save(nanoseconds now, double scale) {
   for (auto* const entry : heard_) {
     Sender& sender = entry->second;
     sender.was_heard = false;
-    if (sender.rate <= 2 * sender.saved_rate && sender.saved_rate <= 2 * sender.rate &&
+    // After a restart this is its usual rate, so it must not be a flood's.
+    const int64_t rate = sender.usual_rate > 0 ? sender.usual_rate : sender.rate;
+    if (rate <= 2 * sender.saved_rate && sender.saved_rate <= 2 * rate &&
         now - sender.saved_at < sender_saved_every)
       continue;
     if (!save_sender)
       save_sender.emplace(database_, "INSERT OR REPLACE INTO tessera__senders VALUES (?, ?, ?)");
-    save_sender->with(entry->first, sender.rate, int64_t{now.count()}).run();
-    sender.saved_rate = sender.rate;
+    save_sender->with(entry->first, rate, int64_t{now.count()}).run();
+    sender.saved_rate = rate;
     sender.saved_at = now;
   }
   heard_.clear();

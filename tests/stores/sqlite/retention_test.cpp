@@ -216,6 +216,29 @@ TEST_CASE_METHOD(SqliteSite, "a node that is merely large keeps as long a histor
   CHECK(evicted == 0);
 }
 
+TEST_CASE_METHOD(SqliteSite,
+                 "a large node's past flood does not count against it after a restart") {
+  std::optional<StoreRig> store;
+  const auto start = [&] { store.emplace("sqlite", Words{"path=" + path, "max_size=4MiB"}); };
+  Nanos time = wall_now() / 10s * 10s;
+  const auto run_for = [&](int seconds) {
+    for (int second = 1; second <= seconds; ++second) {
+      time += 1s;
+      for (int node = 0; node < 3; ++node) note(*store, "n" + std::to_string(node), time, 1000);
+      for (int set = 0; set < 15; ++set) note(*store, "large", time, 1000);
+      if (second % 10 == 0) commit(*store);
+    }
+  };
+  start();
+  run_for(50);
+  for (int i = 0; i < 2000; ++i) note(*store, "large", time += 1ms, 1000);
+  run_for(30);
+  REQUIRE(count("tessera__floods") == 1);
+  start();
+  run_for(400);
+  CHECK(notes_of("large") >= 15 * (notes_of("n1") - 1));
+}
+
 TEST_CASE_METHOD(SqliteSite, "a site that deletes the newest rows makes no others look old") {
   const Nanos start = wall_now() - 100 * day;
   {

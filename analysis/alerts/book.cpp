@@ -15,6 +15,8 @@ constexpr Nanos longest_hand_over = 24h;
 constexpr Nanos partner_is_silent_after = 1min;
 constexpr Nanos partner_is_gone_after = 7 * 24h;
 constexpr Nanos longest_unseen_of_job = 10min;
+/// The last of that time, in which the partners' lists show whether one still sees the job.
+constexpr Nanos time_to_hand_over_job = 1min;
 
 template <class Map, class Visit>
 void for_each_of_rule(Map& map, const std::string& node, const std::string& rule, Visit visit) {
@@ -123,8 +125,21 @@ bool AlertBook::is_taken_over(const Alert& alert, Nanos now) const {
 }
 
 AlertBook::Fate AlertBook::fate_of_job(Nanos unseen) {
-  if (unseen > longest_unseen_of_job) return Fate::end;
-  return unseen > longest_unseen_of_job - partner_is_silent_after ? Fate::hand_over : Fate::keep;
+  return unseen > longest_unseen_of_job - time_to_hand_over_job ? Fate::hand_over : Fate::keep;
+}
+
+/// They do not end at once, since it may be this daemon that was held up.
+void AlertBook::adopt_jobs_of_silent_partners(Nanos now) {
+  std::vector<Alert::Key> orphans;
+  for (const auto& [name, partner] : partners_) {
+    if (fate_of_job(now - partner.heard) == Fate::keep) continue;
+    for (const auto& [key, alert] : partner.alerts) {
+      if (alert.node.empty() && !is_taken_over(alert, now)) orphans.push_back(key);
+    }
+  }
+  for (const Alert::Key& key : orphans) {
+    if (!entries_.contains(key)) adopt(key, now)->state = State::handed_over;
+  }
 }
 
 void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judge, Nanos now) {
@@ -139,7 +154,8 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
       // alerts are off, would never tell of the end.
       const bool is_taken = is_taken_over(entry.alert, now);
       const bool may_be_taken = !is_taken && now - last_list_ < time_to_hand_over;
-      const Nanos patience = may_be_taken ? longest_hand_over : time_to_hand_over;
+      Nanos patience = may_be_taken ? longest_hand_over : time_to_hand_over;
+      if (entry.alert.node.empty()) patience = time_to_hand_over_job;
       if (fate != Fate::end && now - entry.entered < patience) continue;
       is_needed = !is_taken && end(entry, now);
       version_ += is_needed ? 0 : 1;
@@ -153,6 +169,7 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
     }
     if (!is_needed) entries_.erase(current);
   }
+  adopt_jobs_of_silent_partners(now);
   std::erase_if(ended_, [&](const auto& one) {
     return now - one.second.time > (one.second.is_news && one.second.is_partners
                                         ? partner_is_gone_after
@@ -245,7 +262,9 @@ std::vector<Notice> AlertBook::firing(Nanos now) const {
     groups[{alert.rule, alert.group_nodes, alert.group_subject}].alerts.push_back(alert);
   };
   for (const auto& [key, entry] : entries_) {
-    if (entry.state == State::firing || entry.state == State::ending) add(entry.alert);
+    // A job's may have nobody to go to.
+    const bool has_moved = entry.state == State::handed_over && !entry.alert.node.empty();
+    if (entry.state >= State::firing && !has_moved) add(entry.alert);
   }
   for (const auto& [name, partner] : partners_) {
     if (now - partner.heard < partner_is_silent_after) continue;
@@ -296,7 +315,11 @@ void AlertBook::take_from_partner(const std::string& partner, std::vector<Alert>
                                   Nanos now) {
   last_list_ = now;
   Partner& known = partners_[partner] = {.heard = now};
-  for (auto& [id, end] : ended_) end.is_news = false;
+  for (auto& [id, end] : ended_) {
+    // A partner may still have a job's alert that its list leaves out.
+    const bool is_of_job = std::get<0>(id.first).empty();
+    if (!is_of_job || now - end.time > longest_unseen_of_job) end.is_news = false;
+  }
   for (Alert& alert : alerts) {
     Alert::Key key = alert.key();
     if (alert.has_ended && alert.node.empty() && alert.since == 0ns) {

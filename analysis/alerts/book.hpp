@@ -89,6 +89,7 @@ class AlertBook {
   };
 
   bool is_taken_over(const Alert& alert, Nanos now) const;
+  void adopt_jobs_of_silent_partners(Nanos now);
   /// Takes over a partner's alert, of which people have been told. Null if there is none.
   Entry* adopt(const Alert::Key& key, Nanos now);
   /// Returns whether the entry is still needed.

@@ -274,9 +274,30 @@ TEST_CASE("an idle job's alert follows its node to a partner, and ends once") {
   }
   SECTION("it dies together with the partner") {
     CHECK(run(2h, &first) == "gpus_idle n1");
-    CHECK(run(1min, &second).empty());
-    CHECK(first.run(12min, [] {}) == "gpus_idle_ended n1");
+    CHECK(run(GENERATE(as<Nanos>(), 1min, 1h), &second).empty());
+    CHECK(first.run(90s, [] {}).empty());
+    for (int round = 0; round < 44; ++round) {
+      REQUIRE(first.book.firing(first.now).size() == 1);
+      REQUIRE(first.run(10s, [] {}).empty());
+    }
+    CHECK(first.run(3min, [] {}) == "gpus_idle_ended n1");
     CHECK(first.book.firing(first.now).empty());
+  }
+  SECTION("the first was frozen meanwhile") {
+    CHECK(run(2h, &first) == "gpus_idle n1");
+    CHECK(run(GENERATE(as<Nanos>(), 0s, 1h), &second).empty());
+    CHECK(second.run(20min, idle).empty());
+    first.book.set_group_wait(0s);
+    first.now = second.now;
+    CHECK(run(1h, &second).empty());
+  }
+  SECTION("it ends while the two cannot talk") {
+    CHECK(run(2h, &first) == "gpus_idle n1");
+    CHECK(second.run(1min, idle).empty());
+    CHECK(second.run(8min + 40s, {.schema = gpus}) == "gpus_idle_ended n1");
+    CHECK(first.run(9min + 40s, [] {}).empty());
+    first.book.set_group_wait(0s);
+    CHECK(run(1h, nullptr).empty());
   }
 }
 

@@ -195,16 +195,34 @@ TEST_CASE_METHOD(Listener,
   events(1);
 }
 
-Outcome stock_publish(const std::string& program, const std::string& address,
-                      const std::string& file) {
+void stock_publish(const std::string& program, const std::string& address,
+                   const std::string& file) {
   const Endpoint endpoint = parse_endpoint(address);
-  Words command = {
-      program, "-x",   "sock", "-h",   endpoint.host, "-p", std::to_string(endpoint.port),
-      "-a",    "none", "-t",   "json", "-f",          file};
-  const Words rest = program == "ldms_msg_publish" ? Words{"-m", "tag", "-g", "5", "-i", "300000"}
-                                                   : Words{"-s", "name"};
+  const bool is_message = program == "ldms_msg_publish";
+  Words command = {"stdbuf",      "-oL",  program,
+                   "-x",          "sock", "-h",
+                   endpoint.host, "-p",   std::to_string(endpoint.port),
+                   "-a",          "none", "-t",
+                   "json",        "-f",   file};
+  const Words rest =
+      is_message ? Words{"-m", "tag", "-g", "5", "-i", "300000", "-v"} : Words{"-s", "name"};
   command.insert(command.end(), rest.begin(), rest.end());
-  return run(command, ldms_environment());
+  // ldms_msg_publish sleeps for ever, with nothing sent, if it is connected before it begins to
+  // wait for that. It does so with an ldmsd too.
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const Nanos start = steady_now();
+    Process publisher(command, ldms_environment());
+    const auto is_under_way = [&] {
+      return !publisher.running() || count_of(publisher.out(), "Connected to peer") > 0;
+    };
+    if (is_message && !eventually(is_under_way, 10s)) continue;
+    const Outcome outcome = publisher.wait();
+    CAPTURE(outcome.out, outcome.err);
+    CHECK(outcome.status == 0);
+    CHECK(steady_now() - start < 15s);  // without an answer, a stream's publisher waits for 20 s
+    return;
+  }
+  FAIL(program << " did not connect");
 }
 
 TEST_CASE_METHOD(
@@ -221,14 +239,8 @@ TEST_CASE_METHOD(
   // Stock LDMS cannot send a message of over 1 MiB: it repeats the first part for ever.
   const std::string json = long_json(GENERATE(100, 900'000));
   site.write("data.json", json);
-  for (const char* program : {"ldmsd_stream_publish", "ldms_msg_publish"}) {
-    const Nanos start = steady_now();
-    const Outcome outcome = stock_publish(
-        program, between ? between->address() : ldms_address(daemon), site / "data.json");
-    CAPTURE(outcome.out, outcome.err);
-    CHECK(outcome.status == 0);
-    CHECK(steady_now() - start < 15s);  // without an answer, the first waits for 20 s
-  }
+  for (const char* program : {"ldmsd_stream_publish", "ldms_msg_publish"})
+    stock_publish(program, between ? between->address() : ldms_address(daemon), site / "data.json");
   const std::vector<Json::Value> stored = events(2);
   CHECK(stored[0]["values"]["message"] == "name");
   CHECK(stored[1]["values"]["message"] == "tag");

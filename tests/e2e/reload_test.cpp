@@ -101,6 +101,8 @@ TEST_CASE_METHOD(Reloaded,
   second.listen().store("csv").start();
   const pid_t own = node.children("tessera-worker").at(0);
   REQUIRE(node.forward({second.address()}).reload().status == 0);
+  // Until one has come, the count would include those that went to the first.
+  REQUIRE(second.takes_samples("t", 1));
   REQUIRE(second.takes_samples("t", 5));
   CHECK(is_alive(own));
   for (Daemon* daemon : {&node, &second, &collector}) daemon->stop();

@@ -46,8 +46,9 @@ class Amdgpu {
 
   int descriptor() const { return readings_.descriptor(); }
   void wake() {
+    size_t row = 0;
     for (auto& [address, slot] : slots_) {
-      if (slot.gpu && slot.needs_readings) slot.gpu->read_between_rounds();
+      if (needs_readings(slot, row++)) slot.gpu->read_between_rounds();
     }
     readings_.next();
   }
@@ -57,20 +58,20 @@ class Amdgpu {
   struct Slot {
     Identity identity;
     std::optional<Gpu> gpu;
-    bool needs_readings = false;  ///< Between the rounds.
   };
 
   /// Only for jobs, since on some kernels a read keeps an idle GPU from falling asleep.
+  bool needs_readings(const Slot& slot, size_t row) const {
+    return slot.gpu && slot.gpu->needs_readings() && jobs_.is_charged(states_[row]);
+  }
+
   void plan_readings() {
-    bool are_needed = false;
     size_t row = 0;
-    for (auto& [address, slot] : slots_) {
-      const GpuState& state = states_[row++];
-      slot.needs_readings = slot.gpu && slot.gpu->needs_readings() && jobs_.is_charged(state);
-      are_needed = are_needed || slot.needs_readings;
+    for (const auto& [address, slot] : slots_) {
+      if (needs_readings(slot, row++))
+        return readings_.start(context_.interval(), momentary_reading_step);
     }
-    if (!are_needed) return readings_.stop();
-    readings_.start(context_.interval(), momentary_reading_step);
+    readings_.stop();
   }
 
   void discover() {

@@ -19,6 +19,7 @@ inline constexpr std::array builtin_rules = {
 struct Alert {
   using Key = std::tuple<std::string, std::string, std::string>;
   Key key() const { return {node, rule, subject}; }
+  bool is_about_job() const { return node.empty(); }
 
   std::string node;  ///< Empty for an alert about a job.
   std::string rule;

@@ -120,7 +120,7 @@ bool AlertBook::is_taken_over(const Alert& alert, Nanos now) const {
   return std::ranges::any_of(partners_, [&](const auto& one) {
     const Partner& partner = one.second;
     return partner.alerts.contains(alert.key()) &&
-           (!alert.node.empty() || now - partner.heard < partner_is_silent_after);
+           (!alert.is_about_job() || now - partner.heard < partner_is_silent_after);
   });
 }
 
@@ -128,13 +128,13 @@ AlertBook::Fate AlertBook::fate_of_job(Nanos unseen) {
   return unseen > longest_unseen_of_job - time_to_hand_over_job ? Fate::hand_over : Fate::keep;
 }
 
-/// They do not end at once, since it may be this daemon that was held up.
+/// These alerts do not end at once, since it may be this daemon that was held up.
 void AlertBook::adopt_jobs_of_silent_partners(Nanos now) {
   std::vector<Alert::Key> orphans;
   for (const auto& [name, partner] : partners_) {
     if (fate_of_job(now - partner.heard) == Fate::keep) continue;
     for (const auto& [key, alert] : partner.alerts) {
-      if (alert.node.empty() && !is_taken_over(alert, now)) orphans.push_back(key);
+      if (alert.is_about_job() && !is_taken_over(alert, now)) orphans.push_back(key);
     }
   }
   for (const Alert::Key& key : orphans) {
@@ -155,7 +155,7 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
       const bool is_taken = is_taken_over(entry.alert, now);
       const bool may_be_taken = !is_taken && now - last_list_ < time_to_hand_over;
       Nanos patience = may_be_taken ? longest_hand_over : time_to_hand_over;
-      if (entry.alert.node.empty()) patience = time_to_hand_over_job;
+      if (entry.alert.is_about_job()) patience = time_to_hand_over_job;
       if (fate != Fate::end && now - entry.entered < patience) continue;
       is_needed = !is_taken && end(entry, now);
       version_ += is_needed ? 0 : 1;
@@ -165,7 +165,7 @@ void AlertBook::review(const std::function<Fate(const Alert&, Nanos seen)>& judg
       is_needed = entry.state == State::firing;
       entry.state = State::handed_over;
       entry.entered = now;
-      version_ += entry.alert.node.empty() ? 1 : 0;
+      version_ += is_needed ? 1 : 0;
     }
     if (!is_needed) entries_.erase(current);
   }
@@ -201,8 +201,8 @@ std::vector<Notice> AlertBook::take_notices(Nanos now, Nanos wall, Hurry hurry) 
   for (auto& [key, entry] : entries_) {
     if (entry.state != State::starting && entry.state != State::ending) continue;
     const Alert& alert = entry.alert;
-    Group& group =
-        groups[{entry.state == State::ending, alert.rule, alert.node.empty() ? alert.subject : ""}];
+    Group& group = groups[{entry.state == State::ending, alert.rule,
+                           alert.is_about_job() ? alert.subject : ""}];
     group.entries.push_back(&entry);
     group.oldest = std::min(group.oldest, entry.entered);
   }
@@ -262,8 +262,8 @@ std::vector<Notice> AlertBook::firing(Nanos now) const {
     groups[{alert.rule, alert.group_nodes, alert.group_subject}].alerts.push_back(alert);
   };
   for (const auto& [key, entry] : entries_) {
-    // A job's may have nobody to go to.
-    const bool has_moved = entry.state == State::handed_over && !entry.alert.node.empty();
+    // An alert about a job stays listed, since its nodes may have died and not moved.
+    const bool has_moved = entry.state == State::handed_over && !entry.alert.is_about_job();
     if (entry.state >= State::firing && !has_moved) add(entry.alert);
   }
   for (const auto& [name, partner] : partners_) {
@@ -290,7 +290,7 @@ std::vector<Alert> AlertBook::for_partners() const {
   std::vector<Alert> alerts = told();
   // If two had lost sight of a job, each would leave its end to the other.
   std::erase_if(alerts, [&](const Alert& alert) {
-    return alert.node.empty() && entries_.at(alert.key()).state == State::handed_over;
+    return alert.is_about_job() && entries_.at(alert.key()).state == State::handed_over;
   });
   for (const auto& [id, end] : ended_) {
     const auto& [node, rule, subject] = id.first;
@@ -322,7 +322,7 @@ void AlertBook::take_from_partner(const std::string& partner, std::vector<Alert>
   }
   for (Alert& alert : alerts) {
     Alert::Key key = alert.key();
-    if (alert.has_ended && alert.node.empty() && alert.since == 0ns) {
+    if (alert.has_ended && alert.is_about_job() && alert.since == 0ns) {
       denied_by_partners_[std::move(key)] = now;
     } else if (alert.has_ended) {
       const auto own = entries_.find(key);

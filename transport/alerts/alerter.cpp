@@ -174,7 +174,7 @@ Fate Alerter::fate_of(const Alert& alert, Nanos seen, Nanos now) {
   }
   if (std::ranges::any_of(rules_, [&](const auto& rule) { return rule->disowns(alert); }))
     return Fate::end;
-  if (alert.node.empty()) return analysis::AlertBook::fate_of_job(now - seen);
+  if (alert.is_about_job()) return analysis::AlertBook::fate_of_job(now - seen);
   const pipeline::Node* node = pipeline_.latest().find_node(alert.node);
   if (node == nullptr) return Fate::end;
   const pipeline::Node::State state = node->state(now);
